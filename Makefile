@@ -1,0 +1,60 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+NEW_ENOUGH = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: run test check lint infra package deploy soak bench schemas lock
+
+run: .venv/run.stamp
+	$(BIN)/agent-dispatch demo
+
+test: check lint infra
+	$(BIN)/pytest -n auto
+
+# -S keeps out every installed package: the guard needs the standard library and nothing else.
+check:
+	@$(NEW_ENOUGH)
+	PYTHONPATH=functions $(PYTHON) -S -m agent_dispatch.guard
+	PYTHONPATH=functions $(PYTHON) -S tools/package.py --check
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+infra: .venv/dev.stamp
+	$(BIN)/python tools/package.py --out build/bundles
+	$(BIN)/python -m infra.verify
+
+package: .venv/run.stamp
+	$(BIN)/python tools/package.py
+
+deploy: package
+	$(BIN)/python -m infra.deploy
+
+soak: .venv/dev.stamp
+	$(BIN)/python -m tests.simulation --seeds 20000
+
+bench: .venv/dev.stamp
+	$(BIN)/python -m tests.benchmarks
+
+schemas: .venv/dev.stamp
+	$(BIN)/python tools/schemas.py
+
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+lock: .venv/dev.stamp
+	$(COMPILE) pyproject.toml --all-extras --group dev -o requirements/dev.txt
+	$(COMPILE) pyproject.toml --group build -c requirements/dev.txt -o requirements/run.txt
+	$(COMPILE) --group webhook -c requirements/dev.txt -o requirements/webhook.txt
+	$(COMPILE) --group worker -c requirements/dev.txt -o requirements/worker.txt
+
+$(BIN)/python:
+	@$(NEW_ENOUGH)
+	$(PYTHON) -m venv .venv
+
+.venv/%.stamp: requirements/%.txt pyproject.toml | $(BIN)/python
+	$(PIP) --require-hashes --no-deps -r $<
+	$(PIP) --no-deps --no-build-isolation --editable .
+	@touch $@

@@ -1,0 +1,35 @@
+"""Failures that are expected in use. Each message gives the cause and the fix, and holds no secret."""
+
+from datetime import datetime
+
+
+class DispatchError(Exception):
+    """Something needs a look."""
+
+
+class ConfigError(DispatchError):
+    """A setting, a policy or an input is wrong, and trying again will not help."""
+
+
+class ServiceError(DispatchError):
+    """GitHub, a lane, the queue or the store failed or could not be reached."""
+
+
+class StoreError(ServiceError):
+    """The store failed. A write that reports this may still have been applied."""
+
+
+class Busy(DispatchError):
+    """Another run is working on the same repository."""
+
+    def __init__(self, message: str, repository_id: int | None = None) -> None:
+        super().__init__(message)
+        self.repository_id = repository_id
+
+
+class QuotaSpent(DispatchError):
+    """GitHub asked us to stay away until a stated time."""
+
+    def __init__(self, until: datetime) -> None:
+        super().__init__(f"GitHub's rate limit is reached; work resumes at {until:%Y-%m-%d %H:%M} UTC.")
+        self.until = until
