@@ -1,0 +1,156 @@
+"""What a sighting of its session and pull requests does to an attempt."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from agent_dispatch.core.health import counts_as_failure
+from agent_dispatch.core.issue import Issue, PullRequest
+from agent_dispatch.core.lifecycle import personal_veto
+from agent_dispatch.core.policy import LanePolicy, Policy
+from agent_dispatch.core.reasons import Reason, Why
+from agent_dispatch.core.records import Attempt, IssueRecord, SessionRef, State
+from agent_dispatch.core.session import Capabilities, Session, SessionState
+
+#: Only a person ends these quarantines. Any other ends when the session comes back to life or delivers.
+_STICKY = (Reason.DUPLICATE_SESSION, Reason.REOPENED, Reason.CANCELLED, Reason.FLAGGED, Reason.PROMPT_TOO_LONG)
+_EMPTY_HANDED = (Reason.NO_PULL_REQUEST, Reason.SESSION_STALLED, Reason.SESSION_MISSING)
+_DORMANT_AFTER = timedelta(days=1)
+_ATTENTION = {
+    SessionState.FAILED: Why(Reason.SESSION_FAILED, "Its session failed."),
+    SessionState.PAUSED: Why(Reason.SESSION_PAUSED, "Its session is paused."),
+    SessionState.AWAITING_PLAN_APPROVAL: Why(Reason.AWAITING_PLAN_APPROVAL, "The agent's plan waits for approval."),
+    SessionState.AWAITING_USER_FEEDBACK: Why(Reason.AWAITING_REPLY, "The agent waits for an answer."),
+}
+
+Verdict = tuple[State, Why]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    session: Session | None = None
+    pull_requests: tuple[PullRequest, ...] = ()
+    #: Set if the lane could not be read, in which case a session that was not seen may well exist.
+    problem: str | None = None
+    lane: LanePolicy | None = None
+    capabilities: Capabilities = Capabilities()
+    #: Other sessions with the issue's marker that are still running.
+    live_twins: tuple[str, ...] = ()
+
+
+def follow(record: IssueRecord, issue: Issue | None, seen: Sighting, policy: Policy, now: datetime) -> IssueRecord:
+    attempt = record.claim
+    if attempt is None or attempt.state is State.RESERVED:
+        return record
+    attempt = _refresh(attempt, seen, policy, now)
+    settled = attempt.state is State.DONE or (attempt.state is State.NEEDS_ATTENTION and attempt.why.reason in _STICKY)
+    if settled or issue is None:
+        return record.with_attempt(attempt)
+    verdict = _cancelled_by_veto(attempt, issue, seen, policy)
+    if verdict:
+        attempt = replace(attempt, cancelling=True)
+    else:
+        verdict = _by_pull_requests(attempt, policy) or _by_session(attempt, seen, policy, now)
+    if verdict and verdict[1].reason in _EMPTY_HANDED and issue.open_pull_requests:
+        # Some providers never name the pull request that they opened.
+        attempt = replace(attempt, pull_requests=tuple(PullRequest(url, "open") for url in issue.open_pull_requests))
+        verdict = _by_pull_requests(attempt, policy)
+    attempt = attempt.to(*(verdict or (attempt.state, attempt.why)), now)
+    return record.with_attempt(replace(attempt, failed=attempt.failed or counts_as_failure(attempt)))
+
+
+def _overdue(since: datetime, minutes: float, now: datetime) -> bool:
+    return now - since >= timedelta(minutes=minutes)
+
+
+def _last_sign_of_life(attempt: Attempt, session: Session, capabilities: Capabilities) -> datetime:
+    shown = (session.updated_at if capabilities.progress else None) or session.created_at or attempt.began_at
+    return max(shown, attempt.resumed_at or shown)
+
+
+def _refresh(attempt: Attempt, seen: Sighting, policy: Policy, now: datetime) -> Attempt:
+    unreadable_since = (attempt.unreadable_since or now) if seen.problem else None
+    attempt = replace(attempt, pull_requests=seen.pull_requests, unreadable_since=unreadable_since)
+    if session := seen.session:
+        url = session.url or (attempt.session.url if attempt.session else None)
+        attempt = replace(
+            attempt,
+            session=SessionRef(session.id, url, session.state, session.alive),
+            note=session.note,
+            spend=attempt.spend if session.spend is None else session.spend,
+            spend_unit=seen.capabilities.cost_unit,
+            finished_at=None if session.alive else attempt.finished_at or min(session.updated_at or now, now),
+            dormant=now - _last_sign_of_life(attempt, session, seen.capabilities) > _DORMANT_AFTER,
+        )
+    elif attempt.session is None:
+        attempt = replace(attempt, dormant=_overdue(attempt.began_at, policy.stale_missing_session_minutes, now))
+    elif unreadable_since:
+        attempt = replace(attempt, dormant=attempt.dormant or now - unreadable_since > _DORMANT_AFTER)
+    elif attempt.session and _overdue(attempt.began_at, policy.stale_missing_session_minutes, now):
+        attempt = replace(attempt, session=replace(attempt.session, alive=False))
+    stoppable = attempt.session is not None and attempt.session.alive and seen.capabilities.cancel
+    return replace(attempt, cancelling=attempt.cancelling and stoppable)
+
+
+def _cancelled_by_veto(attempt: Attempt, issue: Issue, seen: Sighting, policy: Policy) -> Verdict | None:
+    working = seen.session is not None and seen.session.holds_slot and not attempt.pull_requests
+    if working and seen.capabilities.cancel and (veto := personal_veto(issue, policy)):
+        return State.NEEDS_ATTENTION, Why(Reason.CANCELLED, f"Its session was cancelled because {veto}.")
+    return None
+
+
+def _by_pull_requests(attempt: Attempt, policy: Policy) -> Verdict | None:
+    states = {pull.state for pull in attempt.pull_requests}
+    if "open" in states:
+        return State.IN_REVIEW, Why(Reason.IN_REVIEW, "Its pull request waits for review.")
+    if "merged" in states and policy.completion_label:
+        return State.DONE, Why(Reason.COMPLETED, "Its pull request was merged.")
+    if "merged" in states:
+        return State.IN_REVIEW, Why(Reason.IN_REVIEW, "Its pull request was merged. Close the issue to free its slot.")
+    asked_to_go_on = attempt.resumed_at and attempt.session and attempt.session.alive
+    if states and not asked_to_go_on:
+        return State.NEEDS_ATTENTION, Why(Reason.PULL_REQUEST_CLOSED, "Its pull request was closed without merging.")
+    return None
+
+
+def _by_session(attempt: Attempt, seen: Sighting, policy: Policy, now: datetime) -> Verdict | None:
+    session = seen.session
+    if session is None:
+        return _unseen(attempt, seen, policy, now)
+    if session.state in policy.attention_session_states:
+        unusable = Why(Reason.SESSION_STATE_UNUSABLE, f"Its session is in the state {session.state}.")
+        why = _ATTENTION.get(session.state, unusable)
+        return State.NEEDS_ATTENTION, replace(why, message=f"{why.message} {session.patch_help or ''}".strip())
+    if not session.alive:
+        if not _overdue(attempt.finished_at or now, policy.pull_request_grace_minutes, now):
+            return None
+        message = f"Its session finished without a pull request. {session.patch_help or ''}".strip()
+        return State.NEEDS_ATTENTION, Why(Reason.NO_PULL_REQUEST, message)
+    limit = (policy.stale_session_minutes | (seen.lane.stale_session_minutes if seen.lane else {})).get(session.state)
+    if limit is not None and _overdue(_last_sign_of_life(attempt, session, seen.capabilities), limit, now):
+        how = "has shown no progress for" if seen.capabilities.progress else "is older than"
+        return State.NEEDS_ATTENTION, Why(
+            Reason.SESSION_STALLED, f"Its session is {session.state} and {how} {limit:g} minutes."
+        )
+    if attempt.state is State.RUNNING and attempt.why.reason is not Reason.IMPORTED:
+        return None
+    if attempt.state is State.RUNNING:
+        return State.RUNNING, Why(Reason.ADOPTED, "Its session was found by its marker, and is followed.")
+    return State.RUNNING, Why(Reason.RESUMED, "The agent is working on it again.")
+
+
+def _unseen(attempt: Attempt, seen: Sighting, policy: Policy, now: datetime) -> Verdict | None:
+    grace = policy.stale_missing_session_minutes
+    if attempt.state is State.NEEDS_ATTENTION:
+        return None
+    if attempt.unreadable_since and attempt.state is not State.STARTING:
+        if not _overdue(attempt.unreadable_since, grace, now):
+            return None
+        return State.NEEDS_ATTENTION, Why(
+            Reason.LANE_UNREADABLE, f"Its session could not be read for {grace:g} minutes. {seen.problem}"
+        )
+    if not _overdue(attempt.began_at, grace, now):
+        return None
+    return State.NEEDS_ATTENTION, Why(
+        Reason.SESSION_MISSING,
+        f"No session can be found {grace:g} minutes after the attempt began. Check the provider before you retry.",
+    )

@@ -1,0 +1,134 @@
+"""An issue as GitHub showed it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import IntEnum
+from hashlib import sha256
+from typing import Literal
+
+
+class Rights(IntEnum):
+    NONE = 0
+    TRIAGE = 1
+    WRITE = 2
+
+
+@dataclass(frozen=True)
+class Actor:
+    #: Without the `[bot]` ending. A deleted account is `ghost`.
+    login: str
+    bot: bool = False
+
+
+GHOST = Actor("ghost")
+
+
+class Labels:
+    """Label names, compared as GitHub compares them and remembered as GitHub spells them."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self._spelling = {name.casefold(): name for name in names}
+
+    def __contains__(self, name: str | None) -> bool:
+        return name is not None and name.casefold() in self._spelling
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(sorted(self._spelling.values()))
+
+    def among(self, names: Iterable[str]) -> list[str]:
+        return [self._spelling[name.casefold()] for name in names if name in self]
+
+    def changed(self, add: Iterable[str], remove: Iterable[str]) -> "Labels":
+        removed = Labels(remove)
+        return Labels([*add, *(name for name in self._spelling.values() if name not in removed)])
+
+
+@dataclass(frozen=True)
+class LabelEvent:
+    id: str
+    label: str
+    added: bool
+    actor: Actor
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Edit:
+    part: Literal["title", "body"]
+    actor: Actor
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    body: str
+    author: Actor
+    at: datetime
+    edited: bool
+    #: Written with our credentials. With a personal token, so is everything that its owner writes.
+    ours: bool
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    url: str
+    state: Literal["open", "merged", "closed"]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """What a listing says of an issue. Enough to route it and to see that it changed; never enough to start it."""
+
+    number: int
+    title: str
+    body: str
+    open: bool
+    labels: Labels
+    created_at: datetime
+    updated_at: datetime
+    assigned: bool
+    open_blockers: int
+    comment_count: int
+
+    def digest(self, salt: str) -> str:
+        # Times have one-second resolution, so the content is compared too.
+        content = (self.title, self.body, self.open, self.labels.names, self.assigned, self.open_blockers)
+        seen = (salt, self.updated_at.timestamp(), self.comment_count, content)
+        return sha256(repr(seen).encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Issue(Listed):
+    """Text, editors and approval from one query, so that the text that was judged is the text that is sent."""
+
+    author: Actor
+    association: str
+    open_pull_requests: tuple[str, ...]
+    #: Oldest first; only the newest hundred.
+    label_events: tuple[LabelEvent, ...]
+    edits: tuple[Edit, ...]
+    #: Where the edit history was too long to read whole: the time from which it is complete.
+    edits_known_from: datetime | None
+    #: Oldest first; only the newest hundred.
+    comments: tuple[Comment, ...]
+    #: By GitHub's clock.
+    read_at: datetime
+    rights: Mapping[str, Rights] = field(default_factory=dict)
+    #: It kept changing while we waited for its timeline, which may therefore lack the latest events.
+    in_flux: bool = False
+
+    def last_event(self, label: str) -> LabelEvent | None:
+        return next(
+            (event for event in reversed(self.label_events) if event.label.casefold() == label.casefold()), None
+        )
+
+    def applied(self, label: str) -> LabelEvent | None:
+        """The event that put on a label which is there now, if GitHub shows it."""
+        event = self.last_event(label) if label in self.labels else None
+        return event if event and event.added else None
+
+    def has_rights(self, actor: Actor, needed: Rights) -> bool:
+        return not actor.bot and self.rights.get(actor.login, Rights.NONE) >= needed

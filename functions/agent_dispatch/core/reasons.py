@@ -1,0 +1,89 @@
+"""The closed set of reasons. docs/reasons.md says what to do about each."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    # The issue's own standing.
+    QUEUED = "queued"
+    NOT_QUEUED = "not_queued"
+    ISSUE_CLOSED = "issue_closed"
+    VETOED = "vetoed"
+    LEGACY_LABEL = "legacy_label"
+    BLOCKED = "blocked"
+    HAS_PULL_REQUEST = "has_pull_request"
+    NOT_ELIGIBLE = "not_eligible"
+    ASSIGNED = "assigned"
+    UNTRUSTED_AUTHOR = "untrusted_author"
+    UNTRUSTED_APPROVAL = "untrusted_approval"
+    EDITED_AFTER_APPROVAL = "edited_after_approval"
+    COOLING_DOWN = "cooling_down"
+
+    # Gates.
+    PAUSED = "paused"
+    GITHUB_QUOTA = "github_quota"
+    CI_BUSY = "ci_busy"
+    CI_UNREADABLE = "ci_unreadable"
+    REVIEW_FULL = "review_full"
+    SWEEP_LIMIT = "sweep_limit"
+    SCAN_INCOMPLETE = "scan_incomplete"
+    LANE_FULL = "lane_full"
+    LANE_RESTING = "lane_resting"
+    LANE_UNREADABLE = "lane_unreadable"
+    LANE_BAD_KEY = "lane_bad_key"
+    LANE_NOT_CONNECTED = "lane_not_connected"
+    LANE_REFUSING = "lane_refusing"
+    LANE_FAILING = "lane_failing"
+    LANE_RETIRED = "lane_retired"
+    DAILY_LIMIT = "daily_limit"
+    SPEND_LIMIT = "spend_limit"
+    SPEND_UNKNOWN = "spend_unknown"
+    WAITING_TURN = "waiting_turn"
+
+    # An attempt under way.
+    STARTING = "starting"
+    STARTED = "started"
+    ADOPTED = "adopted"
+    IMPORTED = "imported"
+    RESUMED = "resumed"
+    CREATE_UNCONFIRMED = "create_unconfirmed"
+    IN_REVIEW = "in_review"
+    COMPLETED = "completed"
+
+    # An attempt that was rolled back.
+    BACKPRESSURE = "backpressure"
+    CREATE_REFUSED = "create_refused"
+    NEVER_SENT = "never_sent"
+
+    # An attempt in quarantine.
+    SESSION_FAILED = "session_failed"
+    SESSION_PAUSED = "session_paused"
+    SESSION_STATE_UNUSABLE = "session_state_unusable"
+    SESSION_MISSING = "session_missing"
+    SESSION_STALLED = "session_stalled"
+    AWAITING_PLAN_APPROVAL = "awaiting_plan_approval"
+    AWAITING_REPLY = "awaiting_reply"
+    NO_PULL_REQUEST = "no_pull_request"
+    PULL_REQUEST_CLOSED = "pull_request_closed"
+    REFUSED_REPEATEDLY = "refused_repeatedly"
+    PROMPT_TOO_LONG = "prompt_too_long"
+    DUPLICATE_SESSION = "duplicate_session"
+    REOPENED = "reopened"
+    CANCELLED = "cancelled"
+    FLAGGED = "flagged"
+
+
+@dataclass(frozen=True)
+class Why:
+    """A code for programs and a sentence for people, made together by the decision that they explain."""
+
+    reason: Reason
+    message: str
+    #: When it ends by itself, if that is known.
+    until: datetime | None = None
+
+
+def clock_time(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"
