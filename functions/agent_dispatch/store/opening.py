@@ -1,0 +1,34 @@
+"""Opens the store that a URL names."""
+
+import re
+from pathlib import Path
+
+from agent_dispatch.errors import ConfigError, StoreError
+from agent_dispatch.store.overlay import OverlayStore
+from agent_dispatch.store.port import Store
+from agent_dispatch.store.sqlite import SqliteStore
+
+
+def default_url() -> str:
+    from platformdirs import user_data_path  # Not in the function bundles, which always name their store.
+
+    return f"sqlite:///{user_data_path('agent-dispatch') / 'store.db'}"
+
+
+def open_store(url: str, *, read_only: bool = False) -> Store:
+    """A read-only store accepts writes and forgets them, and is not created if it is missing."""
+    store: Store
+    if match := re.fullmatch(r"sqlite:///(.+)", url, re.IGNORECASE):
+        path = Path(match[1]).expanduser()
+        in_memory = match[1] == ":memory:" or (read_only and not (path.exists() and path.stat().st_size))
+        try:
+            store = SqliteStore(None if in_memory else path, prepare=in_memory or not read_only)
+        except StoreError as error:  # A file that cannot even be opened is a wrong setting.
+            raise ConfigError(str(error)) from None
+    elif match := re.fullmatch(r"firestore://([^/]+)(?:/([^/]*))?/?", url, re.IGNORECASE):
+        from agent_dispatch.store.firestore import FirestoreStore  # Half a second that SQLite's users need not spend.
+
+        store = FirestoreStore(match[1], match[2] or "(default)")
+    else:
+        raise ConfigError("AGENT_DISPATCH_STORE must be sqlite:///PATH or firestore://PROJECT/DATABASE.")
+    return OverlayStore(store) if read_only else store

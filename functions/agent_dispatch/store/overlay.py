@@ -1,0 +1,71 @@
+"""A store that keeps its writes in memory and leaves the one beneath it alone. Dry runs use it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from agent_dispatch.store.port import Document, Query, Store, T, Transaction
+from agent_dispatch.store.sqlite import SqliteStore
+
+
+def _sortable(value: Any) -> Any:
+    """One back end gives times as text and the other as times."""
+    return value.isoformat(timespec="microseconds") if isinstance(value, datetime) else value
+
+
+class OverlayStore:
+    def __init__(self, base: Store) -> None:
+        self._base = base
+        self._written = SqliteStore(None)
+        self._hidden: defaultdict[str, set[str]] = defaultdict(set)
+
+    def get(self, collection: str, keys: Sequence[str]) -> dict[str, Document]:
+        untouched = [key for key in keys if key not in self._hidden[collection]]
+        return self._base.get(collection, untouched) | self._written.get(collection, keys)
+
+    def query(self, query: Query) -> dict[str, Document]:
+        hidden = self._hidden[query.collection]
+        wider = query if query.limit is None else replace(query, limit=query.limit + len(hidden))
+        found = {key: document for key, document in self._base.query(wider).items() if key not in hidden}
+        found |= self._written.query(query)
+        keys = sorted(found, key=lambda key: [*(_sortable(found[key][name]) for name in query.order_by), key])
+        return {key: found[key] for key in keys[: query.limit]}
+
+    def count(self, query: Query) -> int:
+        return len(self.query(query)) if self._hidden[query.collection] else self._base.count(query)
+
+    def transaction(self, work: Callable[[Transaction], T]) -> T:
+        def atomically(written: Transaction) -> T:
+            touched: list[tuple[str, str]] = []
+            result = work(_Transaction(self, written, touched))
+            for collection, key in touched:
+                self._hidden[collection].add(key)
+            return result
+
+        return self._written.transaction(atomically)
+
+    def swap(self, collection: str, key: str, change: Callable[[Document | None], Document | None]) -> bool:
+        document = change(self.get(collection, [key]).get(key))
+        if document is not None:
+            self.transaction(lambda transaction: transaction.put(collection, key, document))
+        return document is not None
+
+    def scan(self, collection: str) -> Iterator[Document]:
+        return iter(self.query(Query(collection)).values())
+
+
+class _Transaction:
+    def __init__(self, store: OverlayStore, written: Transaction, touched: list[tuple[str, str]]) -> None:
+        self.get, self.query, self.count = store.get, store.query, store.count
+        self._written = written
+        self._touched = touched
+
+    def put(self, collection: str, key: str, document: Document) -> None:
+        self._written.put(collection, key, document)
+        self._touched.append((collection, key))
+
+    def delete(self, collection: str, key: str) -> None:
+        self._written.delete(collection, key)
+        self._touched.append((collection, key))

@@ -1,0 +1,88 @@
+"""Every query that is made, in one place, so that a test can tie each to an index."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from agent_dispatch.store.port import Query
+from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, PAUSES, REPOSITORIES, SESSIONS, TURNS
+
+#: Below every rank.
+FIRST = -(2**62)
+
+
+def repository_served_as(name: str) -> Query:
+    return Query(REPOSITORIES.name, (("served_as", "==", name.lower()),))
+
+
+def any_outstanding(repository_id: int) -> Query:
+    """Empty only if `to_do` and `queued` both are, which it shows in one read."""
+    return Query(ISSUES.name, (("repository_id", "==", repository_id), ("outstanding", "==", True)), limit=1)
+
+
+def to_do(repository_id: int, kinds: Sequence[str], limit: int) -> Query:
+    return Query(ISSUES.name, (("repository_id", "==", repository_id), ("todo", "in", kinds)), ("todo_rank",), limit)
+
+
+def queued(repository_id: int, queues: Sequence[str], after_rank: int = FIRST, limit: int | None = None) -> Query:
+    return Query(
+        ISSUES.name,
+        (("repository_id", "==", repository_id), ("queue", "in", queues), ("rank", ">", after_rank)),
+        ("rank",),
+        limit,
+    )
+
+
+def watched(repository_id: int, levels: Sequence[str], after_number: int, limit: int) -> Query:
+    return Query(
+        ISSUES.name,
+        (("repository_id", "==", repository_id), ("watch", "in", levels), ("number", ">", after_number)),
+        ("number",),
+        limit,
+    )
+
+
+def next_watched_repository(levels: Sequence[str], after_id: int) -> Query:
+    """One read for each repository with unsettled attempts, however many it has."""
+    return Query(ISSUES.name, (("watch", "in", levels), ("repository_id", ">", after_id)), ("repository_id",), 1)
+
+
+def review_holds(repository_id: int) -> Query:
+    return Query(ISSUES.name, (("repository_id", "==", repository_id), ("holds_review", "==", True)))
+
+
+def lane_holds(account: str) -> Query:
+    return Query(ISSUES.name, (("holds_lane", "==", account),))
+
+
+def live_sessions(account: str, active_since: datetime | None = None) -> Query:
+    if active_since is None:
+        return Query(SESSIONS.name, (("account", "==", account), ("live", "==", True)))
+    return Query(SESSIONS.name, (("account", "==", account), ("live", "==", True), ("active_at", ">", active_since)))
+
+
+def sessions_of_attempt(attempt_id: str) -> Query:
+    return Query(SESSIONS.name, (("attempt_id", "==", attempt_id),))
+
+
+def sessions_marked(subjects: Sequence[str]) -> Query:
+    return Query(SESSIONS.name, (("subject", "in", subjects),))
+
+
+def starts(account: str, since: datetime) -> Query:
+    return Query(ATTEMPTS.name, (("account", "==", account), ("started_at", ">", since)))
+
+
+def attempts_begun(since: datetime) -> Query:
+    return Query(ATTEMPTS.name, (("began_at", ">=", since),), ("began_at",))
+
+
+def actions_taken(since: datetime) -> Query:
+    return Query(ACTIONS.name, (("at", ">=", since),), ("at",))
+
+
+def line_for(account: str, limit: int) -> Query:
+    return Query(TURNS.name, (("account", "==", account),), ("since",), limit)
+
+
+def pauses() -> Query:
+    return Query(PAUSES.name)

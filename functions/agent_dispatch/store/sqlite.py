@@ -1,0 +1,131 @@
+"""The embedded back end: JSON documents in one SQLite table."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from tenacity import Retrying, retry_if_exception_message, stop_after_delay, wait_random
+
+from agent_dispatch.errors import StoreError
+from agent_dispatch.store.port import Document, Query, T, Transaction
+
+_BUSY_SECONDS = 60
+_INDEXED = (
+    ("served_as",),
+    ("repository_id", "queue", "rank"),
+    ("repository_id", "todo", "todo_rank"),
+    ("repository_id", "outstanding"),
+    ("watch", "repository_id", "number"),
+    ("repository_id", "holds_review"),
+    ("holds_lane",),
+    ("account", "live"),
+    ("account", "started_at"),
+    ("subject",),
+    ("attempt_id",),
+    ("account", "since"),
+)
+
+
+def _field(name: str) -> str:
+    return f"json_extract(body, '$.{name}')"
+
+
+def _plain(value: Any) -> Any:
+    # A fixed width makes times sort as text.
+    return value.astimezone(UTC).isoformat(timespec="microseconds") if isinstance(value, datetime) else value
+
+
+def _select(columns: str, query: Query) -> tuple[str, list[Any]]:
+    sql, values = f"SELECT {columns} FROM documents WHERE collection = ?", [query.collection]
+    for name, operator, value in query.where:
+        operands = list(value) if operator == "in" else [value]
+        sql += f" AND {_field(name)} {operator} ({', '.join('?' * len(operands))})"
+        values += map(_plain, operands)
+    if query.order_by:
+        sql += f" ORDER BY {', '.join(map(_field, query.order_by))}, key"
+    return sql + (f" LIMIT {query.limit:d}" if query.limit is not None else ""), values
+
+
+class SqliteStore:
+    """Safe across threads, and across processes on one machine. Times come back as ISO 8601 text."""
+
+    def __init__(self, path: Path | None, *, prepare: bool = True) -> None:
+        self._path = path or ":memory:"
+        self._lock = threading.RLock()
+        with self._guard():
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            # Switching a new file to WAL ignores the busy timeout, so processes that start together must retry.
+            locked = retry_if_exception_message(match=".*locked")
+            retry = Retrying(retry=locked, wait=wait_random(0, 0.1), stop=stop_after_delay(_BUSY_SECONDS), reraise=True)
+            if prepare:
+                retry(self._prepare)
+
+    def _prepare(self) -> None:
+        self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute(
+            "CREATE TABLE IF NOT EXISTS documents (collection TEXT, key TEXT, body TEXT, PRIMARY KEY (collection, key))"
+        )
+        for names in _INDEXED:
+            columns = ", ".join(map(_field, names))
+            self._db.execute(f"CREATE INDEX IF NOT EXISTS by_{'_'.join(names)} ON documents (collection, {columns})")
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"The store {self._path} failed: {error}. Check AGENT_DISPATCH_STORE.") from error
+
+    def _rows(self, sql: str, values: Sequence[Any]) -> dict[str, Document]:
+        with self._guard():
+            return {key: json.loads(body) for key, body in self._db.execute(sql, values)}
+
+    def get(self, collection: str, keys: Sequence[str]) -> dict[str, Document]:
+        sql = f"SELECT key, body FROM documents WHERE collection = ? AND key IN ({', '.join('?' * len(keys))})"
+        return self._rows(sql, [collection, *keys])
+
+    def query(self, query: Query) -> dict[str, Document]:
+        return self._rows(*_select("key, body", query))
+
+    def count(self, query: Query) -> int:
+        sql, values = _select("1", query)
+        with self._guard():
+            return int(self._db.execute(f"SELECT count(*) FROM ({sql})", values).fetchone()[0])
+
+    def put(self, collection: str, key: str, document: Document) -> None:
+        body = json.dumps(document, default=_plain)
+        self._db.execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", (collection, key, body))
+
+    def delete(self, collection: str, key: str) -> None:
+        self._db.execute("DELETE FROM documents WHERE collection = ? AND key = ?", (collection, key))
+
+    def transaction(self, work: Callable[[Transaction], T]) -> T:
+        with self._guard(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            return work(self)
+
+    def swap(self, collection: str, key: str, change: Callable[[Document | None], Document | None]) -> bool:
+        def work(transaction: Transaction) -> bool:
+            document = change(transaction.get(collection, [key]).get(key))
+            if document is not None:
+                transaction.put(collection, key, document)
+            return document is not None
+
+        return self.transaction(work)
+
+    def scan(self, collection: str) -> Iterator[Document]:
+        sql, after = "SELECT key, body FROM documents WHERE collection = ? AND key > ? ORDER BY key LIMIT 500", ""
+        while page := self._rows(sql, [collection, after]):
+            yield from page.values()
+            after = next(reversed(page))
+
+    def close(self) -> None:
+        self._db.close()
