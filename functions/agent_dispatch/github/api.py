@@ -1,0 +1,121 @@
+"""Calls to GitHub: credentials, redirects, rate limits and the pace of writes."""
+
+from collections import deque
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+import httpx
+
+from agent_dispatch.clock import Clock
+from agent_dispatch.errors import ConfigError, QuotaSpent, ServiceError
+from agent_dispatch.github.auth import HEADERS, Repository, Use, choose_auth
+from agent_dispatch.github.quota import is_rate_limited, quota_resets
+from agent_dispatch.logs import redact
+from agent_dispatch.settings import Settings
+from agent_dispatch.web import Patience, Reply, Service
+
+_PATIENCE = Patience(timeout_seconds=20)
+#: GitHub allows 80 content-creating requests a minute.
+_WRITES_A_MINUTE = 70
+_MINUTE = timedelta(minutes=1)
+_REFUSALS = (401, 403, 404)
+
+
+class GitHubError(ServiceError):
+    def __init__(self, reply: Reply, doing: str) -> None:
+        said = " ".join(redact(str(reply.error_body().get("message", ""))).split())[:200]
+        fix = " Check the token's permissions with `agent-dispatch doctor`." if reply.status in _REFUSALS else ""
+        super().__init__(f"GitHub answered {reply.status}{f' ({said})' if said else ''} when {doing}.{fix}")
+        self.status = reply.status
+
+
+def checked(reply: Reply, doing: str) -> Reply:
+    if not reply.ok:
+        raise GitHubError(reply, doing)
+    return reply
+
+
+class GitHubApi:
+    """Shared by every run in a process, so that tokens, ETags and the pace of writes outlive a run."""
+
+    def __init__(self, settings: Settings, client: httpx.Client, clock: Clock) -> None:
+        base = settings.url("GITHUB_API_URL", "https://api.github.com")
+        # GitHub Enterprise Server has /api/v3 beside /api/graphql.
+        graphql = settings.url("GITHUB_GRAPHQL_URL", f"{base.removesuffix('/v3')}/graphql")
+        self.rest = Service("GitHub", base, "GITHUB_API_URL", client, clock, _PATIENCE)
+        self._graphql = Service("GitHub", graphql, "GITHUB_GRAPHQL_URL", client, clock, _PATIENCE)
+        self.auth = choose_auth(settings, self.rest)
+        self.clock = clock
+        #: By repository id: the `since` of its latest listing of changes, and that listing's ETag.
+        self.etags: dict[int, tuple[datetime, str | None]] = {}
+        self._writes: deque[datetime] = deque(maxlen=_WRITES_A_MINUTE)
+
+    def get(
+        self,
+        repository: Repository,
+        path: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        use: Use = "read",
+        etag: str | None = None,
+    ) -> Reply:
+        headers = {"If-None-Match": etag} if etag else {}
+        return self.rest.repeat(
+            lambda: self._call(self.rest, repository, use, "GET", path, headers, params), _is_broken
+        )
+
+    def graphql(self, repository: Repository, query: str, variables: Mapping[str, Any]) -> Reply:
+        body = {"query": query, "variables": variables}
+        return self._graphql.repeat(
+            lambda: self._call(self._graphql, repository, "read", "POST", "", body=body), _is_broken
+        )
+
+    def write(self, repository: Repository, method: str, path: str, body: Any = None) -> Reply:
+        """Not repeated: the next visit sees whether it worked."""
+        if len(self._writes) == _WRITES_A_MINUTE:
+            self.clock.sleep(max(0, (self._writes[0] + _MINUTE - self.clock.now()).total_seconds()))
+        self._writes.append(self.clock.now())
+        return self._call(self.rest, repository, "write_issues", method, path, body=body)
+
+    def headers(self, repository: Repository, use: Use) -> dict[str, str]:
+        return HEADERS | {"Authorization": f"Bearer {self.auth.token(repository, use).value}"}
+
+    def token_is_new(self, repository: Repository, use: Use) -> bool:
+        doubtful_until = self.auth.token(repository, use).doubtful_until
+        return doubtful_until is not None and self.clock.now() < doubtful_until
+
+    def _call(
+        self,
+        service: Service,
+        repository: Repository,
+        use: Use,
+        method: str,
+        path: str,
+        headers: Mapping[str, str] | None = None,
+        params: Mapping[str, Any] | None = None,
+        body: Any = None,
+    ) -> Reply:
+        sent = self.headers(repository, use) | dict(headers or {})
+        for delay_seconds in (1, 2, 4, 8, None):
+            reply = service.send(method, path, sent, params=params, body=body)
+            if reply.status in (301, 307) and "location" in reply.headers:  # The repository was renamed.
+                reply = service.send(method, reply.headers["location"], sent, body=body)
+            if is_rate_limited(reply):
+                raise QuotaSpent(quota_resets(reply, self.clock.now()))
+            doubtful = reply.status in _REFUSALS and not is_missing_label(reply) and self.token_is_new(repository, use)
+            if not doubtful or delay_seconds is None:
+                break
+            self.clock.sleep(delay_seconds)
+        if reply.status == 401:
+            self.auth.forget(repository, use)
+            raise ConfigError("GitHub refused our credentials. Renew GITHUB_TOKEN, or check the App's installation.")
+        return reply
+
+
+def is_missing_label(reply: Reply) -> bool:
+    return reply.status == 404 and b"Label does not exist" in reply.content
+
+
+def _is_broken(reply: Reply) -> bool:
+    return httpx.codes.is_server_error(reply.status)

@@ -1,0 +1,225 @@
+"""One repository on GitHub. Nothing here merges, approves or pushes."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from agent_dispatch.core.gates import CiLoad
+from agent_dispatch.core.issue import Issue, Labels, Listed, PullRequest, Rights
+from agent_dispatch.errors import ConfigError, QuotaSpent, ServiceError
+from agent_dispatch.github.api import GitHubApi, checked
+from agent_dispatch.github.auth import Repository
+from agent_dispatch.github.issue_query import ISSUE_QUERY, Obstructions, RepositoryWithIssue, Result, obstructions_query
+from agent_dispatch.github.quota import quota_resets
+from agent_dispatch.logs import redact
+from agent_dispatch.web import Reply
+from agent_dispatch.wire import Time, Wire, parse
+
+#: Runs can stay queued or in progress for ever, and must not stop dispatch for good.
+_GHOST_RUN_AGE = timedelta(days=1)
+_LARGEST_NUMBER = 2**31 - 1
+T = TypeVar("T")
+
+
+class _Repository(Wire):
+    id: int
+    full_name: str
+    default_branch: str
+
+
+class _Named(Wire):
+    name: str
+
+
+class _Dependencies(Wire):
+    blocked_by: int = 0
+
+
+class _Listed(Wire):
+    number: int
+    title: str
+    body: str | None = None
+    state: str
+    labels: list[_Named | str] = []
+    created_at: Time
+    updated_at: Time
+    assignees: list[Wire] | None = None
+    comments: int = 0
+    issue_dependencies_summary: _Dependencies | None = None
+    pull_request: Wire | None = None
+
+    def to_listed(self) -> Listed:
+        labels = Labels(label if isinstance(label, str) else label.name for label in self.labels)
+        blockers = self.issue_dependencies_summary.blocked_by if self.issue_dependencies_summary else 0
+        return Listed(
+            self.number,
+            self.title,
+            self.body or "",
+            self.state == "open",
+            labels,
+            self.created_at,
+            self.updated_at,
+            bool(self.assignees),
+            blockers,
+            self.comments,
+        )
+
+
+class _User(Wire):
+    permissions: dict[str, bool] = {}
+
+
+class _Permission(Wire):
+    permission: str
+    role_name: str = ""
+    user: _User | None = None
+
+
+class _Pull(Wire):
+    html_url: str
+    state: str
+    merged_at: Time | None = None
+
+    def to_pull_request(self) -> PullRequest:
+        return PullRequest(self.html_url, "open" if self.state == "open" else "merged" if self.merged_at else "closed")
+
+
+class _Run(Wire):
+    path: str = ""
+    created_at: Time
+
+
+class _Runs(Wire):
+    total_count: int
+    workflow_runs: list[_Run]
+
+
+@dataclass(frozen=True)
+class IssuePage:
+    issues: list[Listed]
+    #: Pull requests included.
+    size: int
+    next_url: str | None
+    etag: str | None
+    read_at: datetime
+
+
+@dataclass(frozen=True)
+class IssueRead:
+    #: None if it was deleted or transferred, or is a pull request.
+    issue: Issue | None
+    repository_id: int
+    repository_name: str
+
+
+def identify(api: GitHubApi, name: str) -> tuple[Repository, datetime]:
+    """The repository that a name stands for now, and GitHub's time."""
+    reply = api.get(Repository(name), f"/repos/{name}", use="identify")
+    if reply.status == 404:
+        raise ConfigError(f"GitHub shows no repository {name}. Check the name, and that the token may read it.")
+    found = parse(_Repository, checked(reply, f"reading {name}"))
+    return Repository(found.full_name, found.id, found.default_branch), reply.at
+
+
+class GitHubReader:
+    def __init__(self, api: GitHubApi, repository: Repository) -> None:
+        self._api = api
+        self._repository = repository
+        self._path = f"/repos/{repository.name}"
+
+    def _get(self, path: str, **params: Any) -> Reply:
+        return self._api.get(self._repository, self._path + path, params or None)
+
+    def list_issues(self, cursor: str | None, *, etag: str | None = None, **filters: Any) -> IssuePage | None:
+        """None if the page is unchanged since `etag`. A cursor is a `Link` address, followed as it is."""
+        params = None if cursor else filters | {"per_page": 100}
+        reply = self._api.get(self._repository, cursor or f"{self._path}/issues", params, etag=etag)
+        if reply.status == 304:
+            return None
+        rows = parse(list[_Listed], checked(reply, "listing issues"))
+        issues = [row.to_listed() for row in rows if row.pull_request is None]
+        return IssuePage(issues, len(rows), reply.next_url, reply.headers.get("etag"), reply.at)
+
+    def open_issues(self, **filters: Any) -> Iterator[list[Listed]]:
+        cursor = None
+        while page := self.list_issues(cursor, state="open", **filters):
+            yield page.issues
+            if not (cursor := page.next_url):
+                return
+
+    def _query(self, kind: type[Result[T]], query: str, **variables: Any) -> tuple[T, datetime]:
+        owner, name = self._repository.name.split("/")
+        while True:
+            reply = self._api.graphql(self._repository, query, {"owner": owner, "name": name} | variables)
+            result = parse(kind, checked(reply, "reading an issue"))
+            if any(error.type in ("RATE_LIMITED", "RATE_LIMIT") for error in result.errors):
+                raise QuotaSpent(quota_resets(reply, self._api.clock.now()))
+            if not (result.errors and self._api.token_is_new(self._repository, "read")):
+                break
+            self._api.clock.sleep(3)
+        # A missing issue is an answer. With any other error a part of the reply is null, and cannot be trusted.
+        problems = [error for error in result.errors if (error.type, len(error.path)) != ("NOT_FOUND", 2)]
+        if problems or result.data is None or result.data.repository is None:
+            said = " ".join(redact(problems[0].message).split())[:200] if problems else "no data"
+            raise ServiceError(f"GitHub could not read the issue ({said}). Check access with `agent-dispatch doctor`.")
+        return result.data.repository, reply.at
+
+    def read_issue(self, number: int) -> IssueRead:
+        found, at = self._query(Result[RepositoryWithIssue], ISSUE_QUERY, number=min(number, _LARGEST_NUMBER))
+        issue = found.issue.to_issue(at) if found.issue and found.issue.number == number else None
+        return IssueRead(issue, found.database_id, found.name_with_owner)
+
+    def unobstructed(self, numbers: list[int]) -> list[int]:
+        """Those that no longer have an open blocker or an open pull request, in one call."""
+        found, _ = self._query(Result[dict[str, Obstructions | None]], obstructions_query(numbers))
+        still = {k for k, i in found.items() if i and (i.issue_dependencies_summary.blocked_by or i.open_pull_requests)}
+        return [number for number in numbers if f"i{number}" not in still]
+
+    def rights(self, login: str) -> Rights:
+        reply = self._get(f"/collaborators/{quote(login, safe='')}/permission")
+        if reply.status == 404:
+            return Rights.NONE
+        found = parse(_Permission, checked(reply, "reading a person's rights"))
+        if found.permission in ("admin", "write"):
+            return Rights.WRITE
+        # `permission` calls triage "read", and a custom role has its own name.
+        triage = found.role_name == "triage" or (found.user and found.user.permissions.get("triage"))
+        return Rights.TRIAGE if triage else Rights.NONE
+
+    def ci_load(self, own_workflows: Collection[str]) -> CiLoad:
+        since = self._api.clock.now() - _GHOST_RUN_AGE
+
+        def count(status: str) -> int:
+            reply = self._get("/actions/runs", status=status, created=f">={since:%Y-%m-%dT%H:%M:%SZ}", per_page=100)
+            runs = parse(_Runs, checked(reply, "counting workflow runs"))
+            files = ((run, run.path.partition("@")[0].rpartition("/")[2]) for run in runs.workflow_runs)
+            uncounted = sum(file in own_workflows or run.created_at < since for run, file in files)
+            return max(runs.total_count, len(runs.workflow_runs)) - uncounted
+
+        return CiLoad(count("queued"), count("in_progress"))
+
+    def pull_request(self, url: str, names: Sequence[str]) -> PullRequest | None:
+        """None unless the address is that of a pull request in this repository, under any of its names."""
+        match = re.fullmatch(r"https?://[^/]+/([^/]+/[^/]+)/pull/([0-9]{1,10})/?", url)
+        if match is None or match[1].lower() not in map(str.lower, names):
+            return None
+        reply = self._get(f"/pulls/{match[2]}")
+        if reply.status == 404:
+            return None
+        return parse(_Pull, checked(reply, "reading a pull request")).to_pull_request()
+
+    def pull_requests_from(self, branch: str) -> list[PullRequest]:
+        owner = self._repository.name.partition("/")[0]
+        reply = checked(self._get("/pulls", head=f"{owner}:{branch}", state="all"), "looking for a pull request")
+        return [pull.to_pull_request() for pull in parse(list[_Pull], reply)]
+
+    def label_names(self) -> Labels:
+        names: list[str] = []
+        reply: Reply | None = self._get("/labels", per_page=100)
+        while reply:
+            names += (label.name for label in parse(list[_Named], checked(reply, "listing labels")))
+            reply = self._api.get(self._repository, reply.next_url) if reply.next_url else None
+        return Labels(names)

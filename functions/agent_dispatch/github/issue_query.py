@@ -1,0 +1,204 @@
+"""The one query that reads an issue's text together with who approved and edited it."""
+
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from pydantic import Field
+
+from agent_dispatch.core.issue import GHOST, Actor, Comment, Edit, Issue, LabelEvent, Labels
+from agent_dispatch.wire import CamelWire, Time
+
+_OBSTRUCTIONS = """
+  issueDependenciesSummary { blockedBy }
+  closedByPullRequestsReferences(first: 20, includeClosedPrs: false) { nodes { url state } }
+"""
+_ACTOR = "{ __typename login }"
+ISSUE_QUERY = f"""
+query($owner: String!, $name: String!, $number: Int!) {{
+  repository(owner: $owner, name: $name) {{
+    databaseId nameWithOwner
+    issue(number: $number) {{
+      number title body state createdAt updatedAt authorAssociation author {_ACTOR}
+      labels(first: 100) {{ nodes {{ name }} }}
+      assignees(first: 1) {{ totalCount }}
+      {_OBSTRUCTIONS}
+      lastEditedAt editor {_ACTOR}
+      userContentEdits(first: 100) {{ totalCount nodes {{ editedAt editor {_ACTOR} }} }}
+      timelineItems(last: 100, itemTypes: [LABELED_EVENT, UNLABELED_EVENT, RENAMED_TITLE_EVENT]) {{
+        nodes {{
+          __typename
+          ... on LabeledEvent {{ id createdAt actor {_ACTOR} label {{ name }} }}
+          ... on UnlabeledEvent {{ id createdAt actor {_ACTOR} label {{ name }} }}
+          ... on RenamedTitleEvent {{ id createdAt actor {_ACTOR} }}
+        }}
+      }}
+      comments(last: 100) {{
+        totalCount
+        nodes {{ fullDatabaseId body createdAt lastEditedAt viewerDidAuthor author {_ACTOR} }}
+      }}
+    }}
+  }}
+}}"""
+
+
+def obstructions_query(numbers: list[int]) -> str:
+    issues = " ".join(f"i{number:d}: issue(number: {number:d}) {{ ...Obstructions }}" for number in numbers)
+    return (
+        f"query($owner: String!, $name: String!) {{ repository(owner: $owner, name: $name) {{ {issues} }} }} "
+        f"fragment Obstructions on Issue {{ {_OBSTRUCTIONS} }}"
+    )
+
+
+N = TypeVar("N")
+
+
+class _Connection(CamelWire, Generic[N]):
+    total_count: int = 0
+    nodes: list[N | None] | None = None
+
+    @property
+    def items(self) -> list[N]:
+        return [node for node in self.nodes or () if node is not None]
+
+
+class _Actor(CamelWire):
+    kind: str = Field("User", alias="__typename")
+    login: str
+
+
+def _actor(actor: _Actor | None) -> Actor:
+    return Actor(actor.login.removesuffix("[bot]"), actor.kind == "Bot") if actor else GHOST
+
+
+class _Label(CamelWire):
+    name: str
+
+
+class _Pull(CamelWire):
+    url: str
+    state: str
+
+
+class _Edit(CamelWire):
+    edited_at: Time
+    editor: _Actor | None = None
+
+
+class _Event(CamelWire):
+    kind: str = Field(alias="__typename")
+    id: str
+    created_at: Time
+    actor: _Actor | None = None
+    label: _Label | None = None
+
+
+class _Comment(CamelWire):
+    full_database_id: int
+    body: str
+    created_at: Time
+    last_edited_at: Time | None = None
+    viewer_did_author: bool
+    author: _Actor | None = None
+
+
+class _Dependencies(CamelWire):
+    blocked_by: int
+
+
+class Obstructions(CamelWire):
+    issue_dependencies_summary: _Dependencies
+    closed_by_pull_requests_references: _Connection[_Pull] | None = None
+
+    @property
+    def open_pull_requests(self) -> tuple[str, ...]:
+        pulls = self.closed_by_pull_requests_references
+        return tuple(pull.url for pull in (pulls.items if pulls else ()) if pull.state == "OPEN")
+
+
+class _Issue(Obstructions):
+    number: int
+    title: str
+    body: str
+    state: str
+    created_at: Time
+    updated_at: Time
+    author_association: str
+    author: _Actor | None = None
+    labels: _Connection[_Label]
+    assignees: _Connection[None]
+    last_edited_at: Time | None = None
+    editor: _Actor | None = None
+    user_content_edits: _Connection[_Edit] | None = None
+    timeline_items: _Connection[_Event]
+    comments: _Connection[_Comment]
+
+    def _edits_known_from(self) -> datetime | None:
+        history = self.user_content_edits
+        if history is None or history.total_count <= len(history.items):
+            return None
+        times = [edit.edited_at for edit in history.items]
+        # The order of this list is not documented. It is a complete tail only if it holds the latest edit.
+        return min(times) if times and self.last_edited_at in times else self.last_edited_at or self.updated_at
+
+    def to_issue(self, read_at: datetime) -> Issue:
+        events = self.timeline_items.items
+        history = self.user_content_edits.items if self.user_content_edits else []
+        edits = [Edit("body", _actor(edit.editor), edit.edited_at) for edit in history]
+        edits += [Edit("title", _actor(e.actor), e.created_at) for e in events if e.kind == "RenamedTitleEvent"]
+        if self.last_edited_at:
+            edits.append(Edit("body", _actor(self.editor), self.last_edited_at))
+        return Issue(
+            number=self.number,
+            title=self.title,
+            body=self.body,
+            open=self.state == "OPEN",
+            labels=Labels(label.name for label in self.labels.items),
+            created_at=self.created_at,
+            updated_at=self.updated_at,
+            assigned=self.assignees.total_count > 0,
+            open_blockers=self.issue_dependencies_summary.blocked_by,
+            comment_count=self.comments.total_count,
+            author=_actor(self.author),
+            association=self.author_association,
+            open_pull_requests=self.open_pull_requests,
+            label_events=tuple(
+                LabelEvent(e.id, e.label.name, e.kind == "LabeledEvent", _actor(e.actor), e.created_at)
+                for e in events
+                if e.label
+            ),
+            edits=tuple(edits),
+            edits_known_from=self._edits_known_from(),
+            comments=tuple(
+                Comment(
+                    c.full_database_id,
+                    c.body,
+                    _actor(c.author),
+                    c.created_at,
+                    bool(c.last_edited_at),
+                    c.viewer_did_author,
+                )
+                for c in self.comments.items
+            ),
+            read_at=read_at,
+        )
+
+
+class RepositoryWithIssue(CamelWire):
+    database_id: int
+    name_with_owner: str
+    issue: _Issue | None
+
+
+class _Error(CamelWire):
+    type: str = ""
+    message: str = ""
+    path: list[str | int] = []
+
+
+class _Data(CamelWire, Generic[N]):
+    repository: N | None = None
+
+
+class Result(CamelWire, Generic[N]):
+    data: _Data[N] | None = None
+    errors: list[_Error] = []
