@@ -1,0 +1,1 @@
+"""Lanes: one adapter for each provider, behind one port."""

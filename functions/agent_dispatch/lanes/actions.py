@@ -1,0 +1,149 @@
+"""Any command-line agent, run as a GitHub Actions workflow. A run is a session."""
+
+from agent_dispatch.core.marker import find_marker
+from agent_dispatch.core.session import Capabilities, Session, SessionState
+from agent_dispatch.github.auth import Repository
+from agent_dispatch.github.quota import is_rate_limited
+from agent_dispatch.lanes.bearer import segment
+from agent_dispatch.lanes.errors import Backpressure, LaneError, NotConnected, by_status
+from agent_dispatch.lanes.port import CREATE_TIMEOUT_SECONDS, Adapter, SessionPage, Work
+from agent_dispatch.web import Reply
+from agent_dispatch.wire import Time, Wire, parse
+
+_WAITING = ("requested", "queued", "pending", "waiting")
+#: A 422 that blames the workflow or its branch, and not the issue.
+_WORKFLOW_FAULTS = ("workflow_dispatch", "no ref found", "unexpected inputs", "required input", "disabled", "parse")
+
+
+class _Run(Wire):
+    id: str
+    status: str | None = None
+    conclusion: str | None = None
+    display_title: str = ""
+    html_url: str | None = None
+    created_at: Time
+    updated_at: Time | None = None
+
+    @property
+    def state(self) -> SessionState:
+        if self.status == "completed":
+            return SessionState.COMPLETED if self.conclusion == "success" else SessionState.FAILED
+        if self.status in _WAITING:
+            return SessionState.QUEUED
+        return SessionState.IN_PROGRESS if self.status == "in_progress" else SessionState.STATE_UNSPECIFIED
+
+    def to_session(self) -> Session:
+        marker, failed = find_marker(self.display_title), self.state is SessionState.FAILED
+        patch = f"If it left a patch, `gh run download {self.id} --name agent-patch` fetches it."
+        return Session(
+            self.id,
+            self.state,
+            alive=self.status != "completed",
+            url=self.html_url,
+            marker=marker,
+            created_at=self.created_at,
+            updated_at=self.updated_at,
+            branch=marker.branch if marker and marker.attempt_id else None,
+            note=f"The workflow run ended as: {self.conclusion}" if failed else None,
+            patch_help=patch if self.status == "completed" else None,
+            title=self.display_title,
+        )
+
+
+class _Runs(Wire):
+    workflow_runs: list[_Run]
+
+
+class _Workflow(Wire):
+    state: str
+
+
+class _Dispatched(Wire):
+    workflow_run_id: str
+    html_url: str | None = None
+
+
+class ActionsLane(Adapter):
+    # GitHub allows 65,535 characters for all inputs together.
+    capabilities = Capabilities(cancel=True, model=True, lists_per_repository=True, max_prompt_characters=64_000)
+
+    def _workflow(self, repository: Repository) -> str:
+        return f"/repos/{repository.name}/actions/workflows/{self.policy.workflow}"
+
+    def _run(self, repository: Repository, run_id: str) -> str:
+        return f"/repos/{repository.name}/actions/runs/{segment(run_id)}"
+
+    def _not_connected(self, repository: Repository, said: str | None = None) -> NotConnected:
+        return NotConnected(
+            f"Lane {self.policy.name} cannot run .github/workflows/{self.policy.workflow} in {repository.name}. Put an "
+            "agent workflow there on the default branch (`agent-dispatch template` prints one), enable it, and give "
+            "the token write access to Actions.",
+            said,
+        )
+
+    def _failure(self, repository: Repository, reply: Reply) -> LaneError:
+        said = str(reply.error_body().get("message", ""))
+        if is_rate_limited(reply):
+            return Backpressure("GitHub's rate limit is reached.", said)
+        blames_workflow = reply.status == 422 and any(fault in said.lower() for fault in _WORKFLOW_FAULTS)
+        if blames_workflow or reply.status in (403, 404):
+            return self._not_connected(repository, said)
+        return by_status(reply, self.key_env, said)
+
+    def _checked(self, repository: Repository, reply: Reply) -> Reply:
+        if not reply.ok:
+            raise self._failure(repository, reply)
+        return reply
+
+    def check(self, repository: Repository) -> None:
+        reply = self.connections.github.get(repository, self._workflow(repository))
+        if parse(_Workflow, self._checked(repository, reply)).state != "active":
+            raise self._not_connected(repository)
+
+    def page(self, repository: Repository, cursor: str | None) -> SessionPage:
+        # Unfiltered, because filtered lists come from a search index that has been stale for days.
+        params = None if cursor else {"per_page": 100}
+        reply = self.connections.github.get(repository, cursor or f"{self._workflow(repository)}/runs", params)
+        runs = parse(_Runs, self._checked(repository, reply)).workflow_runs
+        return SessionPage([run.to_session() for run in runs], reply.next_url, reply.at)
+
+    def get(self, repository: Repository, session_id: str) -> Session | None:
+        reply = self.connections.github.get(repository, self._run(repository, session_id))
+        return None if reply.status == 404 else parse(_Run, self._checked(repository, reply)).to_session()
+
+    def prepare(self, repository: Repository) -> None:
+        """A new installation token can be refused for some seconds, and create gets no second try."""
+        github = self.connections.github
+        if github.token_is_new(repository, "run_workflows"):
+            self._checked(repository, github.get(repository, self._workflow(repository), use="run_workflows"))
+
+    def _post(self, repository: Repository, path: str, body: object = None) -> Reply:
+        github = self.connections.github
+        headers = github.headers(repository, "run_workflows")
+        reply = github.rest.send("POST", path, headers, body=body, timeout_seconds=CREATE_TIMEOUT_SECONDS)
+        if reply.status == 307 and "location" in reply.headers:  # Renamed: nothing was done at the old address.
+            return github.rest.send("POST", reply.headers["location"], headers, body=body)
+        return reply
+
+    def create(self, work: Work) -> Session:
+        marker, repository = work.marker, work.repository
+        inputs = {
+            "marker": str(marker),
+            "issue_number": str(marker.number),
+            "branch": marker.branch,
+            "prompt": work.prompt,
+        }
+        if work.model:
+            inputs["model"] = work.model
+        body = {"ref": repository.default_branch, "inputs": inputs, "return_run_details": True}
+        reply = self._post(repository, f"{self._workflow(repository)}/dispatches", body)
+        run = parse(_Dispatched, self._checked(repository, reply))
+        return Session(
+            run.workflow_run_id, SessionState.QUEUED, alive=True, url=run.html_url, marker=marker, title=str(marker)
+        )
+
+    def cancel(self, repository: Repository, session_id: str) -> None:
+        self.prepare(repository)
+        reply = self._post(repository, f"{self._run(repository, session_id)}/cancel")
+        if reply.status not in (404, 409):
+            self._checked(repository, reply)

@@ -1,0 +1,96 @@
+"""Jules as a lane."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+from agent_dispatch.core.session import Capabilities, Session
+from agent_dispatch.github.auth import Repository
+from agent_dispatch.lanes.errors import NotConnected, NotFound
+from agent_dispatch.lanes.jules.client import ALL_SESSIONS, JulesClient, session_path
+from agent_dispatch.lanes.jules.models import Activity, JulesSession, Sessions
+from agent_dispatch.lanes.jules.reading import to_session
+from agent_dispatch.lanes.port import Adapter, SessionPage, Work
+from agent_dispatch.wire import parse
+
+#: Rows carry whole patches, and listings have taken three minutes without this mask.
+_ROW_FIELDS = "sessions(name,title,prompt,state,url,createTime,updateTime,outputs/pullRequest),nextPageToken"
+_LISTING_TIMEOUT_SECONDS = 180
+_ACTIVITY_PAGES = 30
+_ACTIVITIES_KEPT = 100
+
+
+class JulesLane(Adapter):
+    capabilities = Capabilities(message=True, plan_approval=True, progress=True)
+
+    @property
+    def client(self) -> JulesClient:
+        return JulesClient(self.service, self.key, self.key_env)
+
+    def _session(self, session: JulesSession, log: Sequence[Activity] = ()) -> Session:
+        read = to_session(session, log, self.policy.terminal_session_states, self.connections.clock.now())
+        return replace(read, title=session.title)
+
+    def _not_connected(self, repository: Repository, said: str | None) -> NotConnected:
+        return NotConnected(
+            f"{repository.name} is not one of this Jules account's sources. Connect the repository at "
+            "https://jules.google.com.",
+            said,
+        )
+
+    def check(self, repository: Repository) -> None:
+        try:
+            self.client.read(f"/sources/github/{repository.name}")
+        except NotFound as error:
+            raise self._not_connected(repository, error.said) from None
+
+    def page(self, repository: Repository, cursor: str | None) -> SessionPage:
+        params = {"pageSize": 100, "filter": ALL_SESSIONS, "pageToken": cursor}
+        reply = self.client.read_narrowed("/sessions", params, {"fields": _ROW_FIELDS}, _LISTING_TIMEOUT_SECONDS)
+        page = parse(Sessions, reply)
+        return SessionPage([self._session(row) for row in page.sessions], page.next_page_token or None, reply.at)
+
+    def get(self, repository: Repository, session_id: str) -> Session | None:
+        try:
+            session = self.client.session(session_id)
+        except NotFound:
+            return None
+        if session.state == "COMPLETED" and session.pull_request_urls:
+            return self._session(session)
+        return self._session(session, self._newest_activities(session_id))
+
+    def _newest_activities(self, session_id: str) -> list[Activity]:
+        newest: deque[Activity] = deque(maxlen=_ACTIVITIES_KEPT)
+        try:
+            for page in islice(self.client.activity_pages(session_id), _ACTIVITY_PAGES):
+                newest.extend(page.activities)
+                if not page.next_page_token:
+                    return list(newest)
+        except NotFound:
+            pass  # The log 404s for a while after create.
+        return []  # A log without its end would pass an old question or an old ending for the latest.
+
+    def create(self, work: Work) -> Session:
+        # No `workingBranch`: one equal to the starting branch would push straight to it.
+        context = {
+            "source": f"sources/github/{work.repository.name}",
+            "githubRepoContext": {"startingBranch": work.repository.default_branch},
+        }
+        body = {
+            "title": work.title,
+            "prompt": work.prompt,
+            "sourceContext": context,
+            "requirePlanApproval": self.policy.require_plan_approval,
+            **self.provider.create,
+        }
+        try:
+            return self._session(self.client.create(body))
+        except NotFound as error:
+            raise self._not_connected(work.repository, error.said) from None
+
+    def message(self, repository: Repository, session_id: str, text: str) -> None:
+        self.client.write("POST", f"{session_path(session_id)}:sendMessage", {"prompt": text})
+
+    def approve(self, repository: Repository, session_id: str) -> None:
+        self.client.write("POST", f"{session_path(session_id)}:approvePlan", {})

@@ -1,0 +1,29 @@
+"""The only way for the dispatcher to create a session."""
+
+from datetime import datetime
+
+from agent_dispatch.core.session import Session
+from agent_dispatch.errors import DispatchError
+from agent_dispatch.github.auth import Repository
+from agent_dispatch.lanes.errors import Broken
+from agent_dispatch.lanes.port import Adapter, Lane, Work
+from agent_dispatch.web import NoReply
+
+
+def prepare(lane: Lane, repository: Repository) -> None:
+    assert isinstance(lane, Adapter)
+    lane.prepare(repository)
+
+
+def create(lane: Lane, work: Work, send_by: datetime) -> Session:
+    """Sends create once, or twice where the provider de-duplicates on our id and there is still time."""
+    assert isinstance(lane, Adapter)
+    try:
+        return lane.create(work)
+    except (NoReply, Broken) as unknown:
+        if not lane.capabilities.deduplicated_create or lane.connections.clock.now() > send_by:
+            raise
+        try:
+            return lane.create(work)
+        except DispatchError:
+            raise unknown from None  # A refusal of the second request says nothing about the first.

@@ -1,0 +1,140 @@
+"""What a provider's adapter does. The rest of the product asks for a capability, never for a provider."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any, ClassVar
+
+import httpx
+
+from agent_dispatch.clock import Clock
+from agent_dispatch.core.marker import Marker
+from agent_dispatch.core.policy import LanePolicy
+from agent_dispatch.core.session import Capabilities, Session
+from agent_dispatch.github.api import GitHubApi
+from agent_dispatch.github.auth import Repository
+from agent_dispatch.lanes.errors import Unsupported
+from agent_dispatch.settings import Settings
+from agent_dispatch.web import Patience, Service
+
+#: Creates have been seen to take over 40 seconds, and giving up early leaves the outcome unknown.
+CREATE_TIMEOUT_SECONDS = 90
+
+
+@dataclass(frozen=True)
+class Provider:
+    """An entry of `config/providers.json`."""
+
+    name: str
+    title: str
+    adapter: str
+    #: Lane keys that it cannot do without.
+    requires: tuple[str, ...] = ()
+    key_env: str | None = None
+    url_env: str | None = None
+    url: str | None = None
+    #: Fields sent with every create that the dispatcher makes.
+    create: Mapping[str, Any] = field(default_factory=dict)
+    #: A label on which the provider starts sessions by itself. We never add it.
+    trigger_label: str | None = None
+    read_only_since: date | None = None
+    ends_on: date | None = None
+
+
+@dataclass(frozen=True)
+class Connections:
+    settings: Settings
+    client: httpx.Client
+    clock: Clock
+    github: GitHubApi
+    patience: Patience = Patience()
+
+
+@dataclass(frozen=True)
+class Work:
+    """One attempt, as it is handed to an agent."""
+
+    repository: Repository
+    marker: Marker
+    #: Both start with the marker.
+    title: str
+    prompt: str
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class SessionPage:
+    sessions: list[Session]
+    next_cursor: str | None
+    #: By the provider's clock.
+    read_at: datetime
+
+
+class Lane(ABC):
+    """Reads and steers sessions. Every method raises a `ServiceError` when it fails, or a `ConfigError` for no key."""
+
+    capabilities: ClassVar[Capabilities]
+
+    def __init__(self, policy: LanePolicy, provider: Provider, connections: Connections) -> None:
+        self.policy = policy
+        self.provider = provider
+        self.connections = connections
+
+    @property
+    def service(self) -> Service:
+        links, provider = self.connections, self.provider
+        setting = provider.url_env or "GITHUB_API_URL"
+        url = links.settings.url(setting, provider.url) if provider.url_env else links.github.rest.base_url
+        return Service(provider.title, url, setting, links.client, links.clock, links.patience)
+
+    @property
+    def key_env(self) -> str:
+        return self.policy.api_key_env or self.provider.key_env or "GITHUB_TOKEN"
+
+    def key(self) -> str:
+        return self.connections.settings.token(
+            self.key_env, f"the {self.provider.title} key of lane {self.policy.name}"
+        )
+
+    @abstractmethod
+    def check(self, repository: Repository) -> None:
+        """Raises `BadKey` or `NotConnected`, with the fix, unless the lane can work there. Changes nothing."""
+
+    @abstractmethod
+    def page(self, repository: Repository, cursor: str | None) -> SessionPage:
+        """Sessions of the whole account, or of the repository if the capabilities say so, archived ones included."""
+
+    @abstractmethod
+    def get(self, repository: Repository, session_id: str) -> Session | None:
+        """The truest account that the provider can give of one session. None if it says that there is none."""
+
+    def find(self, repository: Repository, marker: Marker) -> list[Session]:
+        """An attempt's sessions by id or tag, where the provider can do that. Listings are searched as well."""
+        return []
+
+    def cancel(self, repository: Repository, session_id: str) -> None:
+        """Safe to repeat, and a success for a session that has already ended."""
+        raise Unsupported(f"{self.provider.title} cannot cancel a session.")
+
+    def message(self, repository: Repository, session_id: str, text: str) -> None:
+        raise Unsupported(f"{self.provider.title} cannot take a message.")
+
+    def approve(self, repository: Repository, session_id: str) -> None:
+        raise Unsupported(f"{self.provider.title} has no plan approval.")
+
+
+class Adapter(Lane):
+    """A whole provider. Only `lanes.launch` sees a lane as this, and reconciliation may not import that."""
+
+    def prepare(self, repository: Repository) -> None:
+        """Whatever may fail before create without making its outcome unknown."""
+        self.key()
+
+    @abstractmethod
+    def create(self, work: Work) -> Session:
+        """Sends one request and never repeats it.
+
+        A `Refusal` means that the provider said no, and `NotSent` that it was never asked.
+        Anything else that is raised leaves the outcome unknown.
+        """

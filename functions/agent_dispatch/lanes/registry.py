@@ -1,0 +1,52 @@
+"""The providers of `config/providers.json`, which Terraform and the contract guard read too."""
+
+import json
+from functools import cache
+from pkgutil import resolve_name
+
+from pydantic import TypeAdapter
+
+from agent_dispatch.core.policy import LanePolicy
+from agent_dispatch.errors import ConfigError
+from agent_dispatch.lanes.port import Connections, Lane, Provider
+from agent_dispatch.shipped import CONFIG
+
+
+@cache
+def providers() -> dict[str, Provider]:
+    entries = json.loads((CONFIG / "providers.json").read_bytes())
+    return TypeAdapter(dict[str, Provider]).validate_python({k: {"name": k, **entry} for k, entry in entries.items()})
+
+
+def provider_of(lane: LanePolicy) -> Provider:
+    if lane.provider not in providers():
+        raise ConfigError(f'Lane {lane.name} has the provider "{lane.provider}". Use one of {", ".join(providers())}.')
+    return providers()[lane.provider]
+
+
+def adapter_of(lane: LanePolicy) -> type[Lane]:
+    adapter: type[Lane] = resolve_name(provider_of(lane).adapter)
+    return adapter
+
+
+def open_lane(lane: LanePolicy, connections: Connections) -> Lane:
+    return adapter_of(lane)(lane, provider_of(lane), connections)
+
+
+def complete(lane: LanePolicy) -> LanePolicy:
+    """Checks a lane against its provider, and names its key so that the account is spelt one way."""
+    provider, can = provider_of(lane), adapter_of(lane).capabilities
+    for key in provider.requires:
+        if not getattr(lane, key):
+            raise ConfigError(f'Lane {lane.name} needs "{key}", as every {provider.name} lane does. Add it.')
+    for key, asked, possible in (
+        ("require_plan_approval", lane.require_plan_approval, can.plan_approval),
+        ("max_daily_spend", lane.max_daily_spend is not None, can.cost_unit),
+        ("models", lane.models, can.model),
+        ("api_key_env", lane.api_key_env, provider.key_env),
+        ("workflow", lane.workflow, "workflow" in provider.requires),
+        ("organization", lane.organization, "organization" in provider.requires),
+    ):
+        if asked and not possible:
+            raise ConfigError(f'Lane {lane.name} sets "{key}", which {provider.title} does not support. Remove it.')
+    return lane.model_copy(update={"api_key_env": lane.api_key_env or provider.key_env})
