@@ -1,0 +1,264 @@
+"""Where each GraphQL field gets its value. A resolver takes the parent and the `Asker`, then the field's arguments."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from agent_dispatch.sandbox.github import render
+from agent_dispatch.sandbox.github.issues import Change, Issue, PullRequest
+from agent_dispatch.sandbox.github.limits import Budget
+from agent_dispatch.sandbox.github.people import Person, Token
+from agent_dispatch.sandbox.github.render import time
+from agent_dispatch.sandbox.github.repository import Repository
+from agent_dispatch.sandbox.github.rest_issues import timeline
+from agent_dispatch.sandbox.github.site import GitHub
+from agent_dispatch.sandbox.wire import from_cursor, parse_time, to_cursor
+
+Resolvers = dict[str, Callable[..., Any]]
+_EVENTS = {
+    "labeled": ("LabeledEvent", "LABELED_EVENT"),
+    "unlabeled": ("UnlabeledEvent", "UNLABELED_EVENT"),
+    "renamed": ("RenamedTitleEvent", "RENAMED_TITLE_EVENT"),
+    "closed": ("ClosedEvent", "CLOSED_EVENT"),
+    "reopened": ("ReopenedEvent", "REOPENED_EVENT"),
+    "assigned": ("AssignedEvent", "ASSIGNED_EVENT"),
+    "unassigned": ("UnassignedEvent", "UNASSIGNED_EVENT"),
+}
+
+
+@dataclass(slots=True)
+class Asker:
+    github: GitHub
+    token: Token
+    budget: Budget
+
+
+class FieldError(Exception):
+    """Makes a field null and adds an entry to `errors`. Only nullable fields may raise it."""
+
+    def __init__(self, type: str, message: str) -> None:
+        self.type, self.message = type, message
+
+
+class Connection:
+    def __init__(
+        self,
+        items: Sequence[Any],
+        first: int | None = None,
+        last: int | None = None,
+        after: str | None = None,
+        before: str | None = None,
+    ) -> None:
+        self.items, self._sizes = items, [size for size in (first, last) if size is not None]
+        lower, upper = from_cursor(after or "", 1), from_cursor(before or "", 1)
+        self.start, self.end = lower[0] + 1 if lower else 0, upper[0] if upper else len(items)
+        if first is not None:
+            self.end = min(self.end, self.start + first)
+        if last is not None:
+            self.start = max(self.start, self.end - last)
+
+    def nodes(self) -> Sequence[Any]:
+        if len(self._sizes) != 1:
+            raise FieldError("MISSING_PAGINATION_BOUNDARIES", "You must provide a `first` or `last` value to paginate.")
+        if not 0 <= self._sizes[0] <= 100:
+            raise FieldError("EXCESSIVE_PAGINATION", f"Requesting {self._sizes[0]} records exceeds the limit of 100.")
+        return self.items[self.start : self.end]
+
+
+def type_name(value: object) -> str:
+    """The concrete type of a value in a field whose type is an interface or a union."""
+    if isinstance(value, Person):
+        return "Bot" if value.is_bot else "User"
+    return _EVENTS[value.kind][0] if isinstance(value, Change) else type(value).__name__
+
+
+def _actor(person: Person | None) -> Person | None:
+    return None if person is None or person.deleted else person
+
+
+def _permitted(item: Issue, asker: Asker) -> Issue:
+    if not asker.token.allows("pull_requests" if isinstance(item, PullRequest) else "issues", "read"):
+        raise FieldError("FORBIDDEN", "Resource not accessible by integration")
+    return item
+
+
+def _repository(_: None, asker: Asker, owner: str, name: str, followRenames: bool = True) -> Repository:
+    asked = f"{owner}/{name}"
+    repo = asker.github.find(asked)
+    if repo and asker.github.visible(repo, asker.token) and (followRenames or repo.full_name.lower() == asked.lower()):
+        return repo
+    raise FieldError("NOT_FOUND", f"Could not resolve to a Repository with the name '{asked}'.")
+
+
+def _node(_: None, asker: Asker, id: str) -> Issue | Repository:
+    github, digits = asker.github, str(id).partition("_k")[2][1:]
+    number = int(digits) if digits.isdecimal() else 0
+    item, repo = github.nodes.get(number), github.repositories.get(number)
+    if item and render.node_id(item) == id and not item.gone and github.visible(item.repo, asker.token):
+        return _permitted(item, asker)
+    if repo and id == f"R_kg{repo.id}" and github.visible(repo, asker.token):
+        return repo
+    raise FieldError("NOT_FOUND", f"Could not resolve to a node with the global id of '{id}'")
+
+
+def _numbered(described: str, *kinds: type) -> Callable[..., Issue]:
+    def resolve(repo: Repository, asker: Asker, number: int) -> Issue:
+        item = repo.issues.get(number)
+        if item is None or item.gone or type(item) not in kinds:
+            raise FieldError("NOT_FOUND", f"Could not resolve to {described} with the number of {number}.")
+        return _permitted(item, asker)
+
+    return resolve
+
+
+def _last_edit(issue: Issue) -> Change | None:
+    return next((change for change in reversed(issue.history) if change.kind == "edited"), None)
+
+
+def _edits(issue: Issue, _: Asker, **page: Any) -> Connection:
+    """Newest first. Once there is an edit, the original text counts as the oldest one."""
+    edits = [change for change in reversed(issue.history) if change.kind in ("opened", "edited")]
+    return Connection(edits if len(edits) > 1 else [], **page)
+
+
+def _timeline(issue: Issue, _: Asker, itemTypes: Any = None, since: str | None = None, **page: Any) -> Connection:
+    start = parse_time(since) if since else None
+    changes = [change for change in timeline(issue) if not itemTypes or _EVENTS[change.kind][1] in itemTypes]
+    return Connection([change for change in changes if not start or change.time >= start], **page)
+
+
+def _closers(issue: Issue, asker: Asker, includeClosedPrs: bool = False, **page: Any) -> Connection:
+    pulls = [pull for pull in issue.closed_by if includeClosedPrs or pull.state == "open" or pull.merged]
+    readable = not issue.repo.private or asker.token.allows("pull_requests", "read")
+    return Connection(pulls if readable else [], **page)
+
+
+_ACCOUNT: Resolvers = {
+    "id": lambda person, _: f"U_kg{person.id}",
+    "databaseId": lambda person, _: person.id,
+    "login": lambda person, _: person.login,
+}
+_ISSUE_OR_PULL: Resolvers = {
+    "id": lambda item, _: render.node_id(item),
+    "fullDatabaseId": lambda item, _: str(item.id),
+    "number": lambda item, _: item.number,
+    "url": lambda item, _: item.url,
+    "repository": lambda item, _: item.repo,
+    "author": lambda item, _: _actor(item.person),
+    "title": lambda item, _: item.title,
+    "body": lambda item, _: item.body or "",
+    "state": lambda item, _: "MERGED" if item.now.merged else item.state.upper(),
+    "createdAt": lambda item, _: time(item.created_at),
+    "updatedAt": lambda item, _: time(item.updated_at),
+    "closedAt": lambda item, _: time(item.now.closed_at),
+}
+_EVENT: Resolvers = {
+    "id": lambda change, _: render.event_node_id(change),
+    "createdAt": lambda change, _: time(change.time),
+    "actor": lambda change, _: _actor(change.actor),
+    "label": lambda change, _: change.label,
+    "previousTitle": lambda change, _: change.detail,
+    "currentTitle": lambda change, _: change.after.title,
+}
+_RESOLVERS: dict[str, Resolvers] = {
+    "Query": {
+        "viewer": lambda _, asker: asker.token.person,
+        "repository": _repository,
+        "node": _node,
+        "rateLimit": lambda _, asker: asker.budget,
+    },
+    "RateLimit": {
+        "cost": lambda budget, _: 1,
+        "limit": lambda budget, _: budget.limit,
+        "remaining": lambda budget, _: budget.remaining,
+        "used": lambda budget, _: budget.used,
+        "resetAt": lambda budget, _: time(budget.reset_at),
+    },
+    "Connection": {
+        "totalCount": lambda page, _: len(page.items),
+        "nodes": lambda page, _: page.nodes(),
+        "pageInfo": lambda page, _: page,
+    },
+    "PageInfo": {
+        "hasNextPage": lambda page, _: page.end < len(page.items),
+        "hasPreviousPage": lambda page, _: page.start > 0,
+        "startCursor": lambda page, _: to_cursor(page.start) if page.start < page.end else None,
+        "endCursor": lambda page, _: to_cursor(page.end - 1) if page.start < page.end else None,
+    },
+    "User": _ACCOUNT,  # an App's `viewer` is a User, and keeps its `[bot]`
+    "Bot": {**_ACCOUNT, "login": lambda person, _: person.login.removesuffix("[bot]")},
+    "Ref": {"name": lambda name, _: name},
+    "Label": {
+        "id": lambda label, _: f"LA_kw{label.id}",
+        "name": lambda label, _: label.name,
+        "color": lambda label, _: label.color,
+        "description": lambda label, _: label.description,
+    },
+    "Repository": {
+        "id": lambda repo, _: f"R_kg{repo.id}",
+        "databaseId": lambda repo, _: repo.id,
+        "name": lambda repo, _: repo.name,
+        "nameWithOwner": lambda repo, _: repo.full_name,
+        "url": lambda repo, _: repo.url,
+        "isArchived": lambda repo, _: repo.archived,
+        "isPrivate": lambda repo, _: repo.private,
+        "defaultBranchRef": lambda repo, _: repo.default_branch,
+        "issue": _numbered("an Issue", Issue),
+        "pullRequest": _numbered("a PullRequest", PullRequest),
+        "issueOrPullRequest": _numbered("an issue or pull request", Issue, PullRequest),
+    },
+    "Issue": {
+        **_ISSUE_OR_PULL,
+        "databaseId": lambda issue, _: issue.id,
+        "stateReason": lambda issue, _: issue.now.state_reason and issue.now.state_reason.upper(),
+        "authorAssociation": lambda issue, _: issue.repo.association(issue.person),
+        "lastEditedAt": lambda issue, _: (edit := _last_edit(issue)) and time(edit.time),
+        "editor": lambda issue, _: (edit := _last_edit(issue)) and _actor(edit.actor),
+        "issueDependenciesSummary": lambda issue, _: render.dependencies(issue),
+        "labels": lambda issue, _, **page: Connection(issue.now.labels, **page),
+        "assignees": lambda issue, _, **page: Connection(issue.now.assignees, **page),
+        "comments": lambda issue, _, **page: Connection(issue.comments, **page),
+        "userContentEdits": _edits,
+        "closedByPullRequestsReferences": _closers,
+        "timelineItems": _timeline,
+    },
+    "PullRequest": {
+        **_ISSUE_OR_PULL,
+        "merged": lambda pull, _: pull.merged,
+        "mergedAt": lambda pull, _: time(pull.now.closed_at) if pull.merged else None,
+        "isDraft": lambda pull, _: pull.draft,
+        "isCrossRepository": lambda pull, _: False,
+        "headRefName": lambda pull, _: pull.head,
+        "baseRefName": lambda pull, _: pull.base,
+    },
+    "IssueComment": {
+        "id": lambda comment, _: f"IC_kw{comment.id}",
+        "databaseId": lambda comment, _: comment.id,
+        "fullDatabaseId": lambda comment, _: str(comment.id),
+        "url": lambda comment, _: f"{comment.issue.url}#issuecomment-{comment.id}",
+        "body": lambda comment, _: comment.body,
+        "viewerDidAuthor": lambda comment, asker: comment.person is asker.token.person,
+        "createdAt": lambda comment, _: time(comment.created_at),
+        "updatedAt": lambda comment, _: time(comment.edited_at or comment.created_at),
+        "lastEditedAt": lambda comment, _: time(comment.edited_at),
+        "author": lambda comment, _: _actor(comment.person),
+        "authorAssociation": lambda comment, _: comment.issue.repo.association(comment.person),
+        "editor": lambda comment, _: _actor(comment.editor),
+    },
+    "IssueDependenciesSummary": {
+        "blockedBy": lambda counts, _: counts["blocked_by"],
+        "totalBlockedBy": lambda counts, _: counts["total_blocked_by"],
+        "blocking": lambda counts, _: counts["blocking"],
+        "totalBlocking": lambda counts, _: counts["total_blocking"],
+    },
+    "UserContentEdit": {
+        "editedAt": lambda change, _: time(change.time),
+        "deletedAt": lambda change, _: None,
+        "editor": lambda change, _: _actor(change.actor),
+    },
+    **{name: _EVENT for name, _ in _EVENTS.values()},
+}
+
+
+def resolver(type_name: str, field: str) -> Callable[..., Any]:
+    return _RESOLVERS["Connection" if type_name.endswith("Connection") else type_name][field]

@@ -1,0 +1,149 @@
+"""REST: workflows, dispatches and runs."""
+
+import operator
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import datetime
+
+from agent_dispatch.sandbox.github import render
+from agent_dispatch.sandbox.github.errors import error, invalid, not_found
+from agent_dispatch.sandbox.github.rest import Visit, body_of, endpoint
+from agent_dispatch.sandbox.github.runs import UNFINISHED, Run, Workflow
+from agent_dispatch.sandbox.wire import Json, Reply, encode, parse_time, reply
+
+_COMPARISONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt, "": operator.eq}
+_FILTERS = ("status", "created", "event", "branch", "actor")
+
+
+def _workflow(visit: Visit, name: str) -> Workflow:
+    for flow in visit.repo.workflows.values():
+        if name in (flow.file, str(flow.id)):
+            return flow
+    raise not_found()
+
+
+def _run(visit: Visit, id: str) -> Run:
+    if int(id) not in visit.repo.runs_by_id:
+        raise not_found()
+    return visit.repo.runs_by_id[int(id)]
+
+
+@endpoint("GET", "/actions/workflows", "actions")
+def list_workflows(visit: Visit) -> Reply:
+    flows, headers = visit.page(list(visit.repo.workflows.values()))
+    listed = [render.workflow(visit.repo, flow) for flow in flows]
+    return reply({"total_count": len(visit.repo.workflows), "workflows": listed}, headers=headers)
+
+
+@endpoint("GET", "/actions/workflows/{workflow}", "actions")
+def get_workflow(visit: Visit, name: str) -> Reply:
+    return reply(render.workflow(visit.repo, _workflow(visit, name)))
+
+
+def _inputs(flow: Workflow, body: Json) -> dict[str, str]:
+    given = body.get("inputs", {})
+    if flow.inputs is None:
+        raise error(422, "Workflow does not have 'workflow_dispatch' trigger")
+    if flow.state != "active":
+        raise error(422, "Cannot trigger a 'workflow_dispatch' on a disabled workflow")
+    if not isinstance(given, dict):
+        raise error(422, "Invalid request.\n\nFor 'properties/inputs', the value is not an object.")
+    if len(given) > 25:
+        raise error(422, f"Invalid request.\n\nNo more than 25 properties are allowed; {len(given)} were supplied.")
+    if unexpected := [name for name in given if name not in flow.inputs]:
+        raise error(422, f"Unexpected inputs provided: {encode(unexpected)}")
+    for name in flow.required:
+        if given.get(name) in (None, ""):
+            raise error(422, f"Required input '{name}' not provided")
+    for name, value in given.items():
+        if not isinstance(value, str):
+            raise error(422, f"Invalid value for input '{name}'")
+    if sum(len(name) + len(value) for name, value in given.items()) > 65_535:
+        raise error(422, "inputs are too large.")
+    return given
+
+
+@endpoint("POST", "/actions/workflows/{workflow}/dispatches", "actions", "write")
+def dispatch(visit: Visit, name: str) -> Reply:
+    repo, flow, body = visit.repo, _workflow(visit, name), body_of(visit.request)
+    if not isinstance(body.get("ref"), str):
+        raise error(422, 'Invalid request.\n\n"ref" wasn\'t supplied.')
+    branch = body["ref"].removeprefix("refs/heads/")
+    if branch not in repo.branches:
+        raise error(422, f"No ref found for: {body['ref']}")
+    inputs = _inputs(flow, body)
+    title = flow.run_name.format_map(defaultdict(str, inputs)).strip()
+    run = repo.add_run(workflow=flow.file, event="workflow_dispatch", title=title, branch=branch, by=visit.login)
+    run.inputs = inputs
+    for listener in repo.github.on_dispatch:
+        listener(run)
+    if visit.api == render.OLD_API and not body.get("return_run_details"):
+        return Reply(204)
+    below = f"/actions/runs/{run.id}"
+    return reply({"workflow_run_id": run.id, "run_url": render.api_url(repo) + below, "html_url": repo.url + below})
+
+
+def _created_test(text: str) -> Callable[[datetime], bool]:
+    """Search syntax: `>=T`, `<T`, `T` or `A..B`, where a bare date means the whole day."""
+    if ".." in text:
+        ends = [
+            _created_test(sign + end) for sign, end in zip((">=", "<="), text.split(".."), strict=False) if end != "*"
+        ]
+        return lambda time: all(test(time) for test in ends)
+    sign, value = re.findall(r"([<>]=?|)(.*)", text)[0]
+    compare, bound = _COMPARISONS[sign], parse_time(value)
+    if bound is None:
+        raise invalid("WorkflowRun", "created")
+    if "T" in value:
+        return lambda time: compare(time, bound)
+    return lambda time: compare(time.date(), bound.date())
+
+
+def _search(visit: Visit, runs: list[Run], flow: Workflow | None) -> list[Run]:
+    status, created, event, branch, actor = map(visit.query.get, _FILTERS)
+    if status in UNFINISHED:
+        runs = sorted(visit.repo.unfinished_runs.values(), key=lambda run: (run.created_at, run.id))
+    in_time = _created_test(created) if created else None
+    indexed = visit.repo.world.clock.now() - visit.repo.github.run_search_lag
+    return [
+        run
+        for run in runs
+        if flow in (None, run.workflow)
+        and run.created_at <= indexed
+        and (not status or status in (run.status, run.conclusion))
+        and (not in_time or in_time(run.created_at))
+        and event in (None, run.event)
+        and branch in (None, run.branch)
+        and actor in (None, run.actor.login)
+    ]
+
+
+@endpoint("GET", "/actions/runs", "actions")
+@endpoint("GET", "/actions/workflows/{workflow}/runs", "actions")
+def list_runs(visit: Visit, name: str | None = None) -> Reply:
+    flow = _workflow(visit, name) if name else None
+    runs, filtered = (flow or visit.repo).runs, any(key in visit.query for key in _FILTERS)
+    if filtered:
+        runs = _search(visit, runs, flow)
+    if lag := visit.repo.github.dispatched_run_lag:
+        seen = visit.repo.world.clock.now() - lag
+        runs = [run for run in runs if run.event != "workflow_dispatch" or run.created_at <= seen]
+    page, headers = visit.page(runs[-1000:] if filtered else runs, backwards=True)
+    total, listed = min(len(runs), 2500) if filtered else len(runs), ",".join(map(render.run_text, page))
+    return Reply(200, f'{{"total_count":{total},"workflow_runs":[{listed}]}}'.encode(), headers)
+
+
+@endpoint("GET", "/actions/runs/{id}", "actions")
+def get_run(visit: Visit, id: str) -> Reply:
+    return Reply(200, render.run_text(_run(visit, id)).encode())
+
+
+@endpoint("POST", "/actions/runs/{id}/(cancel|force-cancel)", "actions", "write")
+def cancel_run(visit: Visit, id: str, verb: str) -> Reply:
+    run = _run(visit, id)
+    if run.status == "completed" or run.ghost:
+        raise error(409, f"Cannot cancel a workflow run that is {'not in progress' if run.ghost else 'completed'}.")
+    if verb == "force-cancel" or not run.ignores_cancel:
+        run.complete("cancelled")
+    return reply({}, 202)

@@ -1,0 +1,335 @@
+"""REST: a repository, its people, issues, labels, comments and pull requests."""
+
+import base64
+import hashlib
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import islice
+
+from agent_dispatch.sandbox.github import render
+from agent_dispatch.sandbox.github.errors import error, invalid, moved, not_found
+from agent_dispatch.sandbox.github.issues import Change, Comment, Issue, PullRequest, Version
+from agent_dispatch.sandbox.github.people import ROLES
+from agent_dispatch.sandbox.github.repository import Key, Repository
+from agent_dispatch.sandbox.github.rest import Visit, body_of, endpoint, paging
+from agent_dispatch.sandbox.wire import Json, Reply, from_cursor, parse_time, reply, to_cursor
+
+_REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes")
+_NO_NUMBERED_PAGES = (
+    "Pagination with the page parameter is not supported for large datasets, "
+    "please use cursor based pagination (after/before)"
+)
+
+
+def _rights(role: str) -> Json:
+    least = {"admin": "admin", "maintain": "maintain", "push": "write", "triage": "triage", "pull": "read"}
+    return {name: ROLES.index(role) >= ROLES.index(needed) for name, needed in least.items()}
+
+
+@endpoint("GET", "", "metadata")
+def get_repository(visit: Visit) -> Reply:
+    return reply({**render.repository(visit.repo), "permissions": _rights(visit.repo.role(visit.token.person))})
+
+
+@endpoint("GET", "/collaborators/{login}/permission", "metadata")
+def get_permission(visit: Visit, login: str) -> Reply:
+    github = visit.repo.github
+    person = github.people.get(login.casefold())
+    if person is None or person.deleted:
+        raise error(404, f"{login} is not a user")
+    role = visit.repo.role(person)
+    role_name = "" if role == "none" else role
+    user = {**render.user(github.url, person), "permissions": _rights(role), "role_name": role_name}
+    permission = {"maintain": "write", "triage": "read"}.get(role, role)
+    return reply({"permission": permission, "role_name": role_name, "user": user})
+
+
+@endpoint("GET", "/contents/(.+)", "contents")
+def get_file(visit: Visit, path: str) -> Reply:
+    if path not in visit.repo.files:
+        raise not_found()
+    content, url = visit.repo.files[path].encode(), f"{render.api_url(visit.repo)}/contents/{path}"
+    return reply(
+        {
+            "type": "file",
+            "encoding": "base64",
+            "content": base64.encodebytes(content).decode(),
+            "size": len(content),
+            "name": path.rpartition("/")[2],
+            "path": path,
+            "sha": hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest(),
+            "url": url,
+            **dict.fromkeys(("git_url", "html_url", "download_url")),
+            "_links": {"self": url, "git": None, "html": None},
+        }
+    )
+
+
+def _since(visit: Visit) -> datetime | None:
+    since = parse_time(visit.query.get("since"))
+    if since is None and "since" in visit.query:
+        raise invalid("Issue", "since")
+    return since
+
+
+def _in_order(repo: Repository, sort: str, since: datetime | None) -> tuple[list[Key], dict[int, Version]]:
+    """Keys in rising order, and the versions that a lagging list shows in place of the present ones."""
+    if repo.github.listing_lag:
+        seen = repo.world.clock.now() - repo.github.listing_lag
+        old = {}
+        for _, number in repo.by_created:
+            versions = repo.issues[number].versions
+            if known := bisect_right(versions, seen, key=lambda version: version.updated_at):
+                old[number] = versions[known - 1]
+        if sort == "updated":
+            return sorted((version.updated_at, number) for number, version in old.items()), old
+        return [key for key in repo.by_created if key[1] in old], old
+    unchanged = bisect_left(repo.by_updated, (since, 0)) if since else 0
+    if sort == "updated":
+        return repo.by_updated[unchanged:] if unchanged else repo.by_updated, {}
+    if unchanged and len(repo.by_updated) - unchanged <= 500:  # sorting a few beats scanning all
+        return sorted((repo.issues[number].created_at, number) for _, number in repo.by_updated[unchanged:]), {}
+    return repo.by_created, {}
+
+
+def _matching(visit: Visit) -> Iterator[tuple[Key, Issue, Version]]:
+    query, since = visit.query, _since(visit)
+    state, sort, direction = query.get("state", "open"), query.get("sort", "created"), query.get("direction", "desc")
+    for name, value, allowed in (
+        ("state", state, ("open", "closed", "all")),
+        ("sort", sort, ("created", "updated")),
+        ("direction", direction, ("asc", "desc")),
+    ):
+        if value not in allowed:
+            raise invalid("Issue", name)
+    keys, old = _in_order(visit.repo, sort, since)
+    places = range(len(keys)) if direction == "asc" else range(len(keys) - 1, -1, -1)
+    if "after" in query:
+        cursor = from_cursor(query["after"], 2)
+        if cursor is None:
+            raise invalid("Issue", "after")
+        after = (datetime.fromtimestamp(cursor[0], UTC), cursor[1])
+        rising = direction == "asc"
+        places = range(bisect_right(keys, after), len(keys)) if rising else range(bisect_left(keys, after) - 1, -1, -1)
+    wanted = {name.strip().casefold() for name in query.get("labels", "").split(",") if name.strip()}
+    for place in places:
+        issue = visit.repo.issues[keys[place][1]]
+        version = old.get(issue.number, issue.now)
+        if state not in ("all", version.state) or (since and version.updated_at < since):
+            continue
+        if not wanted or wanted <= {label.name.casefold() for label in version.labels}:
+            yield keys[place], issue, version
+
+
+@endpoint("GET", "/issues", "issues")
+def list_issues(visit: Visit) -> Reply:
+    number, size = paging(visit.request)
+    skipped = 0 if "after" in visit.query else (number - 1) * size
+    if skipped >= visit.repo.github.max_numbered_items:
+        raise error(422, _NO_NUMBERED_PAGES)
+    rows = list(islice(_matching(visit), skipped, skipped + size + 1))
+    headers = {}
+    if len(rows) > size:
+        time, last = rows[size - 1][0]
+        headers["link"] = f'<{visit.link(after=to_cursor(int(time.timestamp()), last), page=number + 1)}>; rel="next"'
+    listed = ",".join(render.issue_text(issue, version, visit.api) for _, issue, version in rows[:size])
+    return Reply(200, f"[{listed}]".encode(), headers)
+
+
+def _issue(visit: Visit, number: str) -> Issue:
+    issue = visit.repo.issues.get(int(number))
+    if issue is None:
+        raise not_found()
+    while issue.moved_to:
+        issue = issue.moved_to
+    if not issue.repo.github.visible(issue.repo, visit.token):
+        raise not_found()
+    if issue.deleted:
+        raise error(410, "This issue was deleted")
+    if issue is not visit.repo.issues[int(number)]:
+        below = visit.path.removeprefix(f"/issues/{number}")
+        url = f"{issue.repo.github.url}/repositories/{issue.repo.id}/issues/{issue.number}{below}"
+        raise moved(visit.request.method, url)
+    return issue
+
+
+@endpoint("GET", "/issues/{number}", "issues")
+def get_issue(visit: Visit, number: str) -> Reply:
+    issue = _issue(visit, number)
+    return Reply(200, render.issue_text(issue, issue.now, visit.api).encode())
+
+
+def timeline(issue: Issue) -> list[Change]:
+    """The events that GitHub shows. Edits of the body are not among them."""
+    seen = issue.world.clock.now() - issue.repo.github.timeline_lag
+    return [change for change in issue.history if change.kind not in ("opened", "edited") and change.time <= seen]
+
+
+@endpoint("GET", "/issues/{number}/events", "issues")
+def list_events(visit: Visit, number: str) -> Reply:
+    changes, headers = visit.page(timeline(_issue(visit, number)))
+    return reply([render.event(visit.repo, change) for change in changes], headers=headers)
+
+
+@endpoint("GET", "/issues/{number}/dependencies/blocked_by", "issues")
+def list_blockers(visit: Visit, number: str) -> Reply:
+    blockers, headers = visit.page([each for each in _issue(visit, number).blockers if not each.gone])
+    return reply([render.issue(each, api=visit.api) for each in blockers], headers=headers)
+
+
+def _label_name(name: object) -> str:
+    if not isinstance(name, str) or not name.strip() or len(name) > 50:
+        raise invalid("Label", "name")
+    return name
+
+
+def _labels_of(issue: Issue) -> Reply:
+    return reply([render.label(issue.repo, label) for label in issue.now.labels])
+
+
+@endpoint("GET", "/issues/{number}/labels", "issues")
+def list_issue_labels(visit: Visit, number: str) -> Reply:
+    labels, headers = visit.page(_issue(visit, number).now.labels)
+    return reply([render.label(visit.repo, label) for label in labels], headers=headers)
+
+
+@endpoint("PUT", "/issues/{number}/labels", "issues", "triage")
+@endpoint("POST", "/issues/{number}/labels", "issues", "triage")
+def add_labels(visit: Visit, number: str) -> Reply:
+    issue, given = _issue(visit, number), visit.request.json()
+    given = given if isinstance(given, list) else body_of(visit.request).get("labels")
+    replaces = visit.request.method == "PUT"
+    if not isinstance(given, list) or not (given or replaces):
+        raise invalid("Label", "labels")
+    names = [_label_name(each.get("name") if isinstance(each, dict) else each) for each in given]
+    for name in issue.labels if replaces else ():
+        if name.casefold() not in map(str.casefold, names):
+            issue.unlabel(name, by=visit.login)
+    for name in names:
+        issue.label(name, by=visit.login)
+    return _labels_of(issue)
+
+
+@endpoint("DELETE", "/issues/{number}/labels/{name}", "issues", "triage")
+def remove_label(visit: Visit, number: str, name: str) -> Reply:
+    issue = _issue(visit, number)
+    if not issue.find_label(name):
+        raise error(404, "Label does not exist")
+    issue.unlabel(name, by=visit.login)
+    return _labels_of(issue)
+
+
+@endpoint("GET", "/labels", "issues")
+def list_labels(visit: Visit) -> Reply:
+    names, headers = visit.page(sorted(visit.repo.labels))
+    return reply([render.label(visit.repo, visit.repo.labels[name]) for name in names], headers=headers)
+
+
+@endpoint("POST", "/labels", "issues", "write")
+def create_label(visit: Visit) -> Reply:
+    body = body_of(visit.request)
+    name, color, description = _label_name(body.get("name")), body.get("color", "ededed"), body.get("description")
+    if name.casefold() in visit.repo.labels:
+        raise invalid("Label", "name", "already_exists")
+    if not re.fullmatch(r"[0-9a-fA-F]{6}", str(color)):
+        raise invalid("Label", "color")
+    if len(description or "") > 100:
+        raise invalid("Label", "description")
+    return reply(render.label(visit.repo, visit.repo.add_label(name, color, description)), 201)
+
+
+def _comment_text(visit: Visit) -> str:
+    text = body_of(visit.request).get("body")
+    if not isinstance(text, str) or not text.strip() or len(text) > 65_536:
+        raise invalid("IssueComment", "body", "unprocessable")
+    return text
+
+
+def _comment(visit: Visit, id: str) -> Comment:
+    comment = visit.repo.comments.get(int(id))
+    if comment is None or comment.issue.gone:
+        raise not_found()
+    return comment
+
+
+def _comment_to_change(visit: Visit, id: str) -> Comment:
+    comment, token = _comment(visit, id), visit.token
+    if not (comment.person is token.person or token.installation_id or _rights(visit.repo.role(token.person))["push"]):
+        raise error(403, "Must have push access to repository")
+    return comment
+
+
+@endpoint("GET", "/issues/{number}/comments", "issues")
+def list_comments(visit: Visit, number: str) -> Reply:
+    since, every = _since(visit), _issue(visit, number).comments
+    comments, headers = visit.page(
+        [each for each in every if not since or (each.edited_at or each.created_at) >= since]
+    )
+    return reply([render.comment(each) for each in comments], headers=headers)
+
+
+@endpoint("POST", "/issues/{number}/comments", "issues")
+def create_comment(visit: Visit, number: str) -> Reply:
+    return reply(render.comment(_issue(visit, number).comment(_comment_text(visit), by=visit.login)), 201)
+
+
+@endpoint("GET", "/issues/comments/{id}", "issues")
+def get_comment(visit: Visit, id: str) -> Reply:
+    return reply(render.comment(_comment(visit, id)))
+
+
+@endpoint("PATCH", "/issues/comments/{id}", "issues")
+def update_comment(visit: Visit, id: str) -> Reply:
+    comment = _comment_to_change(visit, id)
+    comment.edit(_comment_text(visit), by=visit.login)
+    return reply(render.comment(comment))
+
+
+@endpoint("DELETE", "/issues/comments/{id}", "issues")
+def delete_comment(visit: Visit, id: str) -> Reply:
+    _comment_to_change(visit, id).delete(by=visit.login)
+    return Reply(204)
+
+
+def _reaction(comment: Comment, key: tuple[str, str]) -> Json:
+    (login, content), (id, time), github = key, comment.reactions[key], comment.issue.repo.github
+    user = render.user(github.url, github.person(login))
+    return {"id": id, "node_id": f"REA_l{id}", "user": user, "content": content, "created_at": render.time(time)}
+
+
+@endpoint("GET", "/issues/comments/{id}/reactions", "issues")
+def list_reactions(visit: Visit, id: str) -> Reply:
+    comment = _comment(visit, id)
+    keys, headers = visit.page([key for key in comment.reactions if visit.query.get("content") in (None, key[1])])
+    return reply([_reaction(comment, key) for key in keys], headers=headers)
+
+
+@endpoint("POST", "/issues/comments/{id}/reactions", "issues")
+def react(visit: Visit, id: str) -> Reply:
+    comment, content = _comment(visit, id), body_of(visit.request).get("content")
+    if content not in _REACTIONS:
+        raise invalid("Reaction", "content")
+    key = (visit.login, content)
+    status = 200 if key in comment.reactions else 201
+    comment.reactions.setdefault(key, (comment.world.serial(), comment.world.second()))
+    return reply(_reaction(comment, key), status)
+
+
+@endpoint("GET", "/pulls/{number}", "pull_requests")
+def get_pull(visit: Visit, number: str) -> Reply:
+    pull = visit.repo.issues.get(int(number))
+    if not isinstance(pull, PullRequest):
+        raise not_found()
+    return reply(render.pull_request(pull, api=visit.api))
+
+
+@endpoint("GET", "/pulls", "pull_requests")
+def list_pulls(visit: Visit) -> Reply:
+    state, (owner, qualified, head) = visit.query.get("state", "open"), visit.query.get("head", "").partition(":")
+    found = [pull for pull in visit.repo.pull_requests if state in ("all", pull.state)]
+    if qualified:  # a bare branch name filters nothing
+        found = [pull for pull in found if pull.head == head and owner.casefold() == visit.repo.owner.casefold()]
+    pulls, headers = visit.page(found, backwards=visit.query.get("direction") != "asc")
+    return reply([render.pull_request(pull, api=visit.api, full=False) for pull in pulls], headers=headers)

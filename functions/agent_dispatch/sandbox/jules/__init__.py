@@ -1,0 +1,1 @@
+"""The fake Jules: `session` is the agent's side, `api` the twelve methods."""
