@@ -1,0 +1,41 @@
+"""The guard, run over files."""
+
+from pathlib import Path
+from typing import Any
+
+from agent_dispatch.errors import ConfigError
+from agent_dispatch.guard.findings import Finding, read_json
+from agent_dispatch.guard.policy import check_policy
+from agent_dispatch.guard.wiring import WIRING, check_wiring
+from agent_dispatch.shipped import CONFIG
+
+PROVIDERS = CONFIG / "providers.json"
+SHIPPED_ROUTING = CONFIG / "routing.json"
+SHIPPED_POLICIES = (CONFIG / "dispatch.json", CONFIG / "jules.json")
+
+
+def read_providers() -> Any:
+    return read_json(PROVIDERS, "Providers")
+
+
+def is_shipped(policy: Path) -> bool:
+    return policy.resolve() in SHIPPED_POLICIES
+
+
+def check_files(policy: Path, routing: Path) -> list[Finding]:
+    try:
+        parts = read_json(policy), read_json(routing), read_providers()
+    except ConfigError as error:
+        return [Finding("shape", "", str(error))]
+    return check_policy(*parts, str(policy), shipped=is_shipped(policy))
+
+
+def check_shipped() -> list[Finding]:
+    """Everything in `config/`."""
+    try:
+        findings = check_wiring(read_json(WIRING, "Wiring"))
+    except ConfigError as error:
+        findings = [Finding("shape", "", str(error))]
+    for policy in SHIPPED_POLICIES:
+        findings += check_files(policy, SHIPPED_ROUTING)
+    return list(dict.fromkeys(findings))

@@ -1,0 +1,56 @@
+"""The guard repeats a few facts that it may not import. These hold each to its original."""
+
+import ast
+import sys
+from pathlib import Path
+
+from agent_dispatch import guard
+from agent_dispatch.core import routing
+from agent_dispatch.core.policy import LanePolicy, Policy
+from agent_dispatch.github.auth import PERMISSIONS
+from agent_dispatch.guard import policy
+from agent_dispatch.guard.files import SHIPPED_POLICIES
+from agent_dispatch.guard.wiring import checked_wiring
+from agent_dispatch.lanes.port import CREATE_TIMEOUT_SECONDS
+from agent_dispatch.runtime import RUN_TIME
+from agent_dispatch.shipped import CONFIG
+
+
+def test_the_guard_imports_only_the_standard_library_and_four_modules_that_do_the_same():
+    ours = {f"agent_dispatch.{name}" for name in ("errors", "messages", "settings", "shipped", "guard")}
+    imported = set()
+    for path in Path(guard.__file__).parent.glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+                imported |= {".".join(name.split(".")[:2]) for name in names}
+    assert {name for name in imported if name.partition(".")[0] not in sys.stdlib_module_names} == ours
+
+
+def test_defaults_are_the_models():
+    defaults = {key: Policy.model_fields[key].default for key in policy.DEFAULTS}
+    assert {key: list(v) if isinstance(v, tuple) else v for key, v in defaults.items()} == policy.DEFAULTS
+    assert list(LanePolicy.model_fields["tiers"].default) == policy.TIERS
+
+
+def test_router_labels_are_the_routers():
+    assert set(routing.ROUTER_LABELS) == policy.ROUTER_LABELS
+    assert all(label.startswith(f"model:{tier.lower()}-") for tier, label in policy.MODEL_LABELS.items())
+
+
+def test_every_shipped_policy_is_checked():
+    others = {"providers.json", "routing.json", "wiring.json"}
+    found = {path for path in CONFIG.glob("*.json") if path.name not in others and ".schema." not in path.name}
+    assert found == set(SHIPPED_POLICIES)
+
+
+def test_no_token_asks_for_more_than_the_app_is_given():
+    app = checked_wiring()["github_app"]
+    for use, wanted in PERMISSIONS.items():
+        given = app["permissions"] | (app["permissions_with_actions_lane"] if use == "run_workflows" else {})
+        assert all(given.get(name) in (level, "write") for name, level in wanted.items()), use
+
+
+def test_a_create_begun_at_a_runs_deadline_ends_before_the_function_does():
+    timeout = checked_wiring()["functions"]["sweep"]["timeout_seconds"]
+    assert RUN_TIME.total_seconds() + CREATE_TIMEOUT_SECONDS < timeout
