@@ -1,0 +1,134 @@
+"""Asks the lanes and GitHub what became of an issue's sessions and pull requests."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from agent_dispatch.core import starting
+from agent_dispatch.core.accounts import SessionRecord
+from agent_dispatch.core.following import Sighting
+from agent_dispatch.core.issue import PullRequest
+from agent_dispatch.core.marker import Marker
+from agent_dispatch.core.records import Attempt, IssueRecord, LaneRef, Search, State
+from agent_dispatch.core.session import Session
+from agent_dispatch.errors import ConfigError, ServiceError, StoreError
+from agent_dispatch.lanes.errors import NotConnected
+from agent_dispatch.steps.report import provider_words
+from agent_dispatch.steps.run import Run
+
+#: Earlier sessions are left to the scans that have run since, and to the daily pass.
+_REACH = timedelta(hours=2)
+_PULL_REQUESTS = 10
+
+
+@dataclass(frozen=True)
+class Look:
+    marked: list[SessionRecord]
+    #: Why a session with the marker might have been missed, by account.
+    doubts: dict[str, str]
+
+
+def marked_sessions(run: Run, number: int) -> list[SessionRecord]:
+    """From the snapshot and this run's pages. A reused repository name can put another's marker on a session."""
+    subjects = run.repository.subjects(number)
+    listed = [record for scan in run.sessions.scans.values() for record in scan.marked if record.subject in subjects]
+    stored = run.sessions.marked(subjects)
+    found = {record.reference: record for record in (*listed, *stored)}
+    ours = (record for record in found.values() if record.repository_id in (None, run.repository.id))
+    return [record for record in ours if not run.is_retired(record.lane)]
+
+
+def look(run: Run, record: IssueRecord) -> Look:
+    """Searches the lanes on which the issue may have a session that we do not know."""
+    attempt = record.claim
+    searches: list[tuple[LaneRef, Search | None]] = [(search.lane, search) for search in record.searches]
+    if attempt and attempt.lane is None:
+        searches += [(LaneRef.of(lane), None) for lane in run.policy.lanes]
+    direct: list[SessionRecord] = []
+    doubts: dict[str, str] = {}
+    for ref, search in searches:
+        if run.is_retired(ref):
+            continue
+        try:
+            found, doubt = _search(run, ref, record.number, search)
+        except StoreError:
+            raise
+        except (ServiceError, ConfigError) as error:
+            found, doubt = [], str(error)
+        direct += found
+        doubts |= {ref.account: doubt} if doubt else {}
+    marked = {session.reference: session for session in (*direct, *marked_sessions(run, record.number))}
+    return Look(list(marked.values()), doubts)
+
+
+def _search(run: Run, ref: LaneRef, number: int, search: Search | None) -> tuple[list[SessionRecord], str | None]:
+    lane = run.lane(ref)
+    scan = run.sessions.scan(lane)
+    found = []
+    if search:
+        marker = Marker(run.repository.name, number, search.attempt_id)
+        found = [run.sessions.record_of(lane, replace(s, marker=marker)) for s in lane.find(run.address, marker)]
+        run.sessions.reach_back(lane, scan, max(search.sent_at, run.now() - _REACH))
+        run.sessions.identify(lane, scan, search.sent_at)
+    if isinstance(scan.error, NotConnected) and (search is None or search.refused):
+        return found, None  # There is no such list, so there is no session on it.
+    if scan.error:
+        return found, str(scan.error)
+    if not scan.complete or scan.undecided:
+        return found, f"The sessions of lane {ref.name} have not all been read yet."
+    if search and search.bars_until and scan.began_at < search.bars_until:
+        return found, f"Lane {ref.name} refused it too recently to rule out a session."
+    return found, None
+
+
+def sight(run: Run, record: IssueRecord) -> tuple[IssueRecord, Sighting]:
+    """Adopts or flags what carries the marker, and then reads the attempt's own session."""
+    found = look(run, record)
+    record = starting.take_found(record, found.marked, run.runtime.new_id(), run.now())
+    if record.bar and record.bar.lane.account not in found.doubts:
+        record = starting.lift_bar(record)
+    attempt = record.claim
+    if attempt is None or attempt.state is State.RESERVED:
+        return record, Sighting()
+    if attempt.lane is None or attempt.session is None:
+        seen = Sighting(problem=next(iter(found.doubts.values()), None))
+    else:
+        seen = _fetch(run, attempt.lane, attempt.session.id)
+    if record.command and record.command.verb in ("retry", "release"):
+        seen = _with_twins(run, attempt, found, seen)
+    return record, replace(seen, pull_requests=_pull_requests(run, attempt, seen.session))
+
+
+def _fetch(run: Run, ref: LaneRef, session_id: str) -> Sighting:
+    if run.is_retired(ref):
+        return Sighting()
+    lane = run.lane(ref)
+    seen = Sighting(lane=lane.policy, capabilities=lane.capabilities)
+    try:
+        session = run.sessions.fetch(lane, session_id)
+    except StoreError:
+        raise
+    except (ServiceError, ConfigError) as error:
+        return replace(seen, problem=str(error))
+    return replace(seen, session=session and replace(session, note=provider_words(session.note)))
+
+
+def _with_twins(run: Run, attempt: Attempt, found: Look, seen: Sighting) -> Sighting:
+    """Before another attempt, every session that the issue may have must be known to be over."""
+    own = attempt.session.id if attempt.session else None
+    others = [_fetch(run, session.lane, session.id) for session in found.marked if session.id != own and session.live]
+    twins = tuple(other.session.url or other.session.id for other in others if other.session and other.session.alive)
+    problems = (seen.problem, *found.doubts.values(), *(other.problem for other in others))
+    return replace(seen, live_twins=twins, problem=next(filter(None, problems), None))
+
+
+def _pull_requests(run: Run, attempt: Attempt, session: Session | None) -> tuple[PullRequest, ...]:
+    """By GitHub's account of them. An address that is not a pull request of this repository is ignored."""
+    merged = {pull.url: pull for pull in attempt.pull_requests if pull.state == "merged"}
+    urls = dict.fromkeys(
+        [*(pull.url for pull in attempt.pull_requests), *(session.pull_request_urls if session else ())]
+    )
+    names = (run.repository.name, *run.repository.former_names)
+    pulls = [merged.get(url) or run.github.pull_request(url, names) for url in list(urls)[:_PULL_REQUESTS]]
+    if not any(pulls) and session and session.branch:
+        pulls += run.github.pull_requests_from(session.branch)
+    return tuple({pull.url: pull for pull in pulls if pull}.values())

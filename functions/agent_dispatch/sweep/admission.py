@@ -1,0 +1,199 @@
+"""Takes candidates in order, past the gates, to a lane."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import cached_property
+from itertools import chain
+
+from agent_dispatch.core import gates, lifecycle, standing
+from agent_dispatch.core.accounts import WHOLE_QUEUE
+from agent_dispatch.core.policy import LanePolicy
+from agent_dispatch.core.reasons import Reason, Why
+from agent_dispatch.core.records import IssueRecord, LaneRef
+from agent_dispatch.errors import ServiceError
+from agent_dispatch.steps import ledger
+from agent_dispatch.steps.publish import publish
+from agent_dispatch.steps.run import Run, Visit
+from agent_dispatch.steps.sighting import marked_sessions
+from agent_dispatch.steps.visit import visit
+from agent_dispatch.store import queries
+from agent_dispatch.store.tables import ISSUES, PAUSES
+from agent_dispatch.sweep import waiting
+from agent_dispatch.sweep.lane_gate import LaneGates, scan_incomplete
+from agent_dispatch.sweep.start import Start
+
+#: An issue that was read longer ago is read again before it starts.
+_FRESH = timedelta(seconds=15)
+
+
+def admit(run: Run, first: int | None, *, fill: bool) -> None:
+    outcome = waiting.Outcome()
+    candidates = _candidates(run, first, fill, outcome.waits)
+    if head := next(candidates, None):
+        pauses = PAUSES.find(run.store, queries.pauses())
+        if why := gates.pause_gate(pauses, "all", f"repository:{run.repository.id}") or _review_gate(run):
+            outcome.waits[WHOLE_QUEUE] = why
+        else:
+            _Admission(run, LaneGates(run, pauses), outcome).take(chain([head], candidates))
+    waiting.conclude(run, outcome, whole_queue=fill)
+
+
+def _candidates(run: Run, first: int | None, fill: bool, closed: dict[str, Why]) -> Iterator[IssueRecord]:
+    """The event's issue, then by rank. Queues whose lanes have closed meanwhile are passed over unread."""
+    if first in run.queued:
+        yield run.queued[first].record
+    if not fill:
+        changed = sorted((visited.record for visited in run.queued.values()), key=lambda record: record.rank)
+        yield from (record for record in changed if record.number != first and record.queue not in closed)
+        return
+    after, limit = queries.FIRST, 1
+    while open_queues := [queue for queue in standing.queues(run.policy) if queue not in closed]:
+        batch = ISSUES.find(run.store, queries.queued(run.repository.id, open_queues, after, limit))
+        yield from (record for record in batch if record.number != first and record.queue not in closed)
+        if len(batch) < limit:
+            return
+        after, limit = batch[-1].rank, min(limit * 2, 32)
+
+
+def _ci_gate(run: Run) -> Why | None:
+    if not run.policy.ci_backpressure.enabled:
+        return None
+    try:
+        load = run.github.ci_load({lane.workflow for lane in run.policy.lanes if lane.workflow})
+    except ServiceError as error:
+        why = Why(Reason.CI_UNREADABLE, f"CI's load cannot be read, so nothing starts. {error}")
+        run.note("error", why)
+        return why
+    return gates.ci_gate(load, run.policy.ci_backpressure)
+
+
+def _review_gate(run: Run) -> Why | None:
+    return gates.review_gate(run.store.count(queries.review_holds(run.repository.id)), run.policy)
+
+
+class _Admission:
+    def __init__(self, run: Run, lanes: LaneGates, outcome: waiting.Outcome) -> None:
+        self._run, self._lanes, self._outcome = run, lanes, outcome
+
+    def take(self, candidates: Iterator[IssueRecord]) -> None:
+        run, outcome = self._run, self._outcome
+        # Reading CI costs two calls, so a repository that stands in line for a lane waits until the lane has room.
+        if not run.repository.turns and self._held_by_ci:
+            return
+        for record in candidates:
+            limit = run.policy.max_dispatch_per_sweep
+            if outcome.sent >= limit or run.out_of_time:
+                cause = "met its deadline" if run.out_of_time else f"made its {limit} starts (`max_dispatch_per_sweep`)"
+                why = Why(Reason.SWEEP_LIMIT, f"The last sweep {cause}. The next one goes on.")
+                outcome.waits[WHOLE_QUEUE] = _review_gate(run) or why
+                return
+            with run.item(record.number):
+                self._consider(record)
+            if WHOLE_QUEUE in outcome.waits:
+                return
+
+    @cached_property
+    def _held_by_ci(self) -> bool:
+        if why := _ci_gate(self._run):
+            self._outcome.waits[WHOLE_QUEUE] = why
+        return why is not None
+
+    def _consider(self, record: IssueRecord) -> None:
+        run = self._run
+        if record.bar:
+            record = visit(run, record.number, follow=True).record
+            if record.bar and record.queue:
+                run.note("waiting", record.standing, issue=record.number)
+        if record.bar or record.queue is None:
+            return
+        lanes = _preferred(standing.lanes_for(record.queue, run.policy), record)
+        closed: list[tuple[LanePolicy, Why]] = []
+        too_long: list[Why] = []
+        for lane in lanes:
+            why = self._lanes.why_closed(lane) or self._unread_lane()
+            if why is None:
+                fresh = None if self._held_by_ci else self._fresh(record)
+                if fresh is None:
+                    return
+                why = self._start(fresh, lane)
+            if why is None or WHOLE_QUEUE in self._outcome.waits:
+                return
+            if why.reason is Reason.PROMPT_TOO_LONG:
+                too_long.append(why)
+            else:
+                closed.append((lane, why))
+        if too_long and not closed:
+            self._flag(fresh, too_long[0])
+        elif closed and not self._adopts(record):
+            self._outcome.wait(record, closed, closes_queue=not too_long)
+            run.note("waiting", closed[0][1], issue=record.number)
+
+    def _unread_lane(self) -> Why | None:
+        """With a new store, the issue's marker may be on any lane. One that cannot be read does not stop the rest."""
+        run = self._run
+        for policy in run.policy.lanes:
+            ref = LaneRef.of(policy)
+            lane = run.lane(ref)
+            unread = ref.account not in run.sessions.scans and run.sessions.stored_scan(lane).watermark is None
+            if unread and not run.is_retired(ref):
+                run.sessions.scan(lane)
+            scan = run.sessions.scans.get(ref.account)
+            if scan and scan.state.watermark is None and not scan.error:
+                return scan_incomplete(policy.name)
+        return None
+
+    def _fresh(self, record: IssueRecord) -> Visit | None:
+        """The issue as it is now, unless it has left its place in the queue or turns out to have a session."""
+        run = self._run
+        fresh = run.queued.get(record.number)
+        if fresh is None or run.now() - fresh.at > _FRESH or fresh.record.revision != record.revision:
+            fresh = visit(run, record.number)
+        if fresh.record.queue != record.queue or fresh.record.bar:
+            self._outcome.again = self._outcome.again or fresh.record.queue is not None
+            return None
+        return None if self._adopts(fresh.record) else fresh
+
+    def _adopts(self, record: IssueRecord) -> bool:
+        if all(session.reference in record.known_sessions for session in marked_sessions(self._run, record.number)):
+            return False
+        visit(self._run, record.number, follow=True)
+        return True
+
+    def _start(self, fresh: Visit, lane: LanePolicy) -> Why | None:
+        """Why this lane did not take the issue, or None if the issue has been dealt with for this run."""
+        start = Start(self._run, fresh, lane)
+        why = start.too_long() or start.reserve()
+        if why and why.reason is Reason.REVIEW_FULL:
+            self._outcome.waits[WHOLE_QUEUE] = why
+        elif why and why.reason is not Reason.PROMPT_TOO_LONG:
+            self._lanes.close(lane, why)
+        if why or not start.reserved:
+            self._outcome.again = self._outcome.again or why is None
+            return why
+        account = LaneRef.of(lane).account
+        self._lanes.used.add(account)
+        self._outcome.sent += 1
+        try:
+            start.carry_out()
+        finally:
+            self._outcome.started |= {account} if start.started else set()
+            if start.lane_closed:
+                self._lanes.close(lane, start.lane_closed)
+        return None
+
+    def _flag(self, fresh: Visit | None, why: Why) -> None:
+        run = self._run
+        assert fresh is not None
+        try:
+            flagged = ledger.commit(
+                run, fresh.record, lifecycle.quarantine(fresh.record, why, run.runtime.new_id(), run.now())
+            )
+            publish(run, Visit(flagged, fresh.issue, fresh.at))
+        except ledger.Stale:
+            self._outcome.again = True
+
+
+def _preferred(lanes: list[LanePolicy], record: IssueRecord) -> list[LanePolicy]:
+    """In the policy's order, but those that refused the issue last."""
+    places = {account: place for place, account in enumerate(record.refused_by, 1)}
+    return sorted(lanes, key=lambda lane: places.get(LaneRef.of(lane).account, 0))

@@ -1,0 +1,107 @@
+"""Visits the issues that the listings marked: the most pressing before admission, the rest with the time left."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from agent_dispatch.core.accounts import WriteBudget
+from agent_dispatch.core.records import IssueRecord
+from agent_dispatch.steps.run import Run
+from agent_dispatch.steps.visit import visit
+from agent_dispatch.store import queries
+from agent_dispatch.store.port import Transaction
+from agent_dispatch.store.tables import BUDGETS, ISSUES
+
+_BEFORE_ADMISSION = 20
+_BATCH = 50
+#: GitHub allows 500 content-creating requests an hour. Routing the backlog takes at most 420 in any hour.
+_WINDOW = timedelta(minutes=10)
+_WRITES_A_WINDOW = 60
+#: Routing one issue adds labels once and removes at most these three.
+_WRITES_AN_ISSUE = 4
+_PACE_SECONDS = 1
+
+
+class Backlog:
+    def __init__(self, run: Run, *, bulk: bool) -> None:
+        """Only a `bulk` run routes the backlog, so that an event costs the same however long that is."""
+        self._run = run
+        self._kinds = ["look", "route"] if bulk else ["look"]
+        self._tried: set[int] = set()
+        self._failed = 0
+        self._routed = 0
+        self._more = False
+        self._scan_seen = run.repository.scan
+
+    def visit_first(self, first: int | None, *, recheck: bool) -> None:
+        run = self._run
+        if first is not None:
+            self._visit(first)
+        batch = self._batch([*self._kinds, "recheck"] if recheck else self._kinds)
+        obstructed = [record.number for record in batch if record.todo == "recheck"]
+        if obstructed:
+            with run.item():
+                for number in run.github.unobstructed(obstructed):
+                    self._visit(number)
+        marked = [record for record in batch if record.todo != "recheck"]
+        self._more = len(marked) > _BEFORE_ADMISSION or len(batch) >= _BATCH
+        self._work_through(marked[:_BEFORE_ADMISSION])
+
+    def visit_rest(self) -> None:
+        run, queued_before = self._run, set(self._run.queued)
+        more = self._more or run.repository.scan != self._scan_seen
+        while more and not run.out_of_time and (batch := self._batch(self._kinds)):
+            self._work_through(batch)
+        if (more and run.out_of_time) or run.queued.keys() - queued_before:
+            run.ask_for("sweep")
+
+    def _batch(self, kinds: list[str]) -> list[IssueRecord]:
+        found = ISSUES.find(self._run.store, queries.to_do(self._run.repository.id, kinds, _BATCH + self._failed))
+        return [record for record in found if record.number not in self._tried]
+
+    def _work_through(self, records: list[IssueRecord]) -> None:
+        for record in records:
+            if self._run.out_of_time:
+                self._more = True
+            elif record.todo == "look":
+                self._visit(record.number)
+            elif "route" in self._kinds:
+                self._route(record.number)
+
+    def _visit(self, number: int) -> None:
+        self._tried.add(number)
+        self._failed += 1
+        with self._run.item(number):
+            visit(self._run, number)
+            self._failed -= 1
+
+    def _route(self, number: int) -> None:
+        run = self._run
+        seconds = _WINDOW.total_seconds()
+        window = datetime.fromtimestamp(run.now().timestamp() // seconds * seconds, UTC)
+        run.lease.hold()
+        if not run.runtime.dry_run and not self._charge(window, 1, room_for=_WRITES_AN_ISSUE):
+            self._kinds = ["look"]
+            run.note(
+                "deferred", "More issues wait for their routing labels, which are rationed to spare GitHub's quota."
+            )
+            return run.ask_for("sweep", at=window + _WINDOW)
+        self._routed += 1
+        if self._routed > _BEFORE_ADMISSION and not run.runtime.dry_run:
+            run.runtime.clock.sleep(_PACE_SECONDS)
+        before = run.writer.count
+        self._visit(number)
+        if (extra := run.writer.count - before - 1) > 0:
+            self._charge(window, extra, room_for=0)
+        return None
+
+    def _charge(self, window: datetime, writes: int, room_for: int) -> bool:
+        def work(transaction: Transaction) -> bool:
+            budget = BUDGETS.get(transaction, "github")
+            if budget is None or budget.window < window:
+                budget = WriteBudget(window, 0)
+            if room_for and budget.used + room_for > _WRITES_A_WINDOW:
+                return False
+            BUDGETS.put(transaction, replace(budget, used=budget.used + writes))
+            return True
+
+        return self._run.store.transaction(work)

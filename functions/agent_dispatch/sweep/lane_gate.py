@@ -1,0 +1,129 @@
+"""Whether a lane can take an issue from this repository now. The cheapest checks come first."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from agent_dispatch.core import gates, health
+from agent_dispatch.core.accounts import AccountRecord, Health, Pause
+from agent_dispatch.core.policy import LanePolicy
+from agent_dispatch.core.reasons import Reason, Why
+from agent_dispatch.core.records import LaneRef
+from agent_dispatch.errors import ConfigError, ServiceError
+from agent_dispatch.lanes.errors import Backpressure, BadKey, NotConnected
+from agent_dispatch.lanes.port import Lane
+from agent_dispatch.steps import ledger
+from agent_dispatch.steps.capacity import is_watcher, lane_usage, line
+from agent_dispatch.steps.report import provider_words
+from agent_dispatch.steps.run import Run
+from agent_dispatch.store.tables import ACCOUNTS
+
+_CHECK_EVERY = timedelta(days=1)
+#: After this anyone in line reads a session, in case those at its head are no longer served.
+_LEFT_TO_WATCHERS = timedelta(hours=6)
+
+
+class LaneGates:
+    def __init__(self, run: Run, pauses: list[Pause]) -> None:
+        self._run = run
+        self._pauses = pauses
+        self._closed: dict[str, Why] = {}
+        #: Accounts on which this run has had its turn.
+        self.used: set[str] = set()
+
+    def close(self, lane: LanePolicy, why: Why) -> None:
+        """For the rest of this run."""
+        self._closed[lane.name] = why
+
+    def why_closed(self, lane: LanePolicy) -> Why | None:
+        if lane.name not in self._closed and (why := self._check(lane)):
+            self.close(lane, why)
+        return self._closed.get(lane.name)
+
+    def _check(self, policy: LanePolicy) -> Why | None:
+        run, ref = self._run, LaneRef.of(policy)
+        account = ACCOUNTS.get(run.store, ref.account) or AccountRecord(ref.account)
+        here = run.repository.lanes.get(ref.account, Health())
+        lane = run.lane(ref)
+        return (
+            gates.pause_gate(self._pauses, f"lane:{ref.account}")
+            or gates.health_gate(policy, account, here, run.now())
+            or self._readable(lane, account, here)
+            or self._has_room(lane)
+        )
+
+    def _readable(self, lane: Lane, account: AccountRecord, here: Health) -> Why | None:
+        run, name = self._run, lane.policy.name
+        checked_at, error = here.checked_at, None
+        if checked_at is None or run.now() - checked_at >= _CHECK_EVERY:
+            try:
+                lane.check(run.address)
+                checked_at = run.now()
+            except ServiceError as failure:
+                error = failure
+            except ConfigError as failure:
+                error = BadKey(str(failure))
+        scan = None if error else run.sessions.scan(lane)
+        error = error or (scan.error if scan else None)
+        why = _fault(name, error) if error else None
+        if why is None or why.reason in (Reason.LANE_BAD_KEY, Reason.LANE_NOT_CONNECTED):
+            self._note_health(account, replace(here, checked_at=checked_at), why)
+        if why and not isinstance(error, Backpressure):
+            run.note("error", why, lane=name, said=provider_words(getattr(error, "said", None), 300))
+        if scan and not why and not scan.complete:
+            return scan_incomplete(name)
+        return why
+
+    def _note_health(self, account: AccountRecord, here: Health, fault: Why | None) -> None:
+        run, key = self._run, account.account
+
+        def judged(was: Health, reason: Reason) -> Health:
+            return health.after_read(was, reason, fault) if fault is None or fault.reason is reason else was
+
+        if judged(account.health, Reason.LANE_BAD_KEY) != account.health:
+            after = ACCOUNTS.update(
+                run.store, account, lambda a: replace(a, health=judged(a.health, Reason.LANE_BAD_KEY))
+            )
+            ledger.announce_pauses(run, {key: account.health}, {key: after.health})
+        before = run.repository.lanes
+
+        def checked(was: Health) -> Health:
+            return replace(judged(was, Reason.LANE_NOT_CONNECTED), checked_at=here.checked_at)
+
+        run.update_repository(lambda r: replace(r, lanes=r.lanes | {key: checked(r.lanes.get(key, Health()))}))
+        ledger.announce_pauses(run, before, run.repository.lanes)
+
+    def _has_room(self, lane: Lane) -> Why | None:
+        run, policy = self._run, lane.policy
+        account = LaneRef.of(policy).account
+        usage = lane_usage(run.store, policy, run.now())
+        # A session that looks idle may have been working all along, and one that looks live may have ended.
+        full = usage.occupied >= policy.max_concurrent_tasks
+        # If all who wait for a full lane read its every session, they would spend the provider's quota on it.
+        quiet_for = _LEFT_TO_WATCHERS if full and not is_watcher(run, account) else None
+        doubtful = full or policy.idle_session_minutes is not None
+        if doubtful and run.sessions.recheck_unlisted(lane, usage.occupied, quiet_for):
+            usage = lane_usage(run.store, policy, run.now())
+        if why := gates.capacity_gate(policy, usage):
+            return why
+        free = gates.free_slots(policy, usage)
+        waiting = line(run, account, free + 1)
+        if account in self.used:
+            waiting = [turn for turn in waiting if turn.repository_id != run.repository.id]
+        if why := gates.turn_gate(policy, waiting, run.repository.id, free):
+            run.sessions.freed.add(account)
+        return why
+
+
+def scan_incomplete(lane: str) -> Why:
+    return Why(
+        Reason.SCAN_INCOMPLETE,
+        f"Lane {lane} has more sessions than one run reads (`session_scan_max_pages`). The next run reads on.",
+    )
+
+
+def _fault(lane: str, error: ServiceError) -> Why:
+    if isinstance(error, BadKey):
+        return Why(Reason.LANE_BAD_KEY, f"Lane {lane} is paused. {error}")
+    if isinstance(error, NotConnected):
+        return Why(Reason.LANE_NOT_CONNECTED, str(error))
+    return Why(Reason.LANE_UNREADABLE, f"Lane {lane} cannot be read, so nothing starts on it. {error}")

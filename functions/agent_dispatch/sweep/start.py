@@ -1,0 +1,231 @@
+"""One start: reserve, add the dispatch label, commit `starting`, create, record. No call is made in a transaction."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from agent_dispatch.core import gates, health, starting
+from agent_dispatch.core.accounts import AccountRecord, Health, RepositoryRecord, SessionRecord
+from agent_dispatch.core.cleaning import WITHHELD, visible_line, visible_text
+from agent_dispatch.core.marker import Marker
+from agent_dispatch.core.policy import LanePolicy
+from agent_dispatch.core.prompt import build_prompt
+from agent_dispatch.core.reasons import Reason, Why
+from agent_dispatch.core.records import IssueRecord, LaneRef, State
+from agent_dispatch.core.session import Session, SessionState
+from agent_dispatch.errors import DispatchError
+from agent_dispatch.lanes import launch
+from agent_dispatch.lanes.errors import Backpressure, BadKey, NotConnected, Refusal
+from agent_dispatch.lanes.port import Work
+from agent_dispatch.steps import ledger
+from agent_dispatch.steps.capacity import lane_usage
+from agent_dispatch.steps.publish import publish
+from agent_dispatch.steps.report import provider_words
+from agent_dispatch.steps.run import Run, Visit
+from agent_dispatch.steps.visit import assess, visit
+from agent_dispatch.store import queries
+from agent_dispatch.store.port import Transaction
+from agent_dispatch.store.tables import ACCOUNTS, REPOSITORIES, SESSIONS
+from agent_dispatch.web import NotSent
+
+#: The title is only a caption. The prompt holds it whole.
+_TITLE_CHARACTERS = 80
+Healths = tuple[Health, Health]
+
+
+class Start:
+    def __init__(self, run: Run, fresh: Visit, lane: LanePolicy) -> None:
+        assert fresh.issue is not None
+        self._run, self._policy = run, lane
+        self._record, self._issue, self._read_at = fresh.record, fresh.issue, fresh.at
+        self._ref = LaneRef.of(lane)
+        self._lane = run.lane(self._ref)
+        self._id = run.runtime.new_id()
+        marker = Marker(run.repository.name, self._issue.number, self._id)
+        prompt = build_prompt(
+            marker=str(marker),
+            repository=run.repository.name,
+            number=self._issue.number,
+            title=self._issue.title,
+            body=self._issue.body,
+            base_branch=run.repository.default_branch,
+        )
+        title = f"{marker} {visible_line(self._issue.title)[:_TITLE_CHARACTERS]}"
+        model = next((model for tier, model in lane.models.items() if tier == fresh.record.tier), None)
+        self._work = Work(run.address, marker, title, prompt, model)
+        self.reserved = False
+        #: Create was sent and not refused.
+        self.started = False
+        #: The lane must get no further create in this run.
+        self.lane_closed: Why | None = None
+
+    def too_long(self) -> Why | None:
+        length, limit = len(self._work.prompt), self._lane.capabilities.max_prompt_characters
+        if visible_text(self._issue.body) == WITHHELD:
+            return Why(Reason.PROMPT_TOO_LONG, "Its Markdown is too intricate to check for hidden text. Simplify it.")
+        if length <= limit:
+            return None
+        return Why(
+            Reason.PROMPT_TOO_LONG,
+            f"Its prompt has {length:,} characters and lane {self._policy.name} takes {limit:,}. Shorten or split it.",
+        )
+
+    def reserve(self) -> Why | None:
+        """Takes the slots, or returns the gate that closed meanwhile. A record changed since the look takes none."""
+        self._run.lease.hold()
+        why, taken = self._run.store.transaction(self._take_slots)
+        if taken:
+            self._record, self._run.repository = taken
+            self.reserved = True
+            self._run.queued.pop(self._record.number, None)
+        return why
+
+    def _take_slots(self, transaction: Transaction) -> tuple[Why | None, tuple[IssueRecord, RepositoryRecord] | None]:
+        run, lane, now = self._run, self._policy, self._run.now()
+        before = ledger.read(run, self._record.number, transaction)
+        account, repository, here = self._read_health(transaction)
+        if before.attempt and before.attempt.id == self._id:  # An earlier try was applied, though it reported failure.
+            return None, (before, repository)
+        if before.revision != self._record.revision:
+            return None, None
+        why = (
+            gates.review_gate(transaction.count(queries.review_holds(repository.id)), run.policy)
+            or gates.health_gate(lane, account, here, now)
+            or gates.capacity_gate(lane, lane_usage(transaction, lane, now))
+        )
+        if why:
+            return why, None
+        # Every reservation writes these two, so that two which count the same free slot cannot both commit.
+        ACCOUNTS.put(
+            transaction, replace(account, health=health.probing(account.health, lane, now), last_reserved_at=now)
+        )
+        lanes = repository.lanes | {account.account: health.probing(here, lane, now)}
+        repository = replace(repository, lanes=lanes, last_reserved_at=now)
+        REPOSITORIES.put(transaction, repository)
+        return None, (ledger.write(run, transaction, before, starting.reserve(before, self._id, lane, now)), repository)
+
+    def _read_health(self, transaction: Transaction) -> tuple[AccountRecord, RepositoryRecord, Health]:
+        account = ACCOUNTS.get(transaction, self._ref.account) or AccountRecord(self._ref.account)
+        repository = REPOSITORIES.get(transaction, self._run.repository.id) or self._run.repository
+        return account, repository, repository.lanes.get(account.account, Health())
+
+    def carry_out(self) -> None:
+        run, number = self._run, self._record.number
+        self._issue = replace(self._issue, labels=self._issue.labels.changed([run.policy.dispatch_label], []))
+        try:
+            run.writer.add_labels(number, [run.policy.dispatch_label])
+            if not run.runtime.dry_run:
+                launch.prepare(self._lane, run.address)
+            send_by = run.now() + starting.CREATE_WINDOW
+            self._record = ledger.change(run, number, lambda record: starting.begin(record, self._id, run.now()))
+        except DispatchError:
+            self.lane_closed = Why(Reason.SWEEP_LIMIT, "The last start was interrupted. The next sweep tries again.")
+            with suppress(DispatchError):  # Otherwise the reservation expires.
+                self._give_up()
+            raise
+        attempt = self._record.attempt
+        if not (attempt and attempt.id == self._id and attempt.state is State.STARTING) or run.now() > send_by:
+            return self._give_up()
+        pretended = Session(f"dry-run-{self._id}", SessionState.QUEUED, alive=True)
+        self.started = True
+        try:
+            session = pretended if run.runtime.dry_run else launch.create(self._lane, self._work, send_by)
+        except NotSent as error:
+            self._not_sent(error)
+        except Refusal as error:
+            self._refused(error)
+        except DispatchError as error:
+            self._unconfirmed(error)
+        else:
+            self._created(session)
+        return self._show()
+
+    def _show(self) -> None:
+        with suppress(ledger.Stale):  # Whoever changed the record shows it.
+            publish(self._run, Visit(self._record, self._issue, self._read_at))
+
+    def _give_up(self) -> None:
+        why = Why(Reason.NEVER_SENT, "The start was interrupted before anything was sent.")
+        self._settle(lambda record: starting.never_sent(record, self._id, why, self._run.now()))
+        visit(self._run, self._record.number)
+
+    def _created(self, session: Session) -> None:
+        run = self._run
+        seen = run.sessions.record_of(self._lane, replace(session, marker=self._work.marker))
+        seen = replace(seen, repository=run.repository.name, repository_id=run.repository.id)
+        self._settle(
+            lambda record: starting.created(record, self._id, seen, run.now()),
+            lambda account, here: (Health(), health.without(here, Reason.LANE_NOT_CONNECTED)),
+            seen,
+        )
+
+    def _not_sent(self, error: NotSent) -> None:
+        run, why = self._run, Why(Reason.NEVER_SENT, str(error))
+        self.started = False
+        self._settle(
+            lambda record: starting.never_sent(record, self._id, why, run.now()),
+            lambda account, here: (health.after_refusal(account, self._policy, run.now(), backpressure=True), here),
+        )
+
+    def _refused(self, error: Refusal) -> None:
+        run, lane, now = self._run, self._policy, self._run.now()
+        reason = _REFUSALS.get(type(error), Reason.CREATE_REFUSED)
+        why, said = Why(reason, str(error)), provider_words(error.said, 1000)
+        self.started = False
+
+        def judge(account: Health, here: Health) -> Healths:
+            if reason is Reason.LANE_NOT_CONNECTED:
+                return account, health.misconfigured(here, why, lane, now)
+            if reason is Reason.LANE_BAD_KEY:
+                return health.misconfigured(account, why, lane, now), here
+            return health.after_refusal(account, lane, now, backpressure=reason is Reason.BACKPRESSURE), here
+
+        self._settle(lambda record: starting.refused(record, self._id, lane, why, said, now), judge)
+        if reason is not Reason.BACKPRESSURE:
+            run.note("error", why, issue=self._record.number, attempt=self._id, lane=lane.name, said=said)
+
+    def _unconfirmed(self, error: DispatchError) -> None:
+        why = Why(
+            Reason.CREATE_UNCONFIRMED,
+            f"The request to start it was sent, and its outcome is unknown. {error} It keeps its slot.",
+        )
+        self.lane_closed = Why(Reason.LANE_UNREADABLE, f"Lane {self._policy.name} left a start unconfirmed. {error}")
+        self._run.note("error", why, issue=self._record.number, attempt=self._id, lane=self._policy.name)
+        self._settle(lambda record: starting.unconfirmed(record, self._id, why, self._run.now()))
+        self._run.ask_for("reconcile", bucket_seconds=10)
+
+    def _settle(
+        self,
+        step: Callable[[IssueRecord], IssueRecord],
+        judge: Callable[[Health, Health], Healths] = lambda account, here: (account, here),
+        session: SessionRecord | None = None,
+    ) -> None:
+        """Records an outcome, with what it says about the lane. It needs no lease and is never refused."""
+        run, key = self._run, self._ref.account
+
+        def work(transaction: Transaction) -> tuple[IssueRecord, IssueRecord, Healths, Healths, RepositoryRecord]:
+            before = ledger.read(run, self._record.number, transaction)
+            account, repository, here = self._read_health(transaction)
+            known = SESSIONS.get(transaction, key, session.id) if session else None
+            was, now = (account.health, here), judge(account.health, here)
+            if now[0] != was[0]:
+                ACCOUNTS.put(transaction, replace(account, health=now[0]))
+            if now[1] != was[1]:
+                repository = replace(repository, lanes=repository.lanes | {key: now[1]})
+                REPOSITORIES.put(transaction, repository)
+            if session:
+                SESSIONS.put(transaction, replace(session, live=known.live) if known else session)
+            after = step(before)
+            if after.attempt != before.attempt:
+                after = assess(run, after, self._issue)[0]
+            return before, ledger.write(run, transaction, before, after), was, now, repository
+
+        before, self._record, was, now, run.repository = run.store.transaction(work)
+        ledger.announce(run, before, self._record)
+        for old, new in zip(was, now, strict=True):
+            ledger.announce_pauses(run, {key: old}, {key: new})
+            if new.pause and new.pause != old.pause:
+                self.lane_closed = new.pause
+
+
+_REFUSALS = {Backpressure: Reason.BACKPRESSURE, BadKey: Reason.LANE_BAD_KEY, NotConnected: Reason.LANE_NOT_CONNECTED}
