@@ -1,0 +1,168 @@
+"""The whole store, to and from a backup or another store. Nothing holds it in memory."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from itertools import islice
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from agent_dispatch.core.accounts import Action, Pause
+from agent_dispatch.core.records import LaneRef
+from agent_dispatch.errors import ConfigError, DispatchError
+from agent_dispatch.operations import archive, places
+from agent_dispatch.operations.archive import CARRIED, Row
+from agent_dispatch.operations.revival import revive_issue, revive_repository
+from agent_dispatch.settings import Settings
+from agent_dispatch.store.opening import open_store
+from agent_dispatch.store.port import Query, Reader, Store, Transaction
+from agent_dispatch.store.tables import ACTIONS, ISSUES, PAUSES, REPOSITORIES, SESSION_SCANS
+
+#: Wraps rows in a progress bar, given what is being done and how many there are, if that is known.
+Track = Callable[[Iterable[Row], str, int | None], Iterable[Row]]
+#: Keeps a commit well inside Firestore's 10 MiB.
+_BATCH = 200
+
+
+def _is_unfinished(reader: Reader) -> bool:
+    pause = PAUSES.get(reader, "all")
+    return pause is not None and pause.restoring
+
+
+def require_whole(store: Store) -> None:
+    if _is_unfinished(store):
+        raise ConfigError("The store holds part of a restore. Run `agent-dispatch restore` again to finish it.")
+
+
+def _is_empty(reader: Reader) -> bool:
+    return not any(reader.query(Query(name, limit=1)) for name in CARRIED)
+
+
+def _require_room(reader: Reader) -> None:
+    if not _is_empty(reader) and not _is_unfinished(reader):
+        raise ConfigError(
+            "The store to be filled is not empty, so nothing was written. Name a new SQLite file or Firestore "
+            "database; `restore` fills the one in AGENT_DISPATCH_STORE."
+        )
+
+
+@dataclass(frozen=True)
+class Mover:
+    settings: Settings
+    now: Callable[[], datetime]
+    by: str
+    #: The lanes on which an issue may have been started since a backup.
+    lanes: Callable[[], list[LaneRef]]
+    track: Track
+
+    def backup(self, store_url: str, destination: str) -> Counter[str]:
+        """Returns the number of records in each collection."""
+        if places.is_store(destination):
+            return self.restore(destination, store_url)
+        with _local_files(), places.writing(destination, self.settings) as file:
+            return self._dump(store_url, file)
+
+    def restore(self, store_url: str, source: str) -> Counter[str]:
+        """The source is checked to its end before the store is touched."""
+        lanes = self.lanes()
+        _require_room(open_store(store_url, read_only=True))
+        with _local_files(), self._opened(source) as file:
+            counts = Counter(table.name for table, _ in self.track(archive.read(file, source), "Checking", None))
+            file.seek(0)
+            rows = self.track(archive.read(file, source), "Restoring", counts.total())
+            self._fill(open_store(store_url), rows, lanes, f"Restored {counts.total()} records from {source}.")
+        return counts
+
+    @contextmanager
+    def _opened(self, source: str) -> Iterator[IO[bytes]]:
+        if not places.is_store(source):
+            with places.reading(source, self.settings) as file:
+                yield file
+            return
+        with TemporaryFile() as file:
+            self._dump(source, file)
+            file.seek(0)
+            yield file
+
+    def _dump(self, store_url: str, file: IO[bytes]) -> Counter[str]:
+        # A mistyped address names an empty store, and a backup of that would replace a good one.
+        if _is_empty(open_store(store_url, read_only=True)):
+            raise ConfigError(f"The store {store_url} is empty, so there is nothing to copy. Check its address.")
+        store, counts = open_store(store_url), Counter[str]()
+        require_whole(store)
+
+        def rows() -> Iterator[Row]:
+            for table in CARRIED.values():
+                for record in table.scan(store):
+                    counts[table.name] += 1
+                    yield table, record
+
+        total = sum(store.count(Query(name)) for name in CARRIED)
+        archive.write(file, self.track(rows(), "Reading", total), self.now())
+        return counts
+
+    def _fill(self, store: Store, rows: Iterable[Row], lanes: list[LaneRef], outcome: str) -> None:
+        now = self.now()
+        mark = Pause("all", "everything", self.by, now, "a restore is unfinished", restoring=True)
+
+        def begin(transaction: Transaction) -> None:
+            _require_room(transaction)
+            PAUSES.put(transaction, mark)
+
+        def finish(transaction: Transaction) -> None:
+            PAUSES.put(transaction, paused[0]) if paused else PAUSES.delete(transaction, mark)
+            ACTIONS.put(transaction, Action(f"{now:%Y%m%dT%H%M%S}-restore", now, self.by, "restore", "store", outcome))
+
+        store.transaction(begin)
+        _clear(store, mark)
+        paused: list[Pause] = []  # The backup's own pause of everything takes the mark's place at the end.
+        remaining = iter(rows)
+        while batch := list(islice(remaining, _BATCH)):
+            paused += (record for table, record in batch if table is PAUSES and record.scope == mark.scope)
+            kept = [(t, _revived(t, r, lanes, now)) for t, r in batch if t is not SESSION_SCANS and r not in paused]
+            _while_marked(store, mark, partial(_put, kept))
+        _while_marked(store, mark, finish)
+
+
+def _revived(table: object, record: Any, lanes: list[LaneRef], now: datetime) -> Any:
+    if table is ISSUES:
+        return revive_issue(record, lanes, now)
+    return revive_repository(record, now) if table is REPOSITORIES else record
+
+
+def _put(rows: list[Row], transaction: Transaction) -> None:
+    for table, record in rows:
+        table.put(transaction, record)
+
+
+def _delete(collection: str, keys: list[str], transaction: Transaction) -> None:
+    for key in keys:
+        transaction.delete(collection, key)
+
+
+def _clear(store: Store, mark: Pause) -> None:
+    """Takes out what an interrupted restore left, and what a dispatcher has made of that."""
+    for name in CARRIED:
+        spared = PAUSES.key_of(mark) if name == PAUSES.name else None
+        while keys := [key for key in store.query(Query(name, limit=_BATCH)) if key != spared]:
+            _while_marked(store, mark, partial(_delete, name, keys))
+
+
+def _while_marked(store: Store, mark: Pause, work: Callable[[Transaction], None]) -> None:
+    def guarded(transaction: Transaction) -> None:
+        if PAUSES.get(transaction, mark.scope) != mark:
+            raise DispatchError("Another restore has taken this store over, so this one stops.")
+        work(transaction)
+
+    store.transaction(guarded)
+
+
+@contextmanager
+def _local_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DispatchError(f"A file failed ({error.strerror}). Check the disk, and run the command again.") from None

@@ -1,0 +1,130 @@
+"""Pausing and resuming starts. Attempts that are under way are followed as before."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from agent_dispatch.core.accounts import AccountRecord, Health, Pause, RepositoryRecord
+from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.records import LaneRef
+from agent_dispatch.errors import DispatchError
+from agent_dispatch.github.client import identify
+from agent_dispatch.operations.scope import known_repositories, known_repository, lanes_on
+from agent_dispatch.runtime import Runtime
+from agent_dispatch.steps.history import record_action
+from agent_dispatch.store import queries
+from agent_dispatch.store.port import Transaction
+from agent_dispatch.store.tables import ACCOUNTS, PAUSES, REPOSITORIES
+
+_PAUSED = (
+    Reason.PAUSED,
+    Reason.LANE_RESTING,
+    Reason.LANE_REFUSING,
+    Reason.LANE_FAILING,
+    Reason.LANE_BAD_KEY,
+    Reason.LANE_NOT_CONNECTED,
+)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Everything, unless it has a repository or an account."""
+
+    subject: str = "everything"
+    repository_id: int | None = None
+    account: str | None = None
+
+    @property
+    def key(self) -> str:
+        if self.repository_id is not None:
+            return f"repository:{self.repository_id}"
+        return f"lane:{self.account}" if self.account else "all"
+
+
+def of_repository(runtime: Runtime, name: str) -> Scope:
+    """One that the store does not know is only looked up: a pause must not count as its first run."""
+    found = known_repository(runtime, name) or identify(runtime.github, name.strip())[0]
+    return Scope(found.name, found.id)
+
+
+def of_lane(runtime: Runtime, lane: LaneRef) -> Scope:
+    account = ACCOUNTS.get(runtime.store, lane.account)
+    if account and account.retired:
+        raise DispatchError(f"Lane {lane.name} is retired, which is for good. Nothing starts on it.")
+    return Scope(f"lane {' and '.join(lanes_on(runtime, lane)) or lane.name}", account=lane.account)
+
+
+def pause(runtime: Runtime, scope: Scope, by: str, note: str) -> Pause:
+    paused = Pause(scope.key, scope.subject, by, runtime.clock.now(), note)
+    PAUSES.save(runtime.store, paused)
+    record_action(runtime, by, "pause", scope.subject, f"Paused. {note}".strip())
+    return paused
+
+
+@dataclass(frozen=True)
+class Ailment:
+    """What the dispatcher holds against a lane: on its whole account, or in one repository."""
+
+    lane: str
+    account: str
+    repository: str | None
+    strikes: int
+    #: Why it is paused, if it is.
+    message: str | None
+
+
+@dataclass(frozen=True)
+class Resumption:
+    scope: Scope
+    pauses: list[Pause]
+    lanes: list[Ailment]
+    #: Operators' pauses outside the scope.
+    remaining: list[Pause]
+
+
+def _is_ailing(scope: Scope, account: str, health: Health) -> bool:
+    return scope.account in (None, account) and bool(health.strikes or health.pause)
+
+
+def plan_resume(runtime: Runtime, scope: Scope) -> Resumption:
+    healths: list[tuple[str, str | None, Health]] = []
+    if scope.repository_id is None:
+        healths += [(record.account, None, record.health) for record in ACCOUNTS.scan(runtime.store)]
+    for repository in known_repositories(runtime):
+        if scope.repository_id in (None, repository.id):
+            healths += [(account, repository.name, health) for account, health in repository.lanes.items()]
+    names = {LaneRef.of(lane).account: lane.name for lane in reversed(runtime.policies.dispatch.lanes)}
+    lanes = [
+        Ailment(names.get(account, account), account, where, was.strikes, was.pause.message if was.pause else None)
+        for account, where, was in healths
+        if _is_ailing(scope, account, was)
+    ]
+    pauses = PAUSES.find(runtime.store, queries.pauses())
+    ending = [paused for paused in pauses if scope.key in ("all", paused.scope)]
+    return Resumption(scope, ending, lanes, [paused for paused in pauses if paused not in ending])
+
+
+def resume(runtime: Runtime, plan: Resumption, by: str) -> None:
+    def end_pauses(transaction: Transaction) -> None:
+        # A pause that someone set after the plan was shown stays.
+        for paused in PAUSES.find(transaction, queries.pauses()):
+            if paused in plan.pauses:
+                PAUSES.delete(transaction, paused)
+
+    runtime.store.transaction(end_pauses)
+    for ailment in plan.lanes:
+        if ailment.repository is None:
+            ACCOUNTS.update(runtime.store, AccountRecord(ailment.account), partial(replace, health=Health()))
+    for repository in known_repositories(runtime):
+        if _resumed(plan, repository) != repository:
+            REPOSITORIES.update(runtime.store, repository, partial(_resumed, plan))
+    outcome = f"Ended {len(plan.pauses)} pause(s), and cleared {len(plan.lanes)} record(s) of a lane's failures."
+    record_action(runtime, by, "resume", plan.scope.subject, outcome)
+
+
+def _resumed(plan: Resumption, repository: RepositoryRecord) -> RepositoryRecord:
+    """Stored waits that name a pause go too, or they would be shown until the next sweep decides again."""
+    if plan.scope.repository_id not in (None, repository.id):
+        return repository
+    lanes = {key: was for key, was in repository.lanes.items() if not _is_ailing(plan.scope, key, was)}
+    waits = {queue: why for queue, why in repository.waits.items() if why.reason not in _PAUSED}
+    return replace(repository, lanes=lanes, waits=waits)
