@@ -1,0 +1,1 @@
+"""What an operator sees: `explain`, `status`, `stats` and the page. Nothing here changes anything."""

@@ -1,0 +1,228 @@
+"""Why an issue is or is not running. The answer comes from a rehearsal of the sweep, so it restates no rule."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from agent_dispatch.core import gates, standing
+from agent_dispatch.core.accounts import WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.policy import Policy
+from agent_dispatch.core.reasons import Reason, Why
+from agent_dispatch.core.records import Answer, Command, IssueRecord, LaneRef
+from agent_dispatch.errors import ConfigError, DispatchError, QuotaSpent, StoreError
+from agent_dispatch.queue.port import NoQueue
+from agent_dispatch.runtime import Runtime, by_folded_name
+from agent_dispatch.steps import ledger
+from agent_dispatch.steps.report import Event, Report
+from agent_dispatch.steps.run import Run, operating
+from agent_dispatch.steps.visit import visit
+from agent_dispatch.store import queries
+from agent_dispatch.store.overlay import OverlayStore
+from agent_dispatch.store.port import Store
+from agent_dispatch.store.tables import ISSUES, PAUSES, REPOSITORIES
+from agent_dispatch.sweep import listing, upkeep
+from agent_dispatch.sweep.admission import admit
+from agent_dispatch.sweep.backlog import Backlog
+from agent_dispatch.views import stored
+from agent_dispatch.views.issues import IssueView, view_of
+
+_UNKNOWN = Why(Reason.NOT_QUEUED, "The store has no record of it, so no sweep has queued or started it.")
+_LARGEST_NUMBER = 2**31 - 1  # GraphQL's Int.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation(IssueView):
+    #: `github` if the issue was read just now, and `store` if this is what the last run decided.
+    source: Literal["github", "store"]
+    queue_length: int | None = None
+    #: What limits the answer.
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Finding:
+    record: IssueRecord
+    policy: Policy
+    gate: Why | None = None
+    #: Its place in the queue, and the queue's length.
+    place: tuple[int, int] | None = None
+    #: The lane that would take it now.
+    open_lane: str | None = None
+    remarks: tuple[str, ...] = ()
+
+
+class _Unlogged(Report):
+    """Alerts match on log entries, and a rehearsal must raise none."""
+
+    def add(self, event: Event) -> None:
+        self.events.append(event)
+
+
+def explain(runtime: Runtime, repository: str, number: int) -> Explanation:
+    """Changes nothing, whatever runtime it is given. Without GitHub it answers from the store, and says so."""
+    ((folded, name),) = by_folded_name([repository]).items()
+    if not 1 <= number <= _LARGEST_NUMBER:
+        raise ConfigError(f"{number} is not an issue's number.")
+    known = _known(runtime.store, folded)
+    source: Literal["github", "store"] = "github"
+    try:
+        found = _rehearse(runtime, known, name, number)
+    except StoreError:
+        raise
+    except DispatchError as error:
+        if known is None and isinstance(error, ConfigError) and _has_credentials(runtime):
+            raise  # Neither GitHub nor the store knows the repository.
+        found, source = _recall(runtime, known, name, number, error), "store"
+    if unfinished := gates.unfinished_restore(PAUSES.find(runtime.store, queries.pauses())):
+        found = (
+            replace(found, gate=unfinished)
+            if found.gate
+            else replace(found, remarks=(unfinished.message, *found.remarks))
+        )
+    remarks = (*found.remarks, stored.policy_remark(runtime, [known]) if known else _unswept(runtime, name))
+    return Explanation(
+        **vars(_view(runtime, found)),
+        source=source,
+        queue_length=found.place[1] if found.place else None,
+        remarks=tuple(dict.fromkeys(filter(None, remarks))),
+    )
+
+
+def _known(store: Store, folded: str) -> RepositoryRecord | None:
+    """By the name under which it is served, or else by the name that it has now."""
+    served = REPOSITORIES.find(store, queries.repository_served_as(folded))
+    renamed = (record for record in REPOSITORIES.scan(store) if record.served_as and record.name.lower() == folded)
+    return served[0] if served else next(renamed, None)
+
+
+def _has_credentials(runtime: Runtime) -> bool:
+    try:
+        runtime.github.auth.require()
+    except ConfigError:
+        return False
+    return True
+
+
+def _unswept(runtime: Runtime, name: str) -> str:
+    how = "" if name.lower() in runtime.served else " The policy does not name it, so it is served only with `--repo`."
+    return f"No sweep of {name} is in this store.{how}"
+
+
+def _view(runtime: Runtime, found: _Finding) -> IssueView:
+    view = view_of(runtime, found.record, found.policy, found.gate)
+    if found.place is None:
+        return view
+    place, length = found.place
+    view = replace(view, place=place, message=f"{view.message} It is number {place} of {length} in the queue.")
+    if found.open_lane is None or found.gate:
+        return view
+    ahead = f"Every gate is open, and lane {found.open_lane} has room. The {place - 1} ahead of it go first."
+    return replace(view, next=ahead if place > 1 else f"The next sweep starts it on lane {found.open_lane}.")
+
+
+def _place(store: Store, record: IssueRecord, policy: Policy) -> tuple[int, int] | None:
+    if record.queue is None:
+        return None
+    queues = list(dict.fromkeys([*standing.queues(policy), record.queue]))
+    length = store.count(queries.queued(record.repository_id, queues))
+    return length - store.count(queries.queued(record.repository_id, queues, record.rank)), length
+
+
+def _stored_gate(runtime: Runtime, repository: RepositoryRecord, record: IssueRecord, policy: Policy) -> Why | None:
+    if record.queue is None:
+        return None
+    pauses = PAUSES.find(runtime.store, queries.pauses())
+    return stored.queue_wait(repository, record.queue, policy, pauses, runtime.clock.now())
+
+
+def _recall(runtime: Runtime, known: RepositoryRecord | None, name: str, number: int, error: DispatchError) -> _Finding:
+    remarks = (f"GitHub was not read, so this is what the store last recorded. {error}",)
+    policy = stored.policy_of(runtime, known) if known else runtime.policies.for_repository(name)
+    record = ISSUES.get(runtime.store, known.id, number) if known else None
+    if known is None or record is None:
+        quota = stored.quota_gate(error.until, runtime.clock.now()) if isinstance(error, QuotaSpent) else None
+        return _Finding(IssueRecord(0, name, number, standing=quota or _UNKNOWN), policy, remarks=remarks)
+    gate = _stored_gate(runtime, known, record, policy)
+    if record.queue and isinstance(error, QuotaSpent) and not (gate and gate.reason is Reason.PAUSED):
+        gate = stored.quota_gate(error.until, runtime.clock.now())
+    return _Finding(record, policy, gate, _place(runtime.store, record, policy), remarks=remarks)
+
+
+def _rehearse(runtime: Runtime, known: RepositoryRecord | None, name: str, number: int) -> _Finding:
+    if known and known.deferred_until and runtime.clock.now() < known.deferred_until:
+        raise QuotaSpent(known.deferred_until)
+    runtime.github.auth.require()
+    name = stored.served_as(known) if known else name
+    with operating(_forgetful(runtime, name), name, _Unlogged()) as run:
+        before = ledger.read(run, number)
+        lanes = [before.claim.lane] if before.claim and before.claim.lane else []
+        keyless = _missing_key(run, lanes + [search.lane for search in before.searches])
+        record = visit(run, number, follow=keyless is None).record
+        found = _admission(run, before, record) if record.queue else _Finding(record, run.policy)
+    errors = [event.message for event in run.report.events if event.event == "error"]
+    # A gate that could not be read is the reason itself, and needs no remark.
+    problems = found.remarks or [error for error in errors if not (found.gate and error in found.gate.message)]
+    return replace(found, remarks=(*problems, *filter(None, [keyless]), *_news(before, found.record)))
+
+
+def _forgetful(runtime: Runtime, name: str) -> Runtime:
+    """Serves the repository, and leaves no trace in the store, the queue or this process."""
+    return replace(
+        runtime,
+        store=OverlayStore(runtime.store),
+        queue=NoQueue(),
+        served={name.lower(): name} | runtime.served,
+        dry_run=True,
+    )
+
+
+def _missing_key(run: Run, lanes: list[LaneRef]) -> str | None:
+    """A key that the operator lacks says nothing about the deployed lane, and must not be taken for its fault."""
+    for ref in lanes:
+        try:
+            if ref.api_key_env and not run.is_retired(ref):
+                run.lane(ref).key()
+        except ConfigError as error:
+            return f"Lane {ref.name} was not read, so what concerns it is what the store last recorded. {error}"
+    return None
+
+
+def _admission(run: Run, before: IssueRecord, record: IssueRecord) -> _Finding:
+    """Catches up with GitHub as a sweep does, and then puts this one issue before the gates."""
+    decided = run.repository
+    listing.refresh(run, everything=upkeep.notice_policy(run, False))
+    Backlog(run, bulk=True).visit_first(None, recheck=True)
+    record = ledger.read(run, record.number)
+    found = _Finding(record, run.policy, place=_place(run.store, record, run.policy))
+    if record.queue is None:
+        return found
+    lanes = standing.lanes_for(record.queue, run.policy)
+    keyless = _missing_key(run, [LaneRef.of(lane) for lane in lanes])
+    last = _stored_gate(run.runtime, decided, record, run.policy)
+    if record.bar:
+        return replace(found, gate=last)
+
+    run.queued = {record.number: run.queued[record.number]}
+    run.update_repository(lambda repository: replace(repository, waits={}))
+    admit(run, record.number, fill=False)
+    waits, after = run.repository.waits, ledger.read(run, record.number)
+    if gate := waits.get(WHOLE_QUEUE):
+        return replace(found, gate=gate)
+    if after.claim and after.claim.why.reason is not Reason.STARTED:
+        return _Finding(after, run.policy)  # It has a session already, or a prompt that no lane takes.
+    if keyless:
+        return replace(found, gate=last, remarks=(keyless,))
+    if after.claim and after.claim.lane:
+        passed_over = last if before.queue and last and last.reason is Reason.SWEEP_LIMIT else None
+        return replace(found, gate=passed_over, open_lane=after.claim.lane.name)
+    return replace(found, gate=waits.get(record.queue))
+
+
+def _news(before: IssueRecord, record: IssueRecord) -> list[str]:
+    """What the rehearsal saw that no real run has acted on."""
+    asked: list[Answer | Command] = [answer for answer in record.answers if answer not in before.answers]
+    asked += [record.command] if record.command else []
+    news = [f"{request.by} asked for `{request.verb}`, which no run has finished yet." for request in asked]
+    was, now = (side.claim.state.value if side.claim else "waiting" for side in (before, record))
+    if was != now:
+        news.append(f"The store still has it as {was}. The next run records the change and shows it on the issue.")
+    return news

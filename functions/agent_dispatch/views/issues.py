@@ -1,0 +1,85 @@
+"""An issue's record as people see it."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from agent_dispatch.core.comment import next_step
+from agent_dispatch.core.issue import PullRequest
+from agent_dispatch.core.policy import Policy
+from agent_dispatch.core.reasons import Reason, Why
+from agent_dispatch.core.records import Attempt, IssueRecord
+from agent_dispatch.logs import redact
+from agent_dispatch.runtime import Runtime
+from agent_dispatch.views.remedies import REMEDIES
+
+
+@dataclass(frozen=True, kw_only=True)
+class IssueView:
+    repository: str
+    number: int
+    title: str
+    url: str
+    #: The attempt's state, or `waiting`.
+    state: str
+    #: The issue's own reason; for one that is merely queued, the first closed gate.
+    reason: Reason
+    message: str
+    #: What happens next or would change it, where the message does not say.
+    next: str | None = None
+    #: Since when it has been in this state, and when its reason ends by itself, if those are known.
+    since: datetime | None = None
+    until: datetime | None = None
+    #: In its repository's queue, from 1.
+    place: int | None = None
+    tier: str | None = None
+    lane: str | None = None
+    session_url: str | None = None
+    pull_requests: tuple[PullRequest, ...] = ()
+    #: The provider's own words: the plan or question that waits, or why it failed.
+    note: str | None = None
+
+
+def issue_url(runtime: Runtime, repository: str, number: int) -> str:
+    api = runtime.connections.settings.url("GITHUB_API_URL", "https://api.github.com")
+    # GitHub Enterprise Server keeps its API under /api/v3, and the hosted kinds on a host of its own.
+    site = api.removesuffix("/api/v3") if api.endswith("/api/v3") else re.sub(r"(?<=://)api\.", "", api)
+    return f"{site}/{repository}/issues/{number}"
+
+
+def view_of(runtime: Runtime, record: IssueRecord, policy: Policy, gate: Why | None = None) -> IssueView:
+    why, claim = record.why, record.claim
+    view = IssueView(
+        repository=record.repository,
+        number=record.number,
+        title=redact(record.title),
+        url=issue_url(runtime, record.repository, record.number),
+        state=claim.state.value if claim else "waiting",
+        reason=why.reason,
+        message=why.message,
+        next=next_step(record, policy),
+        since=_entered(claim) if claim else record.queued_at,
+        until=why.until,
+        tier=record.tier,
+        note=record.attempt.note if record.attempt else None,
+    )
+    if claim:
+        lane, session_url = claim.lane.name if claim.lane else None, claim.session.url if claim.session else None
+        return replace(view, lane=lane, session_url=session_url, pull_requests=claim.pull_requests)
+    if gate:
+        view = replace(view, message=f"{view.message} {gate.message}")
+    if gate and why.reason is Reason.QUEUED:
+        view = replace(view, reason=gate.reason, until=gate.until, next=REMEDIES.get(gate.reason))
+    if record.attempt and record.open:
+        view = replace(view, message=f"{view.message} Last attempt: {record.attempt.why.message}")
+    return view
+
+
+def _entered(attempt: Attempt) -> datetime:
+    """A running attempt has a step for each state of its session, so this looks back past those."""
+    since = None
+    for step in reversed(attempt.timeline):
+        if step.state is not attempt.state:
+            break
+        since = step.at
+    return since or attempt.began_at

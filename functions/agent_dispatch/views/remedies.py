@@ -1,0 +1,25 @@
+"""What would open a closed gate, where the gate's own sentence does not say."""
+
+from agent_dispatch.core.reasons import Reason
+
+_DOCTOR = "`agent-dispatch doctor` checks the connection."
+
+REMEDIES = {
+    Reason.GITHUB_QUOTA: "Work goes on by itself when the limit resets.",
+    Reason.CI_BUSY: "It can start once CI has worked off its runs, or `ci_backpressure` is raised.",
+    Reason.CI_UNREADABLE: f"It can start once CI's runs can be read. {_DOCTOR}",
+    Reason.REVIEW_FULL: "Finish or close an issue that holds a slot, or raise `max_in_flight`.",
+    Reason.SWEEP_LIMIT: "Wait for the next sweep, or raise `max_dispatch_per_sweep`.",
+    Reason.SCAN_INCOMPLETE: "Wait for the next sweep, or raise `session_scan_max_pages`.",
+    Reason.LANE_FULL: "It can start when a session on the lane ends, or `max_concurrent_tasks` is raised.",
+    Reason.LANE_RESTING: "It can start when the lane's rest is over.",
+    Reason.LANE_UNREADABLE: f"It can start once the lane answers again. {_DOCTOR}",
+    Reason.LANE_BAD_KEY: f"Give the lane a key that works. {_DOCTOR}",
+    Reason.LANE_NOT_CONNECTED: f"Connect the lane to the repository. {_DOCTOR}",
+    Reason.LANE_REFUSING: "Find out from the provider why it refuses, then run `agent-dispatch resume`.",
+    Reason.LANE_FAILING: "Look at the lane's last sessions, mend the cause, then run `agent-dispatch resume`.",
+    Reason.DAILY_LIMIT: "It can start when an earlier start is 24 hours old, or `max_daily_tasks` is raised.",
+    Reason.SPEND_LIMIT: "It can start when an earlier attempt is 24 hours old, or `max_daily_spend` is raised.",
+    Reason.SPEND_UNKNOWN: "It can start when those attempts are 24 hours old.",
+    Reason.WAITING_TURN: "It can start when those repositories have had their turn.",
+}

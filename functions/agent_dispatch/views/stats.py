@@ -1,0 +1,151 @@
+"""Measured waits, times in each state, outcomes and spend, from the store alone."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from agent_dispatch.core.records import State
+from agent_dispatch.core.session import SessionState
+from agent_dispatch.runtime import Runtime
+from agent_dispatch.views.history import Past, history
+
+DAYS = 30
+_NONE = "none"
+
+
+@dataclass(frozen=True)
+class Times:
+    count: int
+    median_seconds: float | None
+    p95_seconds: float | None
+
+
+@dataclass(frozen=True)
+class StateTimes:
+    state: State
+    #: Both are set for `running` alone, where the stall thresholds depend on them.
+    session_state: SessionState | None
+    lane: str | None
+    #: Of the stays that have ended.
+    times: Times
+    ongoing: int
+    #: More than one where repositories differ.
+    stall_minutes: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Spend:
+    unit: str | None
+    amount: float
+    attempts: int
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    #: None stands for all of them, and `none` for attempts that have no lane or no tier.
+    lane: str | None
+    tier: str | None
+    merged: int
+    unmerged: int
+    open: int
+    not_started: int
+    #: Of the attempts that started and have ended.
+    merge_rate: float | None
+    #: From entering the queue to the start.
+    wait: Times
+    spend: tuple[Spend, ...]
+    #: Started attempts for which the provider has reported no spend.
+    unknown_spend: int
+
+    @property
+    def started(self) -> int:
+        return self.merged + self.unmerged + self.open
+
+
+@dataclass(frozen=True)
+class Stats:
+    since: datetime
+    at: datetime
+    total: Outcomes
+    #: Each lane followed by its tiers, and then each tier across all lanes.
+    outcomes: tuple[Outcomes, ...]
+    states: tuple[StateTimes, ...]
+
+
+def stats(runtime: Runtime, days: int = DAYS) -> Stats:
+    now = runtime.clock.now()
+    since = now - timedelta(days=days)
+    return measure(history(runtime, since), since, now)
+
+
+def measure(pasts: list[Past], since: datetime, now: datetime) -> Stats:
+    groups: defaultdict[tuple[str | None, str | None], list[Past]] = defaultdict(list)
+    for past in pasts:
+        lane, tier = past.lane or _NONE, past.attempt.tier or _NONE
+        for key in ((lane, None), (lane, tier), (None, tier)):
+            groups[key].append(past)
+    keys = sorted(groups, key=lambda key: (key[0] is None, key[0] or "", key[1] or ""))
+    outcomes = tuple(_outcomes(*key, groups[key]) for key in keys)
+    return Stats(since, now, _outcomes(None, None, pasts), outcomes, _states(pasts))
+
+
+def times(durations: list[timedelta]) -> Times:
+    """By nearest rank, so that each figure is a time that was measured."""
+    seconds = sorted(max(duration.total_seconds(), 0) for duration in durations)
+    if not seconds:
+        return Times(0, None, None)
+    return Times(len(seconds), *(seconds[math.ceil(len(seconds) * percent / 100) - 1] for percent in (50, 95)))
+
+
+def _outcomes(lane: str | None, tier: str | None, pasts: list[Past]) -> Outcomes:
+    results = Counter(past.result for past in pasts)
+    started = [past.attempt for past in pasts if past.result != "not_started"]
+    ended = results["merged"] + results["unmerged"]
+    spends = defaultdict(list)
+    for attempt in started:
+        if attempt.spend is not None:
+            spends[attempt.spend_unit].append(attempt.spend)
+    return Outcomes(
+        lane=lane,
+        tier=tier,
+        merged=results["merged"],
+        unmerged=results["unmerged"],
+        open=results["open"],
+        not_started=results["not_started"],
+        merge_rate=results["merged"] / ended if ended else None,
+        wait=times([attempt.began_at - attempt.queued_at for attempt in started if attempt.queued_at]),
+        spend=tuple(Spend(unit, math.fsum(spends[unit]), len(spends[unit])) for unit in sorted(spends, key=str)),
+        unknown_spend=sum(attempt.spend is None for attempt in started),
+    )
+
+
+def _stall_minutes(past: Past, state: State, session_state: SessionState | None) -> float | None:
+    if state is State.STARTING:
+        return past.policy.stale_missing_session_minutes
+    lane = past.policy.lane_named(past.lane or "")
+    limits = past.policy.stale_session_minutes | (lane.stale_session_minutes if lane else {})
+    return limits.get(session_state) if session_state else None
+
+
+def _states(pasts: list[Past]) -> tuple[StateTimes, ...]:
+    Key = tuple[State, SessionState | None, str | None]
+    ended: defaultdict[Key, list[timedelta]] = defaultdict(list)
+    limits: defaultdict[Key, set[float]] = defaultdict(set)
+    ongoing: Counter[Key] = Counter()
+    for past in pasts:
+        for stay in past.stays:
+            step = stay.step
+            key = step.state, step.session_state, past.lane if step.state is State.RUNNING else None
+            limit = _stall_minutes(past, step.state, step.session_state)
+            limits[key] |= set() if limit is None else {limit}
+            if stay.until:
+                ended[key].append(stay.until - step.at)
+            elif past.current:
+                ongoing[key] += 1
+
+    def order(key: Key) -> tuple[int, str, int]:
+        return list(State).index(key[0]), key[2] or "", [None, *SessionState].index(key[1])
+
+    keys = sorted({*ended, *ongoing}, key=order)
+    return tuple(StateTimes(*key, times(ended[key]), ongoing[key], tuple(sorted(limits[key]))) for key in keys)

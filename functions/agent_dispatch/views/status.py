@@ -1,0 +1,210 @@
+"""Every budget, queue and lane, from the store alone."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from agent_dispatch.core import gates, health, standing
+from agent_dispatch.core.accounts import AccountRecord, Action, Health, Pause, RepositoryRecord
+from agent_dispatch.core.policy import LanePolicy
+from agent_dispatch.core.reasons import Reason, Why
+from agent_dispatch.core.records import IN_FLIGHT, IssueRecord, LaneRef, State
+from agent_dispatch.lanes.registry import adapter_of
+from agent_dispatch.runtime import Runtime
+from agent_dispatch.steps.capacity import lane_usage
+from agent_dispatch.store import queries
+from agent_dispatch.store.port import Query
+from agent_dispatch.store.tables import ACCOUNTS, ACTIONS, ATTEMPTS, ISSUES, PAUSES, REPOSITORIES
+from agent_dispatch.views import stored
+from agent_dispatch.views.issues import IssueView, view_of
+from agent_dispatch.views.remedies import REMEDIES
+
+#: Of each repository's queue, and of the issues held back in all of them. Their totals are always whole.
+LISTED = 50
+_ACTIONS_LISTED = 10
+_ACTIONS_SINCE = timedelta(days=7)
+#: Someone meant these issues to start, and they will not until a person acts.
+_STUCK = (Reason.EDITED_AFTER_APPROVAL, Reason.UNTRUSTED_APPROVAL)
+_HELD_BACK = (
+    Reason.VETOED,
+    Reason.LEGACY_LABEL,
+    Reason.BLOCKED,
+    Reason.HAS_PULL_REQUEST,
+    Reason.ASSIGNED,
+    Reason.UNTRUSTED_AUTHOR,
+)
+_ASKING = (Reason.AWAITING_REPLY, Reason.AWAITING_PLAN_APPROVAL)
+#: Closed gates that do not open by waiting.
+_BROKEN = (Reason.CI_UNREADABLE, Reason.LANE_UNREADABLE, Reason.LANE_RETIRED, Reason.SPEND_UNKNOWN)
+
+
+@dataclass(frozen=True)
+class Budget:
+    used: float
+    #: None where the policy sets none.
+    limit: float | None
+
+
+@dataclass(frozen=True)
+class LaneStatus:
+    name: str
+    provider: str
+    tiers: tuple[str, ...]
+    sessions: Budget
+    #: Starts and spend are those of the last 24 hours. Spend is None where the provider reports none.
+    starts: Budget
+    spend: Budget | None
+    spend_unit: str | None
+    #: Attempts of those hours whose spend has not been reported, and so is not in `spend`.
+    unknown_spend: int
+    closed: Why | None
+
+
+@dataclass(frozen=True)
+class RepositoryStatus:
+    name: str
+    review: Budget
+    queued: int = 0
+    #: The gate that holds back its whole queue.
+    closed: Why | None = None
+    #: Since when work has been waiting with nothing started.
+    waiting_since: datetime | None = None
+    queue: tuple[IssueView, ...] = ()
+    under_way: tuple[IssueView, ...] = ()
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A lane or a repository that a person must mend or resume."""
+
+    subject: str
+    reason: Reason
+    message: str
+    next: str | None
+
+
+@dataclass(frozen=True)
+class Status:
+    at: datetime
+    problems: tuple[Problem, ...]
+    #: Issues that need a person: plans and questions first, and then the oldest.
+    attention: tuple[IssueView, ...]
+    lanes: tuple[LaneStatus, ...]
+    repositories: tuple[RepositoryStatus, ...]
+    #: Issues that a label, a blocker, an assignee or their author keeps out of the queue.
+    held_back: tuple[IssueView, ...]
+    held_back_total: int
+    #: What people asked for in the last week, newest first.
+    actions: tuple[Action, ...]
+    remarks: tuple[str, ...]
+
+
+def status(runtime: Runtime) -> Status:
+    """Covers every repository that the store knows or the runtime serves. It writes nothing and calls no service."""
+    store, now = runtime.store, runtime.clock.now()
+    known = {record.id: record for record in sorted(REPOSITORIES.scan(store), key=lambda r: r.name.lower())}
+    pauses = PAUSES.find(store, queries.pauses())
+    accounts = {record.account: record for record in ACCOUNTS.scan(store)}
+    held_back = _issues_with("reason", _HELD_BACK)
+
+    def views(records: Iterable[IssueRecord]) -> list[IssueView]:
+        homes = ((record, known[record.repository_id]) for record in records if record.repository_id in known)
+        return [
+            view_of(runtime, replace(r, repository=home.name), stored.policy_of(runtime, home)) for r, home in homes
+        ]
+
+    flagged = ISSUES.find(store, _issues_with("state", [State.NEEDS_ATTENTION]))
+    attention = views([*flagged, *ISSUES.find(store, _issues_with("reason", _STUCK))])
+    under_way: defaultdict[int, list[IssueView]] = defaultdict(list)
+    for record in sorted(ISSUES.find(store, _issues_with("state", IN_FLIGHT)), key=lambda record: record.number):
+        under_way[record.repository_id] += views([record])
+    unswept = [name for key, name in runtime.served.items() if all(r.served_as != key for r in known.values())]
+    held = views(ISSUES.find(store, replace(held_back, limit=LISTED)))
+    return Status(
+        at=now,
+        problems=_problems(runtime, list(known.values()), accounts, pauses),
+        attention=tuple(sorted(attention, key=lambda v: (v.reason not in _ASKING, v.since or now, v.number))),
+        lanes=tuple(_lane(runtime, lane, accounts, pauses) for lane in runtime.policies.dispatch.lanes),
+        repositories=(
+            *(_repository(runtime, record, pauses, under_way[record.id]) for record in known.values()),
+            *(RepositoryStatus(n, Budget(0, runtime.policies.for_repository(n).max_in_flight)) for n in unswept),
+        ),
+        held_back=tuple(sorted(held, key=lambda view: (view.repository, view.number))),
+        held_back_total=store.count(held_back),
+        actions=tuple(ACTIONS.find(store, queries.actions_taken(now - _ACTIONS_SINCE))[::-1][:_ACTIONS_LISTED]),
+        remarks=_remarks(runtime, list(known.values()), unswept),
+    )
+
+
+def _issues_with(field: str, values: Iterable[str]) -> Query:
+    """On one field and in no order, so it needs no declared index."""
+    return Query(ISSUES.name, ((field, "in", [str(value) for value in values]),))
+
+
+def _remarks(runtime: Runtime, known: list[RepositoryRecord], unswept: list[str]) -> tuple[str, ...]:
+    if not known:
+        return (
+            "No sweep is in this store yet. Run `agent-dispatch serve` or `agent-dispatch sweep`, or name another "
+            "store in `AGENT_DISPATCH_STORE`.",
+        )
+    missing = f"No sweep of {', '.join(unswept)} is in this store yet." if unswept else None
+    return tuple(filter(None, (missing, stored.policy_remark(runtime, known))))
+
+
+def _repository(
+    runtime: Runtime, repository: RepositoryRecord, pauses: list[Pause], under_way: list[IssueView]
+) -> RepositoryStatus:
+    store, now, policy = runtime.store, runtime.clock.now(), stored.policy_of(runtime, repository)
+    queued = queries.queued(repository.id, standing.queues(policy))
+    head = ISSUES.find(store, replace(queued, limit=LISTED))
+    queue = []
+    for place, record in enumerate(head, 1):
+        gate = stored.queue_wait(repository, record.queue or "", policy, pauses, now)
+        queue.append(replace(view_of(runtime, replace(record, repository=repository.name), policy, gate), place=place))
+    return RepositoryStatus(
+        name=repository.name,
+        review=Budget(store.count(queries.review_holds(repository.id)), policy.max_in_flight),
+        queued=len(head) if len(head) < LISTED else store.count(queued),
+        closed=stored.repository_wait(repository, pauses, now),
+        waiting_since=repository.waiting_since if head else None,
+        queue=tuple(queue),
+        under_way=tuple(under_way),
+    )
+
+
+def _lane(runtime: Runtime, lane: LanePolicy, accounts: dict[str, AccountRecord], pauses: list[Pause]) -> LaneStatus:
+    key, now, unit = LaneRef.of(lane).account, runtime.clock.now(), adapter_of(lane).capabilities.cost_unit
+    account = accounts.get(key, AccountRecord(key))
+    usage = lane_usage(runtime.store, lane, now)
+    # A sweep counts starts and spend only where they are limited. People want them either way.
+    spends = [record.attempt.spend for record in ATTEMPTS.find(runtime.store, queries.starts(key, now - gates.DAY))]
+    fault = account.health.pause if account.health.pause and account.health.pause.until is None else None
+    closed = gates.pause_gate(pauses, "all", f"lane:{key}") or gates.health_gate(lane, account, Health(), now)
+    return LaneStatus(
+        name=lane.name,
+        provider=lane.provider,
+        tiers=lane.tiers,
+        sessions=Budget(usage.occupied, lane.max_concurrent_tasks),
+        starts=Budget(len(spends), lane.max_daily_tasks),
+        spend=Budget(math.fsum(filter(None, spends)), lane.max_daily_spend) if unit else None,
+        spend_unit=unit,
+        unknown_spend=spends.count(None),
+        closed=closed or fault or gates.capacity_gate(lane, usage),
+    )
+
+
+def _problems(
+    runtime: Runtime, known: list[RepositoryRecord], accounts: dict[str, AccountRecord], pauses: list[Pause]
+) -> tuple[Problem, ...]:
+    names = {LaneRef.of(lane).account: lane.name for lane in runtime.policies.dispatch.lanes}
+    in_use = {key: name for key, name in names.items() if not (key in accounts and accounts[key].retired)}
+    found = [(pause.subject, gates.pause_gate([pause], pause.scope)) for pause in pauses]
+    found += [(f"lane {name}", accounts[key].health.pause) for key, name in in_use.items() if key in accounts]
+    for repository in known:
+        here = repository.lanes
+        found += [(f"lane {name} in {repository.name}", here[key].pause) for key, name in in_use.items() if key in here]
+        found += [(repository.name, why) for why in repository.waits.values() if why.reason in _BROKEN]
+    faults = ((subject, why) for subject, why in found if why and health.is_fault(why))
+    return tuple(dict.fromkeys(Problem(name, w.reason, w.message, REMEDIES.get(w.reason)) for name, w in faults))

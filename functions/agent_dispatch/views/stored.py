@@ -1,0 +1,68 @@
+"""What the store alone can say about a repository's policy and gates."""
+
+from datetime import datetime
+
+from agent_dispatch.core import gates, standing
+from agent_dispatch.core.accounts import WHOLE_QUEUE, Pause, RepositoryRecord
+from agent_dispatch.core.policy import Policy
+from agent_dispatch.core.reasons import Reason, Why
+from agent_dispatch.core.records import LaneRef
+from agent_dispatch.errors import QuotaSpent
+from agent_dispatch.runtime import Runtime
+
+
+def served_as(repository: RepositoryRecord) -> str:
+    return repository.served_as or repository.name.lower()
+
+
+def policy_of(runtime: Runtime, repository: RepositoryRecord) -> Policy:
+    return runtime.policies.for_repository(served_as(repository))
+
+
+def policy_remark(runtime: Runtime, repositories: list[RepositoryRecord]) -> str | None:
+    """An operator who looks at a deployed store can easily have another policy at hand than the deployed one."""
+    names = [
+        repository.name
+        for repository in repositories
+        if repository.served_as
+        and repository.fingerprint
+        and not repository.fingerprint.startswith(runtime.policies.fingerprint(repository.served_as))
+    ]
+    if not names:
+        return None
+    subject = names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+    return (
+        f"The last sweep of {subject} ran under another policy or release. Lanes and limits here are those of the "
+        "policy at hand; `--policy` and `--routing` name others."
+    )
+
+
+def quota_gate(until: datetime | None, now: datetime) -> Why | None:
+    return Why(Reason.GITHUB_QUOTA, str(QuotaSpent(until)), until) if until and now < until else None
+
+
+def repository_wait(repository: RepositoryRecord, pauses: list[Pause], now: datetime) -> Why | None:
+    """The gate that holds back the whole queue. Pauses come and go between sweeps, so they are read afresh."""
+    return (
+        gates.pause_gate(pauses, "all", f"repository:{repository.id}")
+        or quota_gate(repository.deferred_until, now)
+        or _unless_paused(repository.waits.get(WHOLE_QUEUE))
+    )
+
+
+def queue_wait(
+    repository: RepositoryRecord, queue: str, policy: Policy, pauses: list[Pause], now: datetime
+) -> Why | None:
+    """The first closed gate for the issues in one queue."""
+    lanes = standing.lanes_for(queue, policy)
+    paused = [gates.pause_gate(pauses, f"lane:{LaneRef.of(lane).account}") for lane in lanes]
+    decided = repository.waits.get(queue)
+    return (
+        repository_wait(repository, pauses, now)
+        or (paused[0] if paused and all(paused) else None)
+        or (decided if any(paused) else _unless_paused(decided))
+    )
+
+
+def _unless_paused(why: Why | None) -> Why | None:
+    return None if why and why.reason is Reason.PAUSED else why
