@@ -1,0 +1,1 @@
+"""Getting connected: the creation of the GitHub App, and the checks of `doctor`."""

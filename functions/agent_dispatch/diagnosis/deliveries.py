@@ -1,0 +1,83 @@
+"""The check of the webhook, from GitHub's own record of its deliveries. Nothing is sent to the receiver."""
+
+from agent_dispatch.core.reasons import clock_time
+from agent_dispatch.diagnosis import needs
+from agent_dispatch.diagnosis.access import AsApp, AsToken
+from agent_dispatch.diagnosis.findings import Check
+from agent_dispatch.diagnosis.registration import Registration
+from agent_dispatch.github.api import checked
+from agent_dispatch.settings import Settings
+from agent_dispatch.wire import Time, Wire, parse
+
+_FIXES = {
+    401: "Make GITHUB_WEBHOOK_SECRET, where the webhook runs, the same as the App's webhook secret",
+    403: "Allow unauthenticated calls to the webhook function",
+    404: "Check the address: that of `serve` ends in /webhook, and needs GITHUB_WEBHOOK_SECRET",
+    503: "Read the webhook's log: it could not read its secret or queue the event",
+}
+_USUAL_FIX = "Check that the webhook is running at that address"
+
+
+class _Hook(Wire):
+    url: str | None = None
+    #: Stars, if there is one.
+    secret: str | None = None
+
+
+class _Delivery(Wire):
+    delivered_at: Time
+    status: str
+    status_code: int
+
+
+def check_webhook(check: Check, who: AsApp | AsToken, settings: Settings) -> None:
+    has_secret = settings.secret("GITHUB_WEBHOOK_SECRET") is not None
+    if isinstance(who, AsToken):
+        if has_secret:
+            return check.cannot_verify(
+                "A repository's webhook is not read with a personal token. See its deliveries under "
+                f"Settings > Webhooks. It needs the events {', '.join(needs.events())}."
+            )
+        return check.ok("GITHUB_WEBHOOK_SECRET is not set, so the dispatcher polls.")
+    reply = who.auth.call("GET", "/app/hook/config")
+    hook = _Hook() if reply.status == 404 else parse(_Hook, checked(reply, "asked about the App's webhook"))
+    if hook.url:
+        _check_settings(check, who.app, hook, has_secret)
+        reply = checked(who.auth.call("GET", "/app/hook/deliveries?per_page=30"), "listing deliveries")
+        return _check_deliveries(check, who.app, hook.url, parse(list[_Delivery], reply))
+    if has_secret:
+        return check.warn(
+            "The App has no webhook, but GITHUB_WEBHOOK_SECRET is set, so `serve` sweeps only every 30 minutes.",
+            f"Unset it, or add the webhook at {who.app.settings_url}.",
+        )
+    return check.ok("The App has no webhook, so the dispatcher polls.")
+
+
+def _check_settings(check: Check, app: Registration, hook: _Hook, has_secret: bool) -> None:
+    if not hook.secret:
+        check.fail(
+            "The App's webhook has no secret, so every delivery is refused.",
+            f"Enter the value of GITHUB_WEBHOOK_SECRET at {app.settings_url}.",
+        )
+    if missing := [event for event in needs.events() if event not in app.events]:
+        check.fail(
+            f"The App is not sent {', '.join(missing)}.", f"Subscribe to that at {app.settings_url}/permissions."
+        )
+    if not has_secret:
+        check.warn(
+            "GITHUB_WEBHOOK_SECRET is not set here, so `serve` would only poll.",
+            "Set it, unless the webhook runs elsewhere.",
+        )
+
+
+def _check_deliveries(check: Check, app: Registration, url: str, deliveries: list[_Delivery]) -> None:
+    if not deliveries:
+        return check.cannot_verify(f"GitHub lists no recent delivery to {url}. Edit an issue, and run doctor again.")
+    failed, page = [each for each in deliveries if not 200 <= each.status_code < 300], f"{app.settings_url}/advanced"
+    latest = deliveries[0]
+    described = f"The latest delivery to {url}, at {clock_time(latest.delivered_at)},"
+    if latest in failed:
+        fix = _FIXES.get(latest.status_code, _USUAL_FIX)
+        return check.fail(f"{described} failed: {latest.status}.", f"{fix}. Then redeliver it at {page}.")
+    earlier = f" {len(failed)} of the last {len(deliveries)} failed; sweeps make up for those." if failed else ""
+    return check.ok(f"{described} was accepted.{earlier}")

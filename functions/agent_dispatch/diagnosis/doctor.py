@@ -1,0 +1,137 @@
+"""Every check, in order. Each only reads, and one that fails stops only those that depend on it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from agent_dispatch.core.accounts import Health, RepositoryRecord
+from agent_dispatch.core.records import LaneRef
+from agent_dispatch.diagnosis import access, lanes
+from agent_dispatch.diagnosis.access import TRY_AGAIN, AsApp, AsToken
+from agent_dispatch.diagnosis.deliveries import check_webhook
+from agent_dispatch.diagnosis.findings import Check, Finding
+from agent_dispatch.diagnosis.memory import Memory, check_store
+from agent_dispatch.diagnosis.repository import check_ci, check_labels, check_repository
+from agent_dispatch.errors import ConfigError
+from agent_dispatch.github.auth import Repository
+from agent_dispatch.github.client import GitHubReader
+from agent_dispatch.guard.wiring import checked_wiring
+from agent_dispatch.lanes.port import Connections, Lane
+from agent_dispatch.lanes.registry import open_lane
+from agent_dispatch.policies import Policies, load_policies, policy_paths
+from agent_dispatch.settings import Settings
+
+
+def examine(settings: Settings, connect: Callable[[], Connections], names: Sequence[str]) -> Iterator[list[Finding]]:
+    """Yields the general findings, then those of each repository: the named ones, or else the policy's."""
+    check = Check("policy")
+    policies = _check_policies(check, settings, names)
+    memory = check_store(check.about("store"), settings)
+    lanes.check_pause(check.about("store"), memory.pauses, "all")
+    connections, who = None, None
+    with check.about("credentials").trying("Check GITHUB_API_URL."):
+        connections = connect()
+        who = access.check_credentials(check.about("credentials"), connections.github)
+    if isinstance(who, AsApp) and policies:
+        access.check_app_permissions(check.about("permissions"), who.app, policies.dispatch)
+    if who is None:
+        check.about("webhook").skip("It cannot be checked without GitHub.")
+    else:
+        with check.about("webhook").trying(TRY_AGAIN):
+            check_webhook(check.about("webhook"), who, settings)
+    if policies is None or connections is None:
+        check.about("repository").skip("Repositories and lanes can be checked once the failure above is mended.")
+        yield check.findings
+        return
+    examination = _Examination(policies, connections, memory, who)
+    usable = examination.usable_lanes(check)
+    yield check.findings
+    for name in names or policies.dispatch.repositories:
+        yield examination.of_repository(name, usable)
+
+
+def _check_policies(check: Check, settings: Settings, names: Sequence[str]) -> Policies | None:
+    try:
+        checked_wiring()
+        policies = load_policies(settings)
+    except ConfigError as error:
+        check.fail(str(error), "Correct the file. `agent-dispatch check` validates it offline.")
+        return None
+    check.ok(f"{policy_paths(settings)[0]} and the routing policy are valid.")
+    if not (names or policies.dispatch.repositories):
+        check.fail("No repository is named.", 'Pass --repo OWNER/NAME, or add "repositories" to the policy.')
+    return policies
+
+
+@dataclass(frozen=True)
+class _Examination:
+    policies: Policies
+    connections: Connections
+    memory: Memory
+    who: AsApp | AsToken | None
+
+    def usable_lanes(self, general: Check) -> list[Lane]:
+        """Checks what holds for a lane in every repository, and returns those worth asking."""
+        usable, now = [], self.connections.clock.now()
+        for policy in self.policies.dispatch.lanes:
+            check, key = general.about("lane", lane=policy.name), LaneRef.of(policy).account
+            account = self.memory.accounts.get(key)
+            if account and account.retired:
+                check.skip("It is retired, so its provider is not asked.")
+                continue
+            lane = open_lane(policy, self.connections)
+            lanes.check_dates(check, lane, now.date())
+            lanes.check_pause(check, self.memory.pauses, f"lane:{key}")
+            lanes.check_health(check, account.health if account else Health(), now)
+            with check.trying(f"Set {lane.key_env}."):
+                if policy.api_key_env:
+                    lane.key()
+                usable.append(lane)
+        return usable
+
+    def of_repository(self, name: str, usable: list[Lane]) -> list[Finding]:
+        check, now = Check("repository", repository=name), self.connections.clock.now()
+        repository = self._reach(check, name)
+        record = self._record(name, repository)
+        if record:
+            lanes.check_pause(check, self.memory.pauses, f"repository:{record.id}")
+        if repository:
+            self._look_inside(check, name, repository, record)
+        else:
+            check.skip("Its labels and CI cannot be checked until it can be read.")
+        for lane in usable:
+            here = check.about("lane", name, lane.policy.name)
+            if repository or lane.policy.api_key_env:
+                lanes.check_connection(here, lane, repository or Repository(name), now.date())
+            else:
+                here.skip("It cannot be checked until the repository can be read.")
+            if record:
+                lanes.check_health(here, record.lanes.get(LaneRef.of(lane.policy).account, Health()), now)
+        return check.findings
+
+    def _reach(self, check: Check, name: str) -> Repository | None:
+        who, policy = self.who, self.policies.for_repository(name)
+        if isinstance(who, AsApp) and not access.check_installation(
+            check.about("permissions", name), who, name, policy
+        ):
+            return None
+        with check.trying("Check that the token may read the repository."):
+            if who:
+                return check_repository(check, self.connections.github, name, policy, as_app=isinstance(who, AsApp))
+        return None
+
+    def _record(self, name: str, repository: Repository | None) -> RepositoryRecord | None:
+        if repository and repository.id is not None:
+            return self.memory.repositories.get(repository.id)
+        return next((each for each in self.memory.repositories.values() if each.served_as == name.lower()), None)
+
+    def _look_inside(self, check: Check, name: str, repository: Repository, record: RepositoryRecord | None) -> None:
+        github, policy = self.connections.github, self.policies.for_repository(name)
+        reader = GitHubReader(github, repository)
+        permissions, labels, ci = (check.about(topic, name) for topic in ("permissions", "labels", "ci"))
+        if isinstance(self.who, AsToken):
+            with permissions.trying("Check that the token has access to the repository, and run doctor again."):
+                access.check_token(permissions, github, self.who, repository, policy)
+        with labels.trying("Check that the token may read Issues, and run doctor again."):
+            check_labels(labels, reader, policy, record)
+        with ci.trying("Check that the token may read Actions. Nothing starts while CI's load cannot be read."):
+            check_ci(ci, reader, policy)

@@ -1,0 +1,53 @@
+"""The check of the store, and what the other checks need from it."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agent_dispatch.core.accounts import AccountRecord, Pause, RepositoryRecord
+from agent_dispatch.diagnosis.findings import Check
+from agent_dispatch.operations.backup import require_whole
+from agent_dispatch.settings import Settings
+from agent_dispatch.store.opening import default_url, open_store
+from agent_dispatch.store.tables import ACCOUNTS, PAUSES, REPOSITORIES
+
+_SQLITE = "sqlite:///"
+
+
+@dataclass(frozen=True)
+class Memory:
+    repositories: dict[int, RepositoryRecord] = field(default_factory=dict)
+    accounts: dict[str, AccountRecord] = field(default_factory=dict)
+    pauses: list[Pause] = field(default_factory=list)
+
+
+def check_store(check: Check, settings: Settings) -> Memory:
+    url = settings.get("AGENT_DISPATCH_STORE") or default_url()
+    with check.trying("Check AGENT_DISPATCH_STORE."):
+        store = open_store(url, read_only=True)
+        require_whole(store)
+        memory = Memory(
+            {record.id: record for record in REPOSITORIES.scan(store)},
+            {record.account: record for record in ACCOUNTS.scan(store)},
+            list(PAUSES.scan(store)),
+        )
+        known = f"{len(memory.repositories)} repository record(s)"
+        if url.lower().startswith(_SQLITE):
+            _check_file(check, url[len(_SQLITE) :], known)
+        else:
+            check.ok(f"{url} can be read, and has {known}.")
+            check.cannot_verify("Whether it can be written, and has its indexes, shows only in a sweep.")
+        return memory
+    check.skip("Without the store, pauses and retired lanes are not known.")
+    return Memory()
+
+
+def _check_file(check: Check, name: str, known: str) -> None:
+    if name == ":memory:":
+        return check.warn("The store is in memory, and is lost at every exit.", "Give AGENT_DISPATCH_STORE a file.")
+    path = Path(name).expanduser().absolute()
+    # SQLite also writes its log beside the file, and a missing folder is made in the nearest that exists.
+    folder = next(parent for parent in path.parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)) or (path.exists() and not os.access(path, os.W_OK)):
+        return check.fail(f"{path} cannot be written.", f"Check the rights to {folder}, or set AGENT_DISPATCH_STORE.")
+    return check.ok(f"{path} has {known}." if path.exists() else f"{path} will be created by the first sweep.")

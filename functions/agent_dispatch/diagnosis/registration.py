@@ -1,0 +1,41 @@
+"""A GitHub App as GitHub describes it, and the addresses of its pages."""
+
+from urllib.parse import urlsplit
+
+from agent_dispatch.wire import Wire
+
+
+def site_url(api_url: str) -> str:
+    """Where people browse: github.com and ghe.com have an `api.` host, and Enterprise Server an `/api/v3` path."""
+    if api_url.endswith("/api/v3"):
+        return api_url.removesuffix("/api/v3")
+    parts = urlsplit(api_url)
+    return f"{parts.scheme}://{parts.netloc.removeprefix('api.')}"
+
+
+def apps_page(site: str, organization: str | None) -> str:
+    return f"{site}/organizations/{organization}/settings/apps" if organization else f"{site}/settings/apps"
+
+
+class _Owner(Wire):
+    login: str = ""
+    type: str = ""
+
+
+class Registration(Wire):
+    id: int
+    slug: str
+    html_url: str
+    owner: _Owner | None = None
+    permissions: dict[str, str] = {}
+    events: list[str] = []
+
+    @property
+    def install_url(self) -> str:
+        return f"{self.html_url}/installations/new"
+
+    @property
+    def settings_url(self) -> str:
+        parts = urlsplit(self.html_url)
+        organization = self.owner.login if self.owner and self.owner.type == "Organization" else None
+        return f"{apps_page(f'{parts.scheme}://{parts.netloc}', organization)}/{self.slug}"
