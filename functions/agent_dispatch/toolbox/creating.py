@@ -1,0 +1,68 @@
+"""Starting a session. Create is sent once; when its outcome is in doubt, the marker is looked for."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from agent_dispatch.errors import ConfigError, DispatchError, ServiceError
+from agent_dispatch.lanes.errors import Backpressure, Refusal
+from agent_dispatch.toolbox.desk import Desk, Order, in_words
+from agent_dispatch.toolbox.markers import ToolboxMarker, first_line
+from agent_dispatch.toolbox.results import Created, Row
+from agent_dispatch.web import NotSent
+
+#: The pause before each look. A new session can stay out of listings for a while.
+_AFTER_SILENCE = (0, 2, 4, 8, 16)
+_AFTER_REFUSAL = (0, 2)
+#: How far our clock may be ahead of the provider's.
+_SKEW = timedelta(hours=1)
+#: Of a prompt's characters, for the marker and a line about the branch.
+_OUR_SHARE = 1000
+
+
+class Unconfirmed(ServiceError):
+    """A write may or may not have had its effect, and sending it again could double it."""
+
+
+def create(desk: Desk, order: Order) -> Created:
+    order = replace(order, branch=(order.branch or "").strip() or None, title=(order.title or "").strip() or None)
+    marker = ToolboxMarker.new(order.issue)
+    _check(desk, order)
+    send, since = desk.prepare(order, marker), desk.clock.now() - _SKEW
+    try:
+        row, recovered = send(), False
+    except Backpressure:  # Jules has been seen to refuse at its cap and to make the session all the same.
+        if not (found := _look_for(desk, marker, since, _AFTER_REFUSAL)):
+            raise
+        row, recovered = found, True
+    except (Refusal, NotSent):
+        raise
+    except ServiceError as error:
+        if not (found := _look_for(desk, marker, since, _AFTER_SILENCE)):
+            raise Unconfirmed(
+                f"{in_words(error)} The session may exist, but none with the marker {marker} was found. Create was "
+                "not sent again. List the sessions in a few minutes, and create it anew only if it is not there."
+            ) from None
+        row, recovered = found, True
+    title = order.title or first_line(order.prompt)
+    given = {"marker": str(marker), "title": title, "repository": row.repository or desk.repository or ""}
+    return Created(**dict(row) | given, recovered=recovered)
+
+
+def _check(desk: Desk, order: Order) -> None:
+    if not order.prompt.strip():
+        raise ConfigError("The prompt is empty. Say what the agent should do.")
+    most = desk.lane.capabilities.max_prompt_characters - _OUR_SHARE
+    if len(order.prompt) > most:
+        raise ConfigError(f"The prompt has {len(order.prompt):,} characters, and {desk.title} takes {most:,}.")
+    if order.require_plan_approval and not desk.lane.capabilities.plan_approval:
+        raise desk.cannot("wait for a plan's approval")
+
+
+def _look_for(desk: Desk, marker: ToolboxMarker, since: datetime, pauses: tuple[int, ...]) -> Row | None:
+    for seconds in pauses:
+        desk.clock.sleep(seconds)
+        with suppress(DispatchError):
+            if row := desk.marked(marker, since):
+                return row
+    return None

@@ -1,0 +1,78 @@
+"""Saving every session to a folder. A second run fetches only what is missing or may have changed."""
+
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import quote
+
+from agent_dispatch.core.session import SessionState as State
+from agent_dispatch.errors import ConfigError, DispatchError, QuotaSpent, ServiceError
+from agent_dispatch.lanes.errors import Backpressure, BadKey
+from agent_dispatch.toolbox.desk import Desk, in_words, json_file
+from agent_dispatch.toolbox.judging import AWAITING, OVER
+from agent_dispatch.toolbox.results import Exported, Row
+from agent_dispatch.web import NotSent
+
+#: Written last, so that it also says that the folder is whole.
+_SUMMARY = "summary.json"
+#: A working session's update time can miss real work, so such a session is always fetched again.
+_RESTING = (*OVER, *AWAITING, State.PAUSED)
+#: Every further session would meet the same.
+_HOPELESS = (BadKey, Backpressure, NotSent, QuotaSpent)
+
+
+def export(desk: Desk, folder: Path, on_progress: Callable[[int, int], object]) -> Exported:
+    """`on_progress` is given the sessions done and those known so far."""
+    saved, unchanged, stopped = 0, 0, ""
+    failed: dict[str, str] = {}
+    seen: set[str] = set()
+    try:
+        # Page by page, so that a listing which breaks off loses nothing that came before.
+        for page in desk.pages("both"):
+            folder.mkdir(parents=True, exist_ok=True)
+            rows = {row.id: row for row in page if row.id not in seen}
+            seen |= rows.keys()
+            for row in rows.values():
+                place = folder / quote(row.id, safe="").replace(".", "%2E")
+                try:
+                    if _is_current(row, place):
+                        unchanged += 1
+                    else:
+                        _save(desk, row, place)
+                        saved += 1
+                except _HOPELESS:
+                    raise
+                except ServiceError as error:
+                    failed[row.id] = in_words(error)
+                on_progress(saved + unchanged + len(failed), len(seen))
+    except (ServiceError, QuotaSpent) as error:
+        if not seen:
+            raise
+        stopped = in_words(error)
+    except OSError as error:
+        kind = DispatchError if saved else ConfigError
+        raise kind(f"Cannot write to {folder} ({error.strerror}). Mend that and run the export again.") from None
+    return Exported(folder=str(folder), saved=saved, unchanged=unchanged, failed=failed, stopped=stopped)
+
+
+def _is_current(row: Row, place: Path) -> bool:
+    summary = place / _SUMMARY
+    return row.state in _RESTING and summary.is_file() and summary.read_bytes() == json_file(row)
+
+
+def _save(desk: Desk, row: Row, place: Path) -> None:
+    copy = desk.copy(row.id)
+    place.mkdir(exist_ok=True)
+    (place / _SUMMARY).unlink(missing_ok=True)
+    for name, content in copy.files.items():
+        if not (copy.failure and (place / name).exists()):  # What an earlier, whole reading saved is worth more.
+            write_whole(place / name, content)
+    if copy.failure:
+        raise copy.failure
+    write_whole(place / _SUMMARY, json_file(row))
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A kill leaves the old file or the new one."""
+    draft = path.with_name(f".{path.name}.part")
+    draft.write_bytes(content)
+    draft.replace(path)

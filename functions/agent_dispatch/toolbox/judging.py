@@ -1,0 +1,117 @@
+"""What a reading of a session shows. The provider's state is advisory; the activity log is not."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from agent_dispatch.core.session import SessionState as State
+from agent_dispatch.toolbox.desk import Look
+from agent_dispatch.toolbox.results import Event, Kind, Known, Report
+
+OVER = (State.COMPLETED, State.FAILED)
+AWAITING = (State.AWAITING_PLAN_APPROVAL, State.AWAITING_USER_FEEDBACK)
+#: Jules logs its own approval of a plan as the user's. Only one that came this late shows that it waited.
+_HELD = timedelta(minutes=1)
+#: A pull request may appear this long after the end of the work.
+_PULL_REQUEST_LAG = timedelta(minutes=5)
+
+
+def _last(events: Sequence[Event], kind: Kind) -> Event | None:
+    return next((event for event in reversed(events) if event.kind == kind), None)
+
+
+def state_of(look: Look) -> State:
+    """A log without its end is not consulted: an old ending would pass for the latest."""
+    reported = look.row.state
+    kinds = [event.kind for event in look.events if event.kind != "other"]
+    if look.log != "read" or not kinds:
+        return reported
+    if kinds[-1] == "user_message" and reported in (*OVER, State.AWAITING_USER_FEEDBACK):
+        return State.IN_PROGRESS
+    if kinds[-1] == "progress" and reported in OVER and _state_predates_message(look):
+        return State.IN_PROGRESS
+    # Parting words may follow the end, and say nothing about it.
+    match next((kind for kind in reversed(kinds) if kind != "agent_message"), None):
+        case "completed" if reported not in OVER and not (reported in AWAITING and kinds[-1] == "agent_message"):
+            return State.COMPLETED
+        case "failed" if reported not in OVER:
+            return State.FAILED
+        case "plan_approved" | "progress" if reported is State.AWAITING_PLAN_APPROVAL and _approved(look) == "yes":
+            return State.IN_PROGRESS
+    return reported
+
+
+def _state_predates_message(look: Look) -> bool:
+    message = _last(look.events, "user_message")
+    return bool(message and message.time and look.row.updated_at and look.row.updated_at < message.time)
+
+
+def _approved(look: Look) -> Known:
+    """Of the latest plan."""
+    kinds = [event.kind for event in look.events if event.kind in ("plan", "plan_approved")]
+    if look.log == "read" and kinds:
+        return "yes" if kinds[-1] == "plan_approved" else "no"
+    return "no" if look.row.state is State.AWAITING_PLAN_APPROVAL else "unknown"
+
+
+def _approval_required(look: Look, state: State) -> Known:
+    """Jules never echoes this input, so only evidence settles it."""
+    if look.row.state is State.AWAITING_PLAN_APPROVAL:
+        return "yes"
+    proposed = None
+    for event in look.events:
+        proposed = event.time if event.kind == "plan" else proposed
+        if event.kind == "plan_approved" and proposed and event.time and event.time - proposed >= _HELD:
+            return "yes"
+    worked = state is State.COMPLETED and any(event.files for event in look.events)
+    return "no" if look.log == "read" and worked and not _last(look.events, "plan_approved") else "unknown"
+
+
+def _automatic_pull_request(look: Look, state: State, has_patch: bool, quiet: timedelta | None) -> Known:
+    if look.row.pull_request_urls:
+        return "yes"
+    if look.log == "not_offered":
+        return "unknown"
+    left_a_patch = state is State.COMPLETED and has_patch and quiet is not None and quiet >= _PULL_REQUEST_LAG
+    return "no" if left_a_patch or not look.row.repository else "unknown"
+
+
+def report_of(look: Look) -> Report:
+    row, events, state = look.row, look.events, state_of(look)
+
+    def words(kind: Kind, noted: bool) -> str:
+        event = _last(events, kind)
+        return event.text if event else look.note if noted else ""
+
+    changed_at = max(filter(None, (row.created_at, row.updated_at, *(event.time for event in events))), default=None)
+    quiet = max(look.at - changed_at, timedelta()) if changed_at else None
+    files = next((event.files for event in reversed(events) if event.files), look.files)
+    command = next((event.commands[-1].command for event in reversed(events) if event.commands), "")
+    return Report(
+        **{**dict(row), "state": state},
+        warning=look.warning,
+        log=look.log,
+        reported_state=row.state,
+        prompt=look.prompt,
+        plan=words("plan", state is State.AWAITING_PLAN_APPROVAL),
+        plan_approved=_approved(look),
+        plan_approval_required=_approval_required(look, state),
+        automatic_pull_request=_automatic_pull_request(look, state, bool(files), quiet),
+        progress=words("progress", False) or command,
+        latest_command=command,
+        last_message=words("agent_message", state not in (State.AWAITING_PLAN_APPROVAL, State.FAILED)),
+        failure=words("failed", True) if state is State.FAILED else "",
+        files=files,
+        patch_help=look.patch_help,
+        spend=look.spend,
+        unchanged_seconds=None if quiet is None else int(quiet.total_seconds()),
+    )
+
+
+def arrivals(start: Look, look: Look) -> list[Event]:
+    """What the log has gained since `start`. Where that reading missed part of the log, the times decide."""
+    known = {event.id for event in start.events}
+    fresh = [event for event in look.events if event.id not in known]
+    if start.log == "read":
+        return fresh
+    # The provider's clock is read from a header that leaves out the fraction of the second.
+    return [event for event in fresh if event.time and event.time >= start.at + timedelta(seconds=1)]

@@ -1,0 +1,62 @@
+"""From the settings and a lane's name to its desk."""
+
+from copy import copy
+from dataclasses import replace
+
+from agent_dispatch.core.policy import LanePolicy
+from agent_dispatch.errors import ConfigError
+from agent_dispatch.lanes.jules import JulesLane
+from agent_dispatch.lanes.port import Adapter, Connections
+from agent_dispatch.lanes.registry import complete, open_lane, providers
+from agent_dispatch.policies import load_policies
+from agent_dispatch.toolbox.any_lane import PortDesk
+from agent_dispatch.toolbox.desk import Desk
+from agent_dispatch.toolbox.jules import JulesDesk
+from agent_dispatch.toolbox.limits import load_limits
+from agent_dispatch.toolbox.references import repository_of, session_of
+
+DEFAULT_LANE = "jules"
+
+
+class Toolbox:
+    """Wrong settings fail here, and not at the first call. Keys are read at each request, so they can be rotated."""
+
+    def __init__(self, connections: Connections) -> None:
+        self.settings = connections.settings
+        self.limits = load_limits(self.settings)
+        for provider in providers().values():
+            if provider.url_env:
+                self.settings.url(provider.url_env, provider.url)
+        self._lanes = load_policies(self.settings).dispatch.lanes
+        github = copy(connections.github)
+        github.rest = replace(github.rest, patience=self.limits.patience)
+        self.connections = replace(connections, github=github, patience=self.limits.patience)
+
+    def desk(self, lane: str = DEFAULT_LANE, source: str | None = None) -> Desk:
+        """`lane` is a lane of the policy, or a provider: the policy's first lane on it, or else a bare one."""
+        opened = open_lane(self._policy_of(lane.strip().lower()), self.connections)
+        assert isinstance(opened, Adapter)
+        if source is None:
+            source = self.limits.default_source or self.settings.get("GITHUB_REPOSITORY")
+        kind = JulesDesk if isinstance(opened, JulesLane) else PortDesk
+        return kind(opened, self.limits, None if source is None else repository_of(source))
+
+    def session(self, reference: str, lane: str = DEFAULT_LANE, source: str | None = None) -> tuple[Desk, str]:
+        """The desk and the bare id."""
+        session = session_of(reference)
+        desk = self.desk(lane, session.repository or source)
+        return desk, desk.id_from_address(session.id) if session.from_address else session.id
+
+    def _policy_of(self, name: str) -> LanePolicy:
+        named = [lane for lane in self._lanes if lane.name.lower() == name]
+        if matching := named or [lane for lane in self._lanes if lane.provider == name]:
+            return matching[0]
+        if name not in providers():
+            choices = ", ".join(dict.fromkeys([*(lane.name for lane in self._lanes), *providers()]))
+            raise ConfigError(f"{name[:50]!r} is neither a lane of the policy nor a provider. Use one of {choices}.")
+        if needed := providers()[name].requires:
+            raise ConfigError(
+                f'A {name} lane needs "{needed[0]}", so it must be in the policy. Add it to "lanes" in the file that '
+                "AGENT_DISPATCH_POLICY names."
+            )
+        return complete(LanePolicy(name=name, provider=name))

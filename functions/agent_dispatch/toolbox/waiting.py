@@ -1,0 +1,105 @@
+"""Waiting for a session. `wait` and `watch` are this one loop at two paces, so they cannot disagree."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from agent_dispatch.core.session import SessionState as State
+from agent_dispatch.errors import QuotaSpent, ServiceError
+from agent_dispatch.lanes.errors import BadKey, NotFound
+from agent_dispatch.toolbox.desk import Desk, Look, in_words
+from agent_dispatch.toolbox.judging import OVER, arrivals, report_of, state_of
+from agent_dispatch.toolbox.limits import Limits
+from agent_dispatch.toolbox.results import Ending, Event, Waited
+
+_ENDINGS: dict[State, Ending] = {
+    State.COMPLETED: "completed",
+    State.FAILED: "failed",
+    State.AWAITING_PLAN_APPROVAL: "plan",
+    State.AWAITING_USER_FEEDBACK: "question",
+    State.PAUSED: "paused",
+}
+_WORDS: dict[Ending, str] = {
+    "completed": "The session is complete.",
+    "failed": "The session failed.",
+    "plan": "A plan waits for approval.",
+    "question": "The agent waits for an answer.",
+    "message": "The agent posted a message.",
+    "paused": "The session is paused.",
+    "timeout": "The time ran out with nothing new to act on. Only the wait has ended, not the session.",
+}
+
+
+@dataclass(frozen=True)
+class Pace:
+    budget_seconds: float
+    interval_seconds: float
+    settle_on_message: bool
+
+
+def wait_pace(limits: Limits, asked: float | None) -> Pace:
+    budget = limits.wait_default_seconds if asked is None else limits.within(asked, "wait_max_seconds", "The timeout")
+    return Pace(budget, limits.poll_interval_seconds, limits.watch_settle_on_message)
+
+
+def watch_pace(limits: Limits, asked: float | None) -> Pace:
+    budget = limits.watch_default_seconds if asked is None else limits.within(asked, "watch_max_seconds", "The timeout")
+    return Pace(budget, limits.watch_poll_interval_seconds, limits.watch_settle_on_message)
+
+
+def ending(start: Look, previous: Look, look: Look, *, settle_on_message: bool) -> Ending | None:
+    """Only a final state, a state that was entered or an activity that arrived ends a wait; the old log never does."""
+    state, reported = state_of(look), look.row.state
+    kinds = {event.kind for event in arrivals(start, look)}
+    entered = reported is not previous.row.state or (look.log == "not_offered" and look.note != previous.note)
+    # A message wakes a session before its state follows, and a failed read of the log must not undo what it showed.
+    still_over = state is reported and (look is start or look.log != "unreadable")
+    if reported in OVER and (entered or still_over):
+        return _ENDINGS[reported]
+    if state in OVER and kinds & {"completed", "failed"}:
+        return _ENDINGS[state]
+    if state is reported and state in _ENDINGS and entered:
+        return _ENDINGS[state]
+    # A revised plan or a second question may leave the state as it was.
+    if state is State.AWAITING_PLAN_APPROVAL and "plan" in kinds:
+        return "plan"
+    if "agent_message" in kinds:
+        return "question" if state is State.AWAITING_USER_FEEDBACK else "message" if settle_on_message else None
+    return None
+
+
+def follow(
+    desk: Desk,
+    start: Look,
+    pace: Pace,
+    on_event: Callable[[Event], object] = lambda event: None,
+    stop: threading.Event | None = None,
+) -> Waited:
+    """Outlasts an outage, but not a refused key or a deleted session. `stop` ends it as if the time had run out."""
+    clock, began, look = desk.clock, desk.clock.now(), start
+    ended = ending(start, start, start, settle_on_message=pace.settle_on_message)
+    pause = pace.interval_seconds
+    while not ended and (left := pace.budget_seconds - (clock.now() - began).total_seconds()) >= 0.001:
+        clock.sleep(min(pause, left))
+        if stop and stop.is_set():
+            break
+        try:
+            previous, look = look, desk.look(start.row.id, look)
+        except (BadKey, NotFound):
+            raise
+        except (ServiceError, QuotaSpent) as error:
+            look = replace(look, warning=f"The last look failed, so this report is older. {in_words(error)}")
+            pause = max(pace.interval_seconds, desk.limits.retry_max_delay_seconds)
+            continue
+        pause, told = pace.interval_seconds, {event.id for event in previous.events}
+        for event in arrivals(start, look):
+            if event.id not in told:
+                on_event(event)
+        ended = ending(start, previous, look, settle_on_message=pace.settle_on_message)
+    return Waited(
+        ended=ended or "timeout",
+        message=_WORDS[ended or "timeout"],
+        waited_seconds=round((clock.now() - began).total_seconds()),
+        new_activities=arrivals(start, look)[-desk.limits.max_page_size :],
+        session=report_of(look),
+    )
