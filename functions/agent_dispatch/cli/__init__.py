@@ -1,0 +1,1 @@
+"""The command line. Each module holds a few related commands, and `app` lists them."""

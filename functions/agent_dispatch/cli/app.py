@@ -1,0 +1,85 @@
+"""The `agent-dispatch` command."""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from io import TextIOWrapper
+from typing import Annotated
+
+import typer
+
+from agent_dispatch.cli import (
+    backup,
+    checking,
+    demo,
+    dispatching,
+    doctor,
+    mcp,
+    operating,
+    routing,
+    serving,
+    sessions,
+    setup,
+    templates,
+    viewing,
+)
+from agent_dispatch.cli.options import Outside, PolicyFile, RoutingFile, outside
+from agent_dispatch.cli.output import say, tell
+from agent_dispatch.errors import ConfigError, DispatchError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+# In the order of the help page.
+for commands in (
+    demo,
+    serving,
+    dispatching,
+    routing,
+    templates,
+    checking,
+    setup,
+    doctor,
+    viewing,
+    operating,
+    backup,
+    sessions,
+    mcp,
+):
+    commands.register(app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"agent-dispatch {version('agent-dispatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    context: typer.Context,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Hands GitHub issues to coding agents: never twice, and never faster than CI and reviewers can absorb."""
+    context.obj = outside(context, policy, routing)
+
+
+def main(arguments: Sequence[str] | None = None, world: Outside | None = None) -> None:
+    """Exits 0 when done or safely deferred, 1 when something needs a look, and 2 for usage or configuration."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # An issue's title may have characters that the locale lacks.
+    try:
+        app(arguments, prog_name="agent-dispatch", obj=world or Outside())
+    except DispatchError as error:
+        said = getattr(error, "said", None)
+        tell(f'Error: {error} The provider said: "{said[:500]}"' if said else f"Error: {error}")
+        sys.exit(2 if isinstance(error, ConfigError) else 1)
+    except OSError as error:  # Such as a full disk behind standard output.
+        tell(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,82 @@
+"""`backup` and `restore`."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Annotated
+
+import typer
+
+from agent_dispatch.cli.operating import By, operator_name
+from agent_dispatch.cli.options import AsJson, Outside, PolicyFile, RoutingFile, outside
+from agent_dispatch.cli.output import console, print_json, say
+from agent_dispatch.clock import SystemClock
+from agent_dispatch.core.records import LaneRef
+from agent_dispatch.operations.archive import Row
+from agent_dispatch.operations.backup import Mover
+from agent_dispatch.policies import load_policies
+from agent_dispatch.store.opening import default_url
+
+_PLACES = "A file, s3://BUCKET/KEY, sqlite:///PATH or firestore://PROJECT/DATABASE."
+
+
+def backup(
+    context: typer.Context,
+    destination: Annotated[str, typer.Argument(metavar="DEST", help=_PLACES)],
+    by: By = None,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy the whole store. An earlier backup is replaced only by a complete one."""
+    world = outside(context, policy, routing)
+    counts = _mover(world, by).backup(_store_url(world), destination.strip())
+    _show(counts, f"Copied {counts.total()} records to {destination}.", as_json)
+
+
+def restore(
+    context: typer.Context,
+    source: Annotated[str, typer.Argument(metavar="SRC", help=_PLACES)],
+    by: By = None,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fill an empty store from a backup. If it is interrupted, run it again."""
+    world = outside(context, policy, routing)
+    counts = _mover(world, by).restore(_store_url(world), source.strip())
+    _show(counts, f"Restored {counts.total()} records. The next sweep catches up with GitHub and the lanes.", as_json)
+
+
+def _store_url(world: Outside) -> str:
+    return world.settings.get("AGENT_DISPATCH_STORE") or default_url()
+
+
+def _mover(world: Outside, by: str | None) -> Mover:
+    def lanes() -> list[LaneRef]:
+        refs = map(LaneRef.of, load_policies(world.settings).dispatch.lanes)
+        return list({ref.account: ref for ref in refs}.values())
+
+    return Mover(world.settings, (world.clock or SystemClock()).now, operator_name(by), lanes, _track)
+
+
+def _track(rows: Iterable[Row], doing: str, total: int | None) -> Iterator[Row]:
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress
+
+    with Progress(doing, BarColumn(), MofNCompleteColumn(), console=console(stderr=True), redirect_stdout=False) as bar:
+        task, count = bar.add_task(doing, total=total), 0
+        for count, row in enumerate(rows, 1):
+            yield row
+            bar.update(task, completed=count)
+        bar.update(task, total=count)
+
+
+def _show(counts: Counter[str], sentence: str, as_json: bool) -> None:
+    if as_json:
+        print_json({"records": counts.total(), "collections": counts})
+    else:
+        say(sentence)
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Operate")(backup)
+    app.command(rich_help_panel="Operate")(restore)

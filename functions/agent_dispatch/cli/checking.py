@@ -1,0 +1,42 @@
+"""`check`: the contract guard and policy validation, offline."""
+
+import typer
+
+from agent_dispatch.cli.options import AsJson, PolicyFile, RoutingFile, outside
+from agent_dispatch.cli.output import print_json, say, tell
+from agent_dispatch.errors import ConfigError
+from agent_dispatch.guard.files import check_shipped
+from agent_dispatch.guard.findings import Drift, Finding
+from agent_dispatch.policies import load_policies, policy_paths
+from agent_dispatch.settings import Settings
+
+
+def check(
+    context: typer.Context, policy: PolicyFile = None, routing: RoutingFile = None, as_json: AsJson = False
+) -> None:
+    """Check the policies and the wiring against each other. It needs no network and no key."""
+    settings = outside(context, policy, routing).settings
+    findings = list(dict.fromkeys([*_check_own(settings), *check_shipped()]))
+    dispatch_path, routing_path = policy_paths(settings)
+    if as_json:
+        files = {"policy": str(dispatch_path), "routing": str(routing_path)}
+        print_json({"ok": not findings, **files, "findings": [finding._asdict() for finding in findings]})
+    elif findings:
+        tell("\n".join(f"Error: {finding}" for finding in findings))
+    else:
+        say(f"{dispatch_path} and {routing_path} are valid, and agree with each other and with the wiring.")
+    raise typer.Exit(2 if findings else 0)
+
+
+def _check_own(settings: Settings) -> list[Finding]:
+    try:
+        load_policies(settings)
+    except Drift as drift:
+        return list(drift.findings)
+    except ConfigError as error:
+        return [Finding("shape", "", str(error))]
+    return []
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Set up")(check)

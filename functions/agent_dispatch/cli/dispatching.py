@@ -1,0 +1,136 @@
+"""`sweep` and `reconcile`: one run of each, by hand."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from agent_dispatch.cli.events import pretended, print_events
+from agent_dispatch.cli.options import AsJson, DryRun, PolicyFile, Repo, RoutingFile, Yes, outside, require_credentials
+from agent_dispatch.cli.output import confirm, print_json, print_table, say, tell
+from agent_dispatch.errors import ConfigError, DispatchError, QuotaSpent
+from agent_dispatch.local import HANDLERS
+from agent_dispatch.messages import Function, Request
+from agent_dispatch.operations.scope import known_repository
+from agent_dispatch.runtime import Runtime
+from agent_dispatch.steps.lease import when_free
+from agent_dispatch.steps.report import Event, Report
+from agent_dispatch.steps.run import FILL, operating
+from agent_dispatch.store.overlay import OverlayStore
+from agent_dispatch.sweep import backfill as older_issues
+
+_IDLE: dict[Function, str] = {
+    "sweep": "Nothing changed, and no issue is queued. `agent-dispatch explain OWNER/REPO#N` says why one is not.",
+    "reconcile": "No attempt has changed.",
+}
+
+
+def sweep(
+    context: typer.Context,
+    repo: Repo = None,
+    issue: Annotated[
+        int | None, typer.Option(min=1, help="Consider this issue, and what else has changed, not the whole queue.")
+    ] = None,
+    bootstrap_labels: Annotated[bool, typer.Option("--bootstrap-labels", help="Create missing labels.")] = False,
+    backfill: Annotated[
+        bool, typer.Option("--backfill", help="Also take issues older than the first run. Shows them, and asks.")
+    ] = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Route what changed, and start what the gates admit."""
+    world = outside(context, policy, routing)
+    runtime = world.runtime([] if repo is None else [repo], dry_run=dry_run)
+    names = world.chosen(runtime, repo)
+    if issue is not None and len(names) > 1:
+        raise ConfigError("--issue needs one repository. Add --repo OWNER/NAME.")
+    require_credentials(runtime)
+    if backfill and not _backfill(runtime, names, yes=yes or dry_run, as_json=as_json):
+        return
+    request = Request(issue_number=issue, fill_capacity=issue is None, bootstrap_labels=bootstrap_labels)
+    _run(runtime, "sweep", request, names, as_json)
+
+
+def reconcile(
+    context: typer.Context,
+    repo: Repo = None,
+    dry_run: DryRun = False,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Follow every attempt, and repair labels and comments. It starts nothing."""
+    world = outside(context, policy, routing)
+    runtime = world.runtime([] if repo is None else [repo], dry_run=dry_run)
+    names = world.chosen(runtime, repo)
+    require_credentials(runtime)
+    _run(runtime, "reconcile", replace(FILL, depth="resting"), names, as_json)
+
+
+def _run(runtime: Runtime, function: Function, request: Request, names: list[str], as_json: bool) -> None:
+    report = Report()
+    for name in names:
+        try:
+            when_free(runtime, partial(HANDLERS[function], runtime, replace(request, repository=name), report))
+        except DispatchError as error:
+            if len(names) == 1 and not report.events and (isinstance(error, ConfigError) or not as_json):
+                raise
+            report.add(Event("error", name, str(error)))
+    events = list(map(pretended, report.events)) if runtime.dry_run else report.events
+    if as_json:
+        print_json({"dry_run": runtime.dry_run, "events": events})
+    elif events:
+        print_events(events)
+    else:
+        say(_IDLE[function])
+        if function == "sweep" and any(_leaves_older_issues(runtime, name) for name in names):
+            say("Issues older than the first run are left alone. `sweep --backfill --dry-run` shows which would start.")
+    if runtime.dry_run:
+        tell("This was a dry run: nothing was written.")
+    raise typer.Exit(1 if report.needs_look else 0)
+
+
+def _leaves_older_issues(runtime: Runtime, name: str) -> bool:
+    known = known_repository(runtime, name)
+    return runtime.policies.for_repository(name).automatic_scope == "new" and not (known and known.backfilled)
+
+
+def _backfill(runtime: Runtime, names: list[str], *, yes: bool, as_json: bool) -> bool:
+    """Shows what taking the older issues would do, and takes them if that is accepted."""
+    looking = replace(runtime, store=OverlayStore(runtime.store), dry_run=True)
+    proposals: list[older_issues.Proposal] = []
+    try:
+        for name in names:
+            with operating(looking, name, Report()) as run:
+                proposals += older_issues.preview(run)
+    except QuotaSpent as spent:
+        tell(f"{spent} Run the backfill again then.")
+        return False
+    rows = [
+        (
+            f"{p.repository}#{p.issue}",
+            p.tier,
+            " ".join([*(f"+{x}" for x in p.add), *(f"-{x}" for x in p.remove)]),
+            p.title,
+        )
+        for p in proposals
+    ]
+    if rows:
+        print_table(("Issue", "Tier", "Labels", "Title"), rows, stderr=as_json)
+    tell(f"{len(rows)} older issue(s) would be labelled. Those that become eligible start like any other.")
+    if not confirm("Take the older issues?", yes=yes):
+        tell("Nothing was changed.")
+        return False
+    for name in names:
+        with operating(runtime, name, Report()) as run:
+            older_issues.accept(run)
+    return True
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Dispatch")(sweep)
+    app.command(rich_help_panel="Dispatch")(reconcile)

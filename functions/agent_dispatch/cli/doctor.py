@@ -1,0 +1,55 @@
+"""`doctor`: is everything connected?"""
+
+from collections import Counter
+
+import typer
+from rich.text import Text
+
+from agent_dispatch.cli.options import AsJson, PolicyFile, Repo, RoutingFile, outside
+from agent_dispatch.cli.output import print_columns, print_json, say
+from agent_dispatch.diagnosis.findings import Finding
+from agent_dispatch.runtime import by_folded_name
+
+_STYLES = {"ok": "green", "warning": "yellow", "failure": "bold red", "unverified": "cyan", "skipped": "dim"}
+
+
+def doctor(
+    context: typer.Context,
+    repo: Repo = None,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check credentials, permissions, store, webhook, labels, lanes and CI. It changes nothing."""
+    from agent_dispatch.diagnosis.doctor import examine
+
+    world = outside(context, policy, routing)
+    names = list(by_folded_name(world.named([] if repo is None else [repo])).values())
+    findings: list[Finding] = []
+    for group in examine(world.settings, world.connect, names):
+        findings += group
+        if not as_json:
+            _print(group)
+    counts = Counter(finding.status for finding in findings)
+    if as_json:
+        print_json({"ok": not counts["failure"], "findings": findings})
+    else:
+        say(f"{counts['failure']} failure(s), {counts['warning']} warning(s), {counts['unverified']} not verifiable.")
+    raise typer.Exit(1 if counts["failure"] else 0)
+
+
+def _print(group: list[Finding]) -> None:
+    say(group[0].repository or "General", "bold")
+    print_columns(
+        (
+            Text(finding.status, _STYLES[finding.status]),
+            f"lane {finding.lane}" if finding.lane else finding.check,
+            f"{finding.message}\nFix: {finding.fix}" if finding.fix else finding.message,
+        )
+        for finding in group
+    )
+    say()
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Set up")(doctor)

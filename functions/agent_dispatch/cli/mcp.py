@@ -1,0 +1,29 @@
+"""`mcp`: the session toolbox for another model, over standard input and output."""
+
+import logging
+
+import typer
+
+from agent_dispatch.cli.options import PolicyFile, RoutingFile, outside
+from agent_dispatch.errors import ConfigError
+from agent_dispatch.logs import TextFormatter, log_to_stderr
+
+
+def mcp(context: typer.Context, policy: PolicyFile = None, routing: RoutingFile = None) -> None:
+    """Serve the session tools, and the dispatcher's status, to an MCP client over stdio."""
+    try:
+        import mcp.server.mcpserver  # noqa: F401
+    except ImportError:
+        raise ConfigError(
+            "The MCP server needs version 2 of the MCP SDK. In the checkout, run: pip install '.[mcp]'"
+        ) from None
+    from agent_dispatch.toolbox.opening import Toolbox
+    from agent_dispatch.toolbox.server import build_server
+
+    world = outside(context, policy, routing)
+    log_to_stderr(TextFormatter(), logging.WARNING)
+    build_server(Toolbox(world.connect()), lambda: world.runtime(dry_run=True)).run("stdio")
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Sessions")(mcp)

@@ -1,0 +1,292 @@
+"""`retry`, `cancel`, `pause`, `resume` and `retire`."""
+
+import getpass
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from agent_dispatch.cli.options import AsJson, DryRun, Outside, PolicyFile, RoutingFile, Yes, issue_reference, outside
+from agent_dispatch.cli.output import confirm, print_json, print_table, say, tell
+from agent_dispatch.core.reasons import clock_time
+from agent_dispatch.core.records import Command, LaneRef
+from agent_dispatch.errors import ConfigError, DispatchError
+from agent_dispatch.logs import printable
+from agent_dispatch.operations import pausing, scope, steering
+from agent_dispatch.operations.backup import require_whole
+from agent_dispatch.operations.retiring import Entry, Retirement
+from agent_dispatch.runtime import Runtime
+from agent_dispatch.store.tables import ACCOUNTS
+
+By = Annotated[str | None, typer.Option(metavar="NAME", help="Who is recorded as doing it. Default: your user name.")]
+Issues = Annotated[str | None, typer.Argument(metavar="OWNER/REPO[#N]|LANE", help="An issue, a repository or a lane.")]
+Everywhere = Annotated[bool, typer.Option("--all", help="Every repository and lane, in place of a target.")]
+Place = Annotated[
+    str | None, typer.Argument(metavar="OWNER/REPO|LANE", help="A repository or a lane. Default: everything.")
+]
+_UNCHANGED = "Nothing was changed."
+_NOTHING = {"retry": "No issue there needs attention.", "cancel": "No session there is running."}
+
+
+def _one_line(text: str, option: str, limit: int) -> str:
+    text = " ".join(printable(text).split())
+    if len(text) > limit:
+        raise ConfigError(f"{option} takes at most {limit} characters.")
+    return text
+
+
+def operator_name(by: str | None) -> str:
+    try:
+        name = _one_line(getpass.getuser() if by is None else by, "--by", 100)
+    except (OSError, KeyError):  # A container's user may have no name.
+        name = ""
+    if not name:
+        raise ConfigError("Say who you are with --by NAME.")
+    return name
+
+
+def _runtime(world: Outside, repositories: Sequence[str] = (), *, dry_run: bool = False) -> Runtime:
+    runtime = world.runtime(repositories, dry_run=dry_run)
+    require_whole(runtime.store)
+    return runtime
+
+
+def _names_issue(target: str) -> bool:
+    return "#" in target or "/issues/" in target
+
+
+def retry(
+    context: typer.Context,
+    target: Issues = None,
+    everywhere: Everywhere = False,
+    lane: Annotated[str | None, typer.Option("--lane", metavar="LANE", help="The lane for the new attempt.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Even if an earlier session may be alive.")] = False,
+    by: By = None,
+    yes: Yes = False,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """End an issue's attempt and queue it again. In bulk: the issues that need attention."""
+    runtime = _runtime(outside(context, policy, routing))
+    destination = "" if lane is None else _open_lane(runtime, lane)
+    command = Command("retry", operator_name(by), runtime.clock.now(), destination, force)
+    _steer(runtime, target, command, everywhere=everywhere, yes=yes, as_json=as_json)
+
+
+def cancel(
+    context: typer.Context,
+    target: Issues = None,
+    everywhere: Everywhere = False,
+    by: By = None,
+    yes: Yes = False,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Stop an issue's session, where its lane can. In bulk: the live sessions that have not delivered."""
+    runtime = _runtime(outside(context, policy, routing))
+    command = Command("cancel", operator_name(by), runtime.clock.now())
+    _steer(runtime, target, command, everywhere=everywhere, yes=yes, as_json=as_json)
+
+
+def _open_lane(runtime: Runtime, name: str) -> str:
+    policy = runtime.policies.dispatch
+    lane = policy.lane_named(name.strip())
+    if lane is None:
+        raise ConfigError(f"There is no lane {name[:100]!r}. The lanes are {', '.join(x.name for x in policy.lanes)}.")
+    account = ACCOUNTS.get(runtime.store, LaneRef.of(lane).account)
+    if account and account.retired:
+        raise ConfigError(f"Lane {lane.name} is retired. Name another.")
+    return lane.name
+
+
+def _steer(
+    runtime: Runtime, target: str | None, command: Command, *, everywhere: bool, yes: bool, as_json: bool
+) -> None:
+    if everywhere == (target is not None):
+        raise ConfigError("Name one issue (OWNER/REPO#N), repository (OWNER/REPO) or lane, or else pass --all.")
+    runtime.github.auth.require()
+    if target and _names_issue(target):
+        targets = [steering.Target(*issue_reference(target))]
+    else:
+        targets = _chosen_in_bulk(runtime, target, command, yes=yes)
+    results = []
+    for result in steering.carry_out(runtime, targets, command):
+        results.append(result)
+        if not as_json:
+            say(f"{result.repository}#{result.issue}: {result.outcome}. {result.message}")
+    if as_json:
+        print_json({"results": results})
+    raise typer.Exit(1 if any(result.outcome in ("refused", "failed") for result in results) else 0)
+
+
+def _chosen_in_bulk(runtime: Runtime, target: str | None, command: Command, *, yes: bool) -> list[steering.Target]:
+    repository = target if target and "/" in target else None
+    if repository and scope.known_repository(runtime, repository) is None:
+        raise ConfigError(f"The store knows no repository {repository}. Check the name, and AGENT_DISPATCH_STORE.")
+    lane = None if target is None or repository else scope.find_lane(runtime, target)
+    targets = steering.select(runtime, command.verb, repository, lane)
+    if not targets:
+        tell(_NOTHING[command.verb])
+        return []
+    rows = (
+        (f"{t.repository}#{t.issue}", claim.lane and claim.lane.name, claim.why.reason, t.shown.title)
+        for t in targets
+        if t.shown and (claim := t.shown.claim)
+    )
+    print_table(("Issue", "Lane", "Reason", "Title"), rows, stderr=True)
+    if command.force:
+        tell("With --force, a session that is still alive means two agents, two bills and two pull requests.")
+    if confirm(f"{command.verb.capitalize()} {len(targets)} issue(s)?", yes=yes):
+        return targets
+    tell(_UNCHANGED)
+    return []
+
+
+def _scope(runtime: Runtime, target: str | None) -> pausing.Scope:
+    if target is None:
+        return pausing.Scope()
+    if _names_issue(target):
+        raise ConfigError("One issue cannot be paused or resumed. A veto label keeps it from starting.")
+    if "/" in target:
+        return pausing.of_repository(runtime, target)
+    return pausing.of_lane(runtime, scope.find_lane(runtime, target))
+
+
+def pause(
+    context: typer.Context,
+    target: Place = None,
+    note: Annotated[str, typer.Option(help="Why, for whoever wonders.")] = "",
+    by: By = None,
+    # It never asks, and must not fail in an emergency for being told not to.
+    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start nothing new until `resume`. Attempts under way go on."""
+    runtime = _runtime(outside(context, policy, routing))
+    paused = pausing.pause(runtime, _scope(runtime, target), operator_name(by), _one_line(note, "--note", 500))
+    if as_json:
+        print_json({"paused": paused})
+    else:
+        say(f"Paused {paused.subject}. Attempts under way go on; `agent-dispatch resume` ends the pause.")
+    if not scope.known_repositories(runtime):
+        # Another shell easily lacks the dispatcher's setting, and a pause that holds nothing must not reassure.
+        tell("No sweep is in this store yet. If a dispatcher is running, set AGENT_DISPATCH_STORE to its store.")
+
+
+def resume(
+    context: typer.Context,
+    target: Place = None,
+    by: By = None,
+    yes: Yes = False,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """End pauses, the automatic ones of lanes too, and forget the failures that led to them."""
+    runtime, who = _runtime(outside(context, policy, routing)), operator_name(by)
+    plan = pausing.plan_resume(runtime, _scope(runtime, target))
+    rows = [(p.subject, f"{p.by} paused it at {clock_time(p.at)}. {p.note}") for p in plan.pauses]
+    for ailment in plan.lanes:
+        where = f" in {ailment.repository}" if ailment.repository else ""
+        rows.append((f"lane {ailment.lane}{where}", ailment.message or f"{ailment.strikes} failure(s) in a row."))
+    if rows:
+        print_table(("Resuming", "Detail"), rows, stderr=True)
+    several = len(plan.pauses) + sum(ailment.message is not None for ailment in plan.lanes) > 1
+    going = bool(rows) and confirm("End all of these?", yes=yes or not several)
+    if going:
+        pausing.resume(runtime, plan, who)
+    if as_json:
+        ended = {"pauses": plan.pauses, "lanes": plan.lanes} if going else {"pauses": [], "lanes": []}
+        print_json({"ended": ended, "still_paused": plan.remaining if going else [*plan.pauses, *plan.remaining]})
+        return
+    if going:
+        say(f"Resumed {plan.scope.subject}. Work starts with the next sweep.")
+    else:
+        say(_UNCHANGED if rows else f"There is no pause of {plan.scope.subject} to end.")
+    for paused in plan.remaining:
+        say(f"Still paused: {paused.subject}, by {paused.by} at {clock_time(paused.at)}.")
+
+
+def retire(
+    context: typer.Context,
+    lane: Annotated[str, typer.Argument(metavar="LANE", help="It need not be in the policy any more.")],
+    repo: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OWNER/NAME", help="Beside those that the policy or the store knows. Repeat for more."),
+    ] = None,
+    dry_run: DryRun = False,
+    by: By = None,
+    yes: Yes = False,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Leave a lane for good: keep its pull requests in review, and return its other issues to the queue."""
+    runtime, who = _runtime(outside(context, policy, routing), repo or [], dry_run=dry_run), operator_name(by)
+    ref = scope.find_lane(runtime, lane)
+    retirement = Retirement(runtime, ref)
+    if not retirement.repositories:
+        raise ConfigError('No repository is named. Pass --repo OWNER/NAME, or add "repositories" to the policy.')
+    runtime.github.auth.require()
+    entries = retirement.plan()
+    _show_entries(entries, stderr=as_json or not dry_run)
+    _advise(runtime, ref, retirement, entries)
+    retired = not dry_run and confirm(f"Retire lane {ref.name}? This cannot be undone.", yes=yes)
+    if retired:
+        try:
+            entries = list(retirement.carry_out(entries, who))
+        except DispatchError as error:
+            raise DispatchError(f"{error} Run `agent-dispatch retire {ref.name}` again to finish.") from None
+    left = sum(entry.step.outcome == "wait" for entry in entries)
+    if as_json:
+        print_json({"lane": ref.name, "dry_run": dry_run, "retired": retired, "issues": list(map(_flat, entries))})
+    elif retired:
+        _show_entries(entries, stderr=False)
+        say(f"Lane {ref.name} is retired.")
+    if not retired:
+        tell("This was a dry run: nothing was written." if dry_run else _UNCHANGED)
+    elif left:
+        raise DispatchError(f"{left} item(s) still wait. Run `agent-dispatch retire {ref.name}` again to finish.")
+
+
+def _flat(entry: Entry) -> dict[str, Any]:
+    return {"repository": entry.repository, "issue": entry.issue, **vars(entry.step)}
+
+
+def _show_entries(entries: Sequence[Entry], *, stderr: bool) -> None:
+    rows = []
+    for entry in entries:
+        step = entry.step
+        labels = " ".join([*(f"+{name}" for name in step.add), *(f"-{name}" for name in step.remove)])
+        extras = (
+            labels and f"Labels: {labels}.",
+            f"Cancel: session {', '.join(step.cancel)}." if step.cancel else None,
+            step.risk and f"RISK: {step.risk}",
+        )
+        subject = entry.repository + (f"#{entry.issue}" if entry.issue else "")
+        rows.append((subject, step.outcome, " ".join([step.message, *filter(None, extras)])))
+    if rows:
+        print_table(("Issue", "Outcome", "Detail"), rows, stderr=stderr)
+
+
+def _advise(runtime: Runtime, ref: LaneRef, retirement: Retirement, entries: Sequence[Entry]) -> None:
+    if not entries:
+        tell(f"Lane {ref.name} has no issue in {', '.join(retirement.repositories)}.")
+    for problem in retirement.problems:
+        tell(f"Lane {ref.name} cannot be read. {problem}")
+    if risky := sum(entry.step.risk is not None for entry in entries):
+        tell(f"{risky} issue(s) may start again beside a live session: two agents, two bills and two pull requests.")
+    if names := scope.lanes_on(runtime, ref):
+        tell(
+            f"The policy still has this account as {' and '.join(names)}, so work that only it takes will wait. "
+            "Give the policy another lane. If you change labels too, run this command again afterwards."
+        )
+
+
+def register(app: typer.Typer) -> None:
+    for command in (retry, cancel, pause, resume, retire):
+        app.command(rich_help_panel="Operate")(command)

@@ -1,0 +1,92 @@
+"""What the commands share: their options, and the way from those to a runtime."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated
+
+import httpx
+import typer
+
+from agent_dispatch.clock import Clock
+from agent_dispatch.core.records import LaneRef
+from agent_dispatch.errors import ConfigError
+from agent_dispatch.lanes.port import Connections
+from agent_dispatch.lanes.registry import open_lane
+from agent_dispatch.runtime import Runtime, by_folded_name, connect, open_runtime
+from agent_dispatch.settings import Settings
+from agent_dispatch.store.tables import ACCOUNTS
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON on standard output.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Report what would happen, and write nothing anywhere.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+Repo = Annotated[
+    str | None,
+    typer.Option("--repo", metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY, or else those of the policy."),
+]
+PolicyFile = Annotated[
+    Path | None, typer.Option("--policy", help="The dispatch policy. Default: AGENT_DISPATCH_POLICY, or the shipped.")
+]
+RoutingFile = Annotated[
+    Path | None, typer.Option("--routing", help="The routing policy. Default: AGENT_DISPATCH_ROUTING, or the shipped.")
+]
+
+
+@dataclass(frozen=True)
+class Outside:
+    """All that a command reaches beyond its arguments. It is the context's `obj`."""
+
+    environment: Mapping[str, str] = field(default_factory=lambda: os.environ)
+    client: httpx.Client | None = None
+    clock: Clock | None = None
+
+    def with_files(self, policy: Path | None, routing: Path | None) -> "Outside":
+        given = {"AGENT_DISPATCH_POLICY": policy, "AGENT_DISPATCH_ROUTING": routing}
+        return replace(self, environment={**self.environment, **{k: str(path) for k, path in given.items() if path}})
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.environment)
+
+    def connect(self) -> Connections:
+        return connect(self.settings, self.client, self.clock)
+
+    def runtime(self, repositories: Sequence[str] = (), *, dry_run: bool = False) -> Runtime:
+        """Serves the policy's repositories and those given, or else GITHUB_REPOSITORY."""
+        return open_runtime(self.connect(), self.named(repositories), dry_run=dry_run)
+
+    def named(self, repositories: Sequence[str]) -> list[str]:
+        return list(repositories or filter(None, [self.settings.get("GITHUB_REPOSITORY")]))
+
+    def chosen(self, runtime: Runtime, repo: str | None) -> list[str]:
+        """The repositories that a command with `--repo` works on."""
+        names = by_folded_name(self.named([] if repo is None else [repo])) or runtime.served
+        if not names:
+            raise ConfigError('No repository is named. Pass --repo OWNER/NAME, or add "repositories" to the policy.')
+        return list(names.values())
+
+
+def outside(context: typer.Context, policy: Path | None = None, routing: Path | None = None) -> Outside:
+    given: Outside = context.obj
+    return given.with_files(policy, routing)
+
+
+def issue_reference(text: str) -> tuple[str, int]:
+    """From `OWNER/REPO#N`, or from the issue's address."""
+    match = re.fullmatch(
+        r"(?:https?://[^/]+/)?([^/\s#]+/[^/\s#]+)(?:#|/issues/)([0-9]{1,10})/?(?:[#?].*)?", text.strip()
+    )
+    if match is None:
+        raise ConfigError(f"{text[:150]!r} is not an issue; write it as OWNER/REPO#N.")
+    return match[1], int(match[2])
+
+
+def require_credentials(runtime: Runtime) -> None:
+    """Finds a missing key before anything is changed. It makes no request."""
+    runtime.github.auth.require()
+    for lane in runtime.policies.dispatch.lanes:
+        account = ACCOUNTS.get(runtime.store, LaneRef.of(lane).account)
+        if lane.api_key_env and not (account and account.retired):
+            open_lane(lane, runtime.connections).key()

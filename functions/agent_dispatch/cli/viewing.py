@@ -1,0 +1,198 @@
+"""`explain`, `status`, `stats` and `report`. They change nothing, and do not create a store that is missing."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent_dispatch.cli.options import AsJson, PolicyFile, RoutingFile, issue_reference, outside
+from agent_dispatch.cli.output import print_json, print_table, say, tell
+from agent_dispatch.core.reasons import clock_time
+from agent_dispatch.errors import ConfigError
+from agent_dispatch.store.tables import HISTORY_KEPT
+from agent_dispatch.views import explain as explaining
+from agent_dispatch.views import page, words
+from agent_dispatch.views import stats as measuring
+from agent_dispatch.views import status as surveying
+from agent_dispatch.views.issues import IssueView
+
+Days = Annotated[int, typer.Option(min=1, max=HISTORY_KEPT.days, help="Cover the attempts begun in this many days.")]
+_QUEUE_SHOWN = 10
+_NOTE_SHOWN = 200
+
+
+def explain(
+    context: typer.Context,
+    issue: Annotated[str, typer.Argument(metavar="OWNER/REPO#N", help="The issue, or its address.")],
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say why an issue is or is not running, and what would change that."""
+    repository, number = issue_reference(issue)
+    found = explaining.explain(outside(context, policy, routing).runtime(dry_run=True), repository, number)
+    if as_json:
+        return print_json(found)
+    say(f"{_name(found)} {found.title}".strip(), "bold")
+    say(f"{found.state} ({found.reason}): {found.message}")
+    for line in (found.note or "").splitlines():
+        say(f"  > {line}")
+    facts = [
+        ("Lane", found.lane),
+        ("Session", found.session_url),
+        *(("Pull request", f"{pull.url} ({pull.state})") for pull in found.pull_requests),
+        ("Since", found.since and clock_time(found.since)),
+        ("Until", found.until and clock_time(found.until)),
+        ("Next", found.next),
+        *(("Note", remark) for remark in found.remarks),
+    ]
+    for label, text in facts:
+        if text:
+            say(f"{label}: {text}")
+    return None
+
+
+def status(
+    context: typer.Context, policy: PolicyFile = None, routing: RoutingFile = None, as_json: AsJson = False
+) -> None:
+    """Show what needs a person, and every budget, lane and queue. Needs only the store."""
+    found = surveying.status(outside(context, policy, routing).runtime(dry_run=True))
+    if as_json:
+        return print_json(found)
+    _print_attention(found)
+    _print_budgets(found)
+    _print_work(found)
+    for remark in found.remarks:
+        say(f"\nNote: {remark}")
+    return None
+
+
+def _name(issue: IssueView) -> str:
+    return f"{issue.repository}#{issue.number}"
+
+
+def _print_attention(found: surveying.Status) -> None:
+    say("Needs a person" if found.problems or found.attention else "Nothing needs a person.", "bold")
+    for problem in found.problems:
+        say(f"{problem.subject} ({problem.reason})", "yellow")
+        say(f"  {problem.message} {problem.next or ''}".rstrip())
+    for issue in found.attention:
+        waited = f", for {words.age(issue.since, found.at)}" if issue.since else ""
+        say(f"{_name(issue)} {issue.title} ({issue.reason}{waited})", "yellow")
+        say(f"  {issue.message} {issue.next or ''}".rstrip())
+        if note := " ".join((issue.note or "").split()):
+            say(f"  > {note[:_NOTE_SHOWN]}{'...' if len(note) > _NOTE_SHOWN else ''}")
+
+
+def _print_budgets(found: surveying.Status) -> None:
+    say()
+    print_table(
+        ("Lane", "Sessions", "Starts, 24 h", "Spend, 24 h", "Gate"),
+        [
+            (
+                lane.name,
+                words.budget(lane.sessions),
+                words.budget(lane.starts),
+                words.lane_spend(lane),
+                lane.closed.reason if lane.closed else "open",
+            )
+            for lane in found.lanes
+        ],
+    )
+    if found.repositories:
+        say()
+        print_table(
+            ("Repository", "Review slots", "Queued", "Held up by"),
+            [
+                (each.name, words.budget(each.review), each.queued, each.closed and each.closed.message)
+                for each in found.repositories
+            ],
+        )
+
+
+def _print_work(found: surveying.Status) -> None:
+    if under_way := [issue for each in found.repositories for issue in each.under_way]:
+        say()
+        rows = [(_name(i), f"{i.state}, {words.age(i.since, found.at)}", i.lane, i.title) for i in under_way]
+        print_table(("Under way", "State", "Lane", "Title"), rows)
+    for each in found.repositories:
+        if shown := each.queue[:_QUEUE_SHOWN]:
+            say()
+            queue = [(f"{i.place}. {_name(i)}", words.age(i.since, found.at), i.reason, i.title) for i in shown]
+            print_table(("Queue", "Waited", "Reason", "Title"), queue)
+        if each.queued > len(shown):
+            say(f"And {each.queued - len(shown)} more.")
+    if found.held_back_total:
+        say(f"\n{found.held_back_total} issue(s) are kept out of the queue. `report` and `--json` list them.")
+
+
+def stats(
+    context: typer.Context,
+    days: Days = measuring.DAYS,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show waits, time in each state, merge rate and spend, by lane and tier. Needs only the store."""
+    found = measuring.stats(outside(context, policy, routing).runtime(dry_run=True), days)
+    if as_json:
+        return print_json(found)
+    if not found.outcomes:
+        return say(f"No attempt has begun since {clock_time(found.since)}.")
+    total = found.total
+    say(
+        f"Since {clock_time(found.since)}: {total.started} started, of which {total.merged} merged, {total.unmerged} "
+        f"ended unmerged and {total.open} open. {total.not_started} refused or never sent.\n"
+    )
+    print_table(
+        ("Lane", "Tier", "Started", "Merged", "Rate", "Median wait", "95th", "Spend"),
+        map(_outcomes_row, (*found.outcomes, total)),
+    )
+    say()
+    print_table(("State", "Lane", "Ended", "Ongoing", "Median", "95th", "Stalls at"), map(_state_row, found.states))
+    return None
+
+
+def _times(times: measuring.Times) -> tuple[str, str]:
+    return words.duration(times.median_seconds), words.duration(times.p95_seconds)
+
+
+def _outcomes_row(row: measuring.Outcomes) -> tuple[object, ...]:
+    group = row.lane or "all", row.tier or "all"
+    return *group, row.started, row.merged, words.percent(row.merge_rate), *_times(row.wait), words.spend(row)
+
+
+def _state_row(row: measuring.StateTimes) -> tuple[object, ...]:
+    return words.state(row), row.lane, row.times.count, row.ongoing, *_times(row.times), words.thresholds(row)
+
+
+def report(
+    context: typer.Context,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page; - is standard output.")],
+    days: Days = measuring.DAYS,
+    policy: PolicyFile = None,
+    routing: RoutingFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write status and stats as one self-contained HTML page. Needs only the store."""
+    to_output = str(out) == "-"
+    if to_output and as_json:
+        raise ConfigError("--json and --out - both want standard output. Give --out a file.")
+    content = page.page(outside(context, policy, routing).runtime(dry_run=True), days).encode()
+    if to_output:
+        sys.stdout.buffer.write(content)
+        return
+    try:
+        out.expanduser().write_bytes(content)
+    except OSError as error:
+        raise ConfigError(f"Cannot write {out} ({error.strerror}). Choose another --out.") from None
+    if as_json:
+        print_json({"out": str(out), "bytes": len(content)})
+    else:
+        tell(f"Wrote {out}.")
+
+
+def register(app: typer.Typer) -> None:
+    for command in (explain, status, stats, report):
+        app.command(rich_help_panel="See")(command)

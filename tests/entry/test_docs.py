@@ -1,0 +1,52 @@
+"""The manual names what exists, and all of it."""
+
+import re
+
+import pytest
+from markdown_it import MarkdownIt
+
+from agent_dispatch.cli.app import app
+from agent_dispatch.core.policy import LanePolicy, Policy
+from agent_dispatch.core.reasons import Reason
+from tests.support.shared import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def first_cells(page):
+    """The names in code in the first column of the page's tables."""
+    return {name for cell in re.findall(r"(?m)^\| (.*?) \|", text(page)) for name in re.findall(r"`([^` ]+)", cell)}
+
+
+def anchors(page):
+    return {
+        re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text(page))
+    }
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_within_the_project_leads_somewhere(page):
+    inline = (child for block in MarkdownIt().enable("table").parse(text(page)) for child in block.children or ())
+    for link in filter(None, (token.attrGet("href") or token.attrGet("src") for token in inline)):
+        path, _, anchor = link.partition("#")
+        if "://" not in link:
+            target = page.parent / path if path else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), link
+
+
+def test_the_readme_lists_every_page():
+    assert all(f"(docs/{page.name})" in text("README.md") for page in PAGES[1:])
+
+
+def test_each_reason_has_its_line():
+    assert first_cells("docs/reasons.md") == set(Reason)
+
+
+def test_each_command_and_policy_key_has_its_line():
+    commands = {command.name or command.callback.__name__ for command in app.registered_commands}
+    keys = {field.alias or name for model in (Policy, LanePolicy) for name, field in model.model_fields.items()}
+    assert commands | keys <= first_cells("docs/configuration.md")
