@@ -1,0 +1,62 @@
+"""`python -m tests.simulation --seeds 20000` soaks; `--seed N` replays one seed, step by step."""
+
+import argparse
+import logging
+import os
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+
+from agent_dispatch.logs import log
+from tests.simulation.simulation import Simulation
+
+
+def attempt(seed):
+    """The seed, what went wrong if anything did, and the counts."""
+    try:
+        sim = Simulation(seed).run()
+    except Exception as error:
+        return seed, f"{type(error).__name__}: {error}", Counter()
+    work = {"steps": sim.steps, "calls": len(sim.sandbox.calls), "sessions": len(sim.people.sessions())}
+    return seed, None, sim.faults.counts + Counter(work | {"twins that the design allows": len(sim.safety.twins)})
+
+
+def replay(seed):
+    sim = Simulation(seed, print)
+    handler = logging.Handler()
+    handler.emit = lambda entry: sim.say(
+        f"* {entry.fields.get('event')} #{entry.fields.get('issue')} {entry.getMessage()}"
+    )
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    sim.run()
+    print("No violation.")
+
+
+def soak(seeds, processes):
+    began, totals, failures = time.monotonic(), Counter(), 0
+    with ProcessPoolExecutor(processes) as pool:
+        for done, (seed, problem, counts) in enumerate(pool.map(attempt, seeds, chunksize=10), 1):
+            totals += counts
+            if problem:
+                failures += 1
+                print(f"python -m tests.simulation --seed {seed}  # {problem[:300]}", flush=True)
+            if done % 1000 == 0:
+                print(f"{done} seeds", file=sys.stderr, flush=True)
+    for name, count in sorted(totals.items()):
+        print(f"{count:>12,} {name}")
+    print(f"{len(seeds):,} seeds, {failures} failed, {time.monotonic() - began:.0f} s on {processes} processes")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, help="replay this seed")
+    parser.add_argument("--seeds", type=int, default=300)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--processes", type=int, default=os.cpu_count())
+    given = parser.parse_args()
+    if given.seed is None:
+        sys.exit(soak(range(given.first, given.first + given.seeds), given.processes))
+    replay(given.seed)

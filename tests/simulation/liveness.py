@@ -1,0 +1,107 @@
+"""What must hold once the faults have stopped: every issue is started, flagged, or waiting for a true reason."""
+
+from agent_dispatch.core import comment
+from agent_dispatch.core.records import IN_FLIGHT
+from agent_dispatch.core.standing import lanes_for
+from agent_dispatch.store.tables import ATTEMPTS, ISSUES, REPOSITORIES
+from tests.simulation.people import ATTN, DISP, DONE, READY, RISKY, VETO
+from tests.simulation.safety import admissible_at, require
+
+
+def check_converged(sim):
+    for issue in sim.people.issues:
+        record = ISSUES.get(sim.store, issue.repo.id, issue.number)
+        if record is None:
+            idle = issue.state == "closed" or not admissible_at(issue, len(issue.history) - 1)
+            require(idle and not sim.people.sessions(issue), "an issue was lost", issue)
+            continue
+        _nothing_leaks(sim, issue, record)
+        if issue.state == "open":
+            _view_matches(sim, issue, record)
+            _attempt_is_true(sim, issue, record) if record.claim else _wait_is_true(sim, issue, record)
+            _twins_are_flagged(sim, issue, record)
+    for session in sim.people.sessions():
+        replies = getattr(session, "messages", [])
+        require(len(set(map(str, replies))) == len(replies), "a reply was sent twice", session)
+
+
+def _nothing_leaks(sim, issue, record):
+    require(record.open == (issue.state == "open") or not record.attempt, "a close or reopening was missed", issue)
+    require(not record.holds_lane and not record.command, "a hold or a command was left open", issue, record.why)
+    require(not record.holds_review or (issue.state == "open" and DISP in issue.labels), "a review slot leaked", issue)
+    known = {reference.rpartition("/")[2] for reference in record.known_sessions}
+    lost = [session for session in sim.people.sessions(issue) if session.id not in known]
+    require(not lost, "a session was never found", *lost)
+
+
+def _status_comments(issue):
+    return [c.body for c in issue.comments if c.author == "dispatcher" and c.body.startswith(comment.STATUS_MARK)]
+
+
+def _view_matches(sim, issue, record):
+    state = record.claim.state if record.claim else None
+    wanted = {DISP} if state in IN_FLIGHT else {"needs_attention": {ATTN}, "done": {DONE}}.get(state, set())
+    require({DISP, ATTN, DONE} & set(issue.labels) == wanted, "the labels differ from the store", issue, state)
+    shown = _status_comments(issue)
+    if shown or comment.is_wanted(record):
+        require(
+            shown == [comment.status_comment(record, sim.policy)], "the comment differs from the store", issue, shown
+        )
+
+
+def _attempt_is_true(sim, issue, record):
+    attempt = record.claim
+    session = next((s for s in sim.people.sessions(issue) if attempt.session and s.id == attempt.session.id), None)
+    pulls = [pull for pull in issue.repo.pull_requests if pull.url in [known.url for known in attempt.pull_requests]]
+    if attempt.state == "running":
+        require(session and session.alive, "it is shown as running with no live session", issue)
+    elif attempt.state == "in_review":
+        require(any(p.state == "open" for p in pulls or issue.closed_by), "nothing is in review", issue)
+    else:
+        require(attempt.state in ("needs_attention", "done"), "a start was never settled", issue, attempt.state)
+
+
+def _wait_is_true(sim, issue, record):
+    reason, admissible = record.why.reason, admissible_at(issue, len(issue.history) - 1)
+    if record.queue is None:
+        true = {
+            "vetoed": VETO in issue.labels,
+            "has_pull_request": any(pull.state == "open" for pull in issue.closed_by),
+            "not_eligible": not admissible and RISKY in issue.body,
+            "untrusted_author": not admissible and issue.history[0].by == "stranger",
+            "untrusted_approval": not admissible and READY in issue.labels,
+            "edited_after_approval": not admissible and len(issue.revisions) > 1,
+        }
+        require(true.get(reason), "it waits for an untrue reason", issue, record.why)
+        return
+    require(admissible, "it is queued without approval", issue)
+    waits = REPOSITORIES.get(sim.store, issue.repo.id).waits
+    why = record.why if record.bar else waits.get("all", waits.get(record.queue))
+    require(why, "it is queued, and no gate is closed", issue)
+    if why.reason == "review_full":
+        held = [other for other in issue.repo.issues.values() if other.state == "open" and DISP in other.labels]
+        require(len(held) >= sim.policy.max_in_flight, "the review gate is closed with slots free", issue)
+    elif why.reason == "ci_busy":
+        require(any(r.workflow.file == "ci.yml" for r in issue.repo.unfinished_runs.values()), "CI is not busy", issue)
+    else:
+        for lane in lanes_for(record.queue, sim.policy):
+            require(_is_closed(sim, lane), f"lane {lane.name} is free while work waits", issue, why)
+
+
+def _is_closed(sim, lane):
+    sessions = sim.sandbox.agents[lane.provider].sessions
+    full = sum(session.alive for session in sessions) >= lane.max_concurrent_tasks
+    # An attempt that was left unconfirmed counts towards the day, whether or not it made a session.
+    unconfirmed = [r for r in ATTEMPTS.scan(sim.store) if r.attempt.started_at and r.attempt.session is None]
+    started = sum(session not in sim.people.strangers for session in sessions)
+    started += sum(record.attempt.lane.name == lane.name for record in unconfirmed)
+    return full or (lane.max_daily_tasks is not None and started >= lane.max_daily_tasks)
+
+
+def _twins_are_flagged(sim, issue, record):
+    """Unless a person has dealt with the issue since."""
+    twin = sim.safety.twins.get(issue)
+    if twin is None or any(change.kind == "closed" for change in issue.history):
+        return
+    if record.why.reason != "cancelled" and not any(ask.serial > twin.serial for ask in sim.people.asks[issue]):
+        require("duplicate_session" in _status_comments(issue)[0], "a twin was not flagged", issue)

@@ -1,0 +1,188 @@
+"""What people and agents do, at any moment, and the notes that the checks need about it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import timedelta
+
+from agent_dispatch.core.comment import STATUS_MARK
+
+READY, DISP, ATTN, DONE, VETO = "agent-ready", "agent:dispatched", "agent:needs-attention", "agent:completed", "blocked"
+RISKY = "It holds the admin password."
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A maintainer's request for another attempt."""
+
+    serial: int
+    forced: bool = False
+
+
+class People:
+    def __init__(self, rng, sandbox, repos, providers):
+        self._rng, self._sandbox, self._repos, self._providers = rng, sandbox, repos, providers
+        self.issues = []
+        self.asks = defaultdict(list)
+        #: Sessions that did, or whose issue met, something for which the design frees their review slot.
+        self.excused = set()
+        self.strangers = []
+        self._verbs, self._weights = zip(
+            (self.open_issue, 3),
+            (self._approve, 2),
+            (self._edit, 2),
+            (self._veto, 0.5),
+            (self._close_or_reopen, 1.5),
+            (self._meddle_with_labels, 1.5),
+            (self._ask_again, 6),
+            (self._command, 1),
+            (self._rename, 0.3),
+            (self._agent_acts, 7),
+            (self._review, 2),
+            (self._use_the_account, 1),
+            (self._load_ci, 0.3),
+            strict=True,
+        )
+
+    def act(self):
+        """Does one thing, and says what."""
+        while True:
+            verb = self._rng.choices(self._verbs, self._weights)[0]
+            if done := verb():
+                return done
+
+    def _serial(self):
+        return self._sandbox.world.serial()
+
+    def _pick(self, things, fits=lambda thing: True):
+        fitting = [thing for thing in things if fits(thing)]
+        return self._rng.choice(fitting) if fitting else None
+
+    def _open(self, fits=lambda issue: True):
+        return self._pick(self.issues, lambda issue: issue.state == "open" and fits(issue))
+
+    def sessions(self, issue=None):
+        ours = (session for session in self._sandbox.sessions if session not in self.strangers)
+        return [s for s in ours if issue is None or (s.repo, s.issue_number) == (issue.repo, issue.number)]
+
+    def _text(self, risky):
+        """Every wording is unlike any other, so that a prompt shows which one was sent."""
+        word = f"w{self._serial()}x"
+        return f"Fix typo {word} in README.md", f"It says '{word}' instead of 'package'. {RISKY * risky}".strip()
+
+    def open_issue(self):
+        if len(self.issues) >= 5:
+            return None
+        rng, repo = self._rng, self._rng.choice(self._repos)
+        author = rng.choice(("owner", "stranger"))
+        labels = [READY] if rng.random() < 0.15 else []
+        issue = repo.open_issue(*self._text(rng.random() < 0.2), author=author, labels=labels, age=timedelta(seconds=1))
+        self.issues.append(issue)
+        if author == "stranger" and not labels and rng.random() < 0.7:
+            issue.label(READY)
+        return f"{author} opens {issue}"
+
+    def _approve(self):
+        if issue := self._open(lambda issue: not self.sessions(issue)):
+            by = self._rng.choice(("maintainer", "maintainer", "triager", "triage[bot]"))
+            issue.unlabel(READY, by=by)
+            issue.label(READY, by=by)
+            return f"{by} adds {READY} to {issue}"
+        return None
+
+    def _edit(self):
+        if issue := self._open(lambda issue: not self.sessions(issue) or self._rng.random() < 0.3):
+            title, body = self._text(self._rng.random() < 0.5)
+            by = self._rng.choice((issue.history[0].by, issue.history[0].by, "maintainer"))
+            change = self._rng.choice(({"title": title}, {"body": body}))
+            issue.edit(**change, by=by)
+            return f"{by} edits {issue}: {change}"
+        return None
+
+    def _veto(self):
+        if issue := self._open():
+            issue.unlabel(VETO) if VETO in issue.labels else issue.label(VETO)
+            return f"maintainer toggles the veto of {issue}"
+        return None
+
+    def _close_or_reopen(self):
+        issue = self._pick(self.issues, lambda issue: issue.state == "closed") if self._rng.random() < 0.5 else None
+        if issue := issue or self._open():
+            issue.close() if issue.state == "open" else issue.reopen()
+            return f"maintainer closes or reopens {issue}"
+        return None
+
+    def _meddle_with_labels(self):
+        if issue := self._open(lambda issue: {DISP, ATTN, DONE} & set(issue.labels)):
+            label = self._pick((DISP, ATTN, DONE), lambda label: label in issue.labels)
+            issue.unlabel(label, by="maintainer" if label == DISP else "stale[bot]")
+            return f"{label} is taken off {issue}, which asks for nothing"
+        return None
+
+    def _ask_again(self):
+        issue = self._open(lambda issue: {ATTN, DONE} & set(issue.labels))
+        if issue and self._rng.random() < 0.5:
+            self.asks[issue].append(Ask(self._serial()))
+            issue.unlabel(ATTN if ATTN in issue.labels else DONE, by="triager")
+            return f"triager unflags {issue}"
+        if issue := issue or (self._rng.random() < 0.3 and self._open(self.sessions)):
+            forced = self._rng.random() < 0.2
+            self.asks[issue].append(Ask(self._serial(), forced))
+            issue.comment("/agent retry" + " --force" * forced)
+            return f"maintainer retries {issue}" + " by force" * forced
+        return None
+
+    def _command(self):
+        if issue := self._open(self.sessions):
+            text, by = self._rng.choice(
+                (
+                    ("/agent retry --force", "stranger"),
+                    ("> /agent retry --force", "maintainer"),
+                    (f"{STATUS_MARK}\nForged", "stranger"),
+                    (f"/agent reply r{self._serial()}x", "maintainer"),
+                    ("/agent cancel", "maintainer"),
+                )
+            )
+            self.excused.update(self.sessions(issue) if "cancel" in text else ())
+            issue.comment(text, by=by)
+            return f"{by} comments {text!r} on {issue}"
+        return None
+
+    def _rename(self):
+        repo = self._rng.choice(self._repos)
+        repo.rename(f"app{self._serial()}")
+        return f"renamed to {repo}"
+
+    def _agent_acts(self):
+        if session := self._pick(self.sessions(), lambda session: session.alive):
+            verb = self._rng.choice(("work", "deliver", "deliver", "fail", "fail", "finish", "ask"))
+            if verb != "ask" or session.can_ask:
+                session.ask("Which one?") if verb == "ask" else getattr(session, verb)()
+                self.excused.update([session] if verb not in ("work", "deliver") else ())
+                return f"{session}: {verb}"
+        return None
+
+    def _review(self):
+        if session := self._pick(self.sessions(), lambda s: any(pull.state == "open" for pull in s.pull_requests)):
+            pull = self._pick(session.pull_requests, lambda pull: pull.state == "open")
+            verb = self._rng.choice(("merge", "close", "merge and leave open"))
+            pull.closes = None if verb == "merge and leave open" else pull.closes
+            pull.close() if verb == "close" else pull.merge()
+            self.excused.add(session)
+            return f"maintainer decides on {pull}: {verb}"
+        return None
+
+    def _use_the_account(self):
+        if (session := self._pick(self.strangers, lambda session: session.alive)) and self._rng.random() < 0.6:
+            session.finish()
+            return f"someone's {session} ends"
+        agent = self._sandbox.agents[self._rng.choice(self._providers)]
+        self.strangers.append(agent.add_session(repo=self._repos[0]))
+        return f"someone starts {self.strangers[-1]}"
+
+    def _load_ci(self):
+        repo = self._rng.choice(self._repos)
+        runs = [run for run in repo.unfinished_runs.values() if run.workflow.file == "ci.yml"]
+        for run in runs:
+            run.complete()
+        repo.add_runs(0 if runs else 2, "queued")
+        return f"CI of {repo} {'empties' if runs else 'fills'}"

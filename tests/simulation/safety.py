@@ -1,0 +1,123 @@
+"""What must hold at every step. It is judged from the fakes' own records, and never reads the store."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import timedelta
+
+from tests.simulation.people import ATTN, DISP, DONE, READY, RISKY, VETO
+
+#: Past this, an attempt whose session was never found gives up its slots.
+_GRACE = timedelta(minutes=55)
+
+
+class Violation(AssertionError):
+    pass
+
+
+def require(condition, rule, *facts):
+    if not condition:
+        raise Violation(f"{rule}: {', '.join(map(str, facts))}")
+
+
+@dataclass(frozen=True)
+class Made:
+    session: object
+    issue: object
+    #: What the dispatcher was told: `confirmed`, `refused` or `unknown`.
+    told: str
+
+
+def admissible_at(issue, place):
+    """The design's two routes, for the issue as it stood after that entry of its history."""
+    history, then = issue.history[: place + 1], issue.history[place].after
+    labels = {label.name for label in then.labels}
+    if then.state != "open" or VETO in labels:
+        return False
+    if READY in labels:
+        approval = [c for c in history if c.kind == "labeled" and c.label.name == READY][-1]
+        edits = [c for c in history if c.kind in ("renamed", "edited") and c.time >= approval.time]
+        if approval.by in ("owner", "maintainer", "triager") and all(c.by != "stranger" for c in edits):
+            return True
+    return history[0].by == "owner" and RISKY not in then.body
+
+
+def history_since(issue, serial):
+    """The places in its history that show how the issue stood at some moment from `serial` on."""
+    first = max((place for place, change in enumerate(issue.history) if change.serial < serial), default=0)
+    return range(first, len(issue.history))
+
+
+class Safety:
+    def __init__(self, sandbox, people, policy, *, lag_is_safe):
+        self._sandbox, self._people, self._policy, self._lag_is_safe = sandbox, people, policy, lag_is_safe
+        self.made = defaultdict(list)
+        #: Issues with a second live session, of a kind that the design allows if it is flagged.
+        self.twins = {}
+
+    def session_made(self, session, told, worker):
+        issue = session.repo.issues[session.issue_number]
+        self._approved_text(session, issue, worker)
+        self._never_twice(session, issue)
+        self.made[issue].append(Made(session, issue, told))
+        if told != "refused":
+            self._within_budgets(session, worker)
+
+    def _approved_text(self, session, issue, worker):
+        def was_sent(place):
+            then = issue.history[place].after
+            return then.title in session.text and then.body in session.text and admissible_at(issue, place)
+
+        require(any(map(was_sent, history_since(issue, worker.serial))), "text that was not approved started", session)
+
+    def _never_twice(self, session, issue):
+        earlier, asks = self.made[issue], self._people.asks[issue]
+        # A refusal whose session stays out of the listing past the cool-down is what cannot be promised.
+        unnoticed = [] if self._lag_is_safe else [made for made in earlier if made.told == "refused"]
+        require(len(earlier) - len(unnoticed) <= len(asks), "a second session that nobody asked for", session)
+        for made in earlier:
+            if made.session.alive and not any(ask.forced for ask in asks):
+                require(not self._lag_is_safe, "a session beside a live one", session, made.session)
+                self.twins[issue] = session
+
+    def _certain(self):
+        """Sessions that have held their slots without a break, whatever the dispatcher has or has not seen."""
+        now = self._sandbox.clock.now()
+        # Past the cool-down, an attempt may take a refused create's late session for its own.
+        made = (made for each in self.made.values() for made in each if self._lag_is_safe or len(each) == 1)
+        return [m for m in made if m.told != "refused" and now - m.session.created_at < _GRACE]
+
+    def _within_budgets(self, session, worker):
+        lane = next(lane for lane in self._policy.lanes if lane.provider == session.provider)
+        lag = self._sandbox.agents[session.provider].listing_lag
+        on_lane = [made for each in self.made.values() for made in each if made.session.provider == session.provider]
+        sent = [made for made in on_lane if made.told != "refused"]
+        require(len(sent) <= (lane.max_daily_tasks or len(sent)), "the daily limit was exceeded", session)
+
+        ours = [m.session for m in self._certain() if m in on_lane and self._takes_a_slot(m.session)]
+        listed = [
+            s for s in self._people.strangers if s.provider == session.provider and s.created_at + lag < worker.began_at
+        ]
+        others = [s for s in listed if s.alive and (s.repo is session.repo or s.provider not in ("actions", "copilot"))]
+        require(len(ours) + len(others) <= lane.max_concurrent_tasks, "a lane's limit was exceeded", *ours, *others)
+
+        holders = {made.issue for made in self._certain() if made.issue.repo is session.repo and self._in_flight(made)}
+        require(len(holders) <= self._policy.max_in_flight, "the review limit was exceeded", *holders)
+
+    def _takes_a_slot(self, session):
+        """One that was woken by a reply is no admission."""
+        return session.alive and not session.pull_requests and session not in self._people.excused
+
+    def _in_flight(self, made):
+        issue = made.issue
+        touched = any(c.kind == "closed" or (c.label and c.label.name in (VETO, ATTN)) for c in issue.history)
+        asked = self._people.asks[issue] or any("cancel" in comment.body for comment in issue.comments)
+        return not (touched or asked or made.session in self._people.excused or len(self.made[issue]) > 1)
+
+    def dispatch_label_removed(self, issue, worker):
+        """A worker acts on what it read, so the flag must have been there at some time during its run."""
+        started = [m for m in self.made[issue] if m.told != "refused" and m.session.serial < worker.serial]
+        if not started or len(self._people.asks[issue]) >= len(started):
+            return
+        stood = (issue.history[place].after for place in history_since(issue, worker.serial))
+        flagged = any(label.name in (ATTN, DONE) for then in stood for label in then.labels)
+        require(flagged, f"{DISP} was removed before {ATTN} was added", issue)

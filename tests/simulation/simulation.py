@@ -1,0 +1,261 @@
+"""One seed: the production webhook, sweep and reconciliation under a scheduler that owns time and order."""
+
+import json
+import random
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache, partial
+
+import httpx
+
+from agent_dispatch import cloud
+from agent_dispatch.core.routing_policy import RoutingPolicy
+from agent_dispatch.local import HANDLERS
+from agent_dispatch.policies import build_policies
+from agent_dispatch.queue.cloud_tasks import CloudTasks
+from agent_dispatch.runtime import Runtime, connect
+from agent_dispatch.sandbox import Sandbox, VirtualClock
+from agent_dispatch.settings import Settings
+from agent_dispatch.shipped import CONFIG
+from agent_dispatch.steps.run import FILL
+from agent_dispatch.store.sqlite import SqliteStore
+from agent_dispatch.webhook.receiver import Receiver
+from tests.lanes.catalogue import LANES
+from tests.simulation.faults import Faults, provider_created_by
+from tests.simulation.liveness import check_converged
+from tests.simulation.people import DISP, People
+from tests.simulation.safety import Safety, Violation, require
+from tests.simulation.workers import FaultyStore, SkewedClock, Worker, current, http_post
+
+_URLS = {function: f"http://127.0.0.1:1/{function}" for function in HANDLERS}
+_MOST_STEPS = 60_000
+
+
+@cache
+def _shipped():
+    routing = RoutingPolicy.model_validate_json((CONFIG / "routing.json").read_bytes())
+    return json.loads((CONFIG / "dispatch.json").read_bytes()), routing
+
+
+def _draw_policies(rng, providers, names):
+    lanes = [
+        LANES[provider]
+        | {"max_concurrent_tasks": rng.choice((1, 2, 3)), "max_daily_tasks": rng.choice((None, None, 3))}
+        for provider in providers
+    ]
+    policy, routing = _shipped()
+    drawn = {
+        "lanes": lanes,
+        "repositories": {name: {} for name in names},
+        "max_in_flight": rng.choice((1, 2, 4)),
+        "automatic_scope": "all",
+        "label_definitions": {},
+        "ci_backpressure": {"enabled": rng.random() < 0.25, "max_queued_runs": 1},
+    }
+    return build_policies(policy | drawn, routing)
+
+
+class Simulation:
+    def __init__(self, seed, trace=None):
+        rng = self.rng = random.Random(seed)
+        self._trace = trace
+        self.clock = VirtualClock()
+        sandbox = self.sandbox = Sandbox(self.clock)
+        providers = rng.sample(sorted(LANES), rng.choice((1, 2, 2)))
+        names = ["acme/app", "acme/docs"][: rng.choice((1, 1, 1, 1, 1, 2))]
+        repos = [sandbox.github.add_repository(name) for name in names]
+        self.faults = Faults(rng, sandbox)
+        lag = self._draw_lags(providers, repos)
+        policies = _draw_policies(rng, providers, names)
+        self.policy, self.store = policies.dispatch, SqliteStore(None)
+        self.people = People(rng, sandbox, repos, providers)
+        self.safety = Safety(sandbox, self.people, self.policy, lag_is_safe=lag <= 3)
+        self._instances = [self._instance(policies, names) for _ in range(2)]
+        self._workers, self._webhooks, self.steps = [], [], 0
+        self._echoes = set()
+        sandbox.around(self._around_call)
+        self.say(f"lanes {[(x.name, x.max_concurrent_tasks, x.max_daily_tasks) for x in self.policy.lanes]}, lag {lag}")
+
+    def _draw_lags(self, providers, repos):
+        """In minutes. Three is within the cool-down even between skewed clocks; the longer ones are past it."""
+        rng, github = self.rng, self.sandbox.github
+        lag = rng.choice((0, 0, 0.2, 3, 3, 20, 80))
+        for provider in providers:
+            self.sandbox.agents[provider].listing_lag = timedelta(minutes=lag)
+            for repo in repos:
+                self.sandbox.agents[provider].connect(repo)
+        github.listing_lag = timedelta(seconds=rng.choice((0, 0, 20, 240)))
+        github.timeline_lag = timedelta(seconds=rng.choice((0, 0, 4)))
+        if lag or github.listing_lag or github.timeline_lag:
+            self.faults.count("runs with lagging lists")
+        return lag
+
+    def _instance(self, policies, names):
+        """One warm instance of each function, with a clock of its own."""
+        skew = self.rng.choice((0, 0, -20, 20))
+        if skew:
+            self.faults.count("skewed clocks")
+        sandbox, clock = self.sandbox, SkewedClock(self.clock, skew)
+        ours = {f"AGENT_DISPATCH_{function.upper()}_URL": url for function, url in _URLS.items()}
+        ours |= {"AGENT_DISPATCH_QUEUE": sandbox.tasks.queue, "GITHUB_WEBHOOK_SECRET": sandbox.github.webhooks.secret}
+        settings, client = Settings(sandbox.env | ours), httpx.Client(transport=sandbox.transport(), trust_env=False)
+        queue, store = CloudTasks(settings, client, clock), FaultyStore(self.store, self.faults)
+        runtime = Runtime(policies, store, connect(settings, client, clock), queue, {name: name for name in names})
+        runtime = replace(runtime, new_id=lambda: f"{self.rng.getrandbits(40):010x}")
+        functions = {function: cloud.Worker(handle, lambda: runtime) for function, handle in HANDLERS.items()}
+        return functions | {"webhook": Receiver(settings, lambda: queue, clock)}
+
+    def say(self, text):
+        if self._trace is not None:
+            worker = current()
+            self._trace(f"{self.clock.now():%H:%M:%S} {worker.name if worker else '':<14} {text}")
+
+    def run(self):
+        """Raises `Violation`, or whatever the production code let escape."""
+        for _ in range(self.rng.choice((1, 2, 2))):
+            self.say(self.people.open_issue())
+        self._schedule("sweep")
+        for _ in range(self.rng.choice((3, 5, 8, 12))):
+            self._go_on_for_a_while()
+            self.say(self.people.act())
+            self.faults.count("acts of people and agents")
+        self._go_on_for_a_while()
+        self._recover()
+        return self
+
+    def _go_on_for_a_while(self):
+        """Stops in the middle of a run as often as between runs."""
+        rng = self.rng
+        steps = rng.choice((5, 20, 60, 400, 400, 400))
+        while steps and self._step(patience_seconds=65 if self._workers else 15):
+            steps -= 1
+        if steps and rng.random() < 0.6:
+            # Up to just before a frozen worker wakes, so that another run gets there first.
+            frozen = [worker.wakes_at - self.clock.now() - timedelta(seconds=10) for worker in self._workers]
+            jump = timedelta(minutes=rng.choice((1.1, 6, 6, 6, 62)))
+            self.clock.advance(seconds=max(min([jump, *frozen]).total_seconds(), 0))
+            self._schedule(rng.choice(("sweep", "reconcile", "reconcile")))
+
+    def _recover(self):
+        """The faults stop and only the schedule goes on, at most until every lag, grace period and pause is past."""
+        self.faults.active = False
+        self.say("faults stop")
+        self._come_to_rest()
+        for minutes in (6, 85, 65, 7):
+            self.clock.advance(minutes=minutes)
+            for function in ("reconcile", "sweep"):
+                self._schedule(function, depth="resting")
+                self._come_to_rest()
+            with suppress(Violation):
+                return check_converged(self)
+        return check_converged(self)
+
+    def _come_to_rest(self):
+        while self._step(patience_seconds=40) or self._thaw():
+            pass
+
+    def _thaw(self):
+        if self._workers:
+            self.clock.advance(seconds=(min(w.wakes_at for w in self._workers) - self.clock.now()).total_seconds())
+        return bool(self._workers)
+
+    def _step(self, patience_seconds):
+        """Does one thing that is due, after letting a little time pass if need be. False if there is none."""
+        self.steps += 1
+        require(self.steps < _MOST_STEPS, "the work never comes to rest", self.steps)
+        rng, now = self.rng, self.clock.now()
+        awake = [worker for worker in self._workers if worker.wakes_at <= now]
+        if awake and rng.random() < 0.9:
+            self._resume(awake[-1] if rng.random() < 0.5 else rng.choice(awake))
+        elif not self._deliver_webhook() and not self._deliver_tasks() and not awake:
+            times = [worker.wakes_at for worker in self._workers] + [self.sandbox.tasks.next_due]
+            wait = min((time - now for time in times if time), default=timedelta.max)
+            if wait > timedelta(seconds=patience_seconds):
+                return False
+            self.clock.advance(seconds=wait.total_seconds())
+        return True
+
+    def _resume(self, worker):
+        self.faults.befall(worker, self.clock.now())
+        if worker.wakes_at > self.clock.now():
+            self.say(f"{worker.name} freezes at {worker.at} until {worker.wakes_at:%H:%M:%S}")
+            if self.rng.random() < 0.6:  # Another run comes as soon as its lease is over.
+                self._schedule("sweep")
+                self._workers[-1].wakes_at += timedelta(seconds=62)
+            return
+        if worker.killed:
+            self.say(f"{worker.name} crashes at {worker.at}")
+        worker.switch()
+        if worker.dead:
+            self._workers.remove(worker)
+
+    def _begin(self, function, request, on_end=lambda status: None):
+        handler, serial = self.rng.choice(self._instances)[function], self.sandbox.world.serial()
+
+        def work():
+            reply = handler(request)
+            return reply.status_code if function == "webhook" else reply[1]
+
+        self._workers.append(Worker(f"{function} {serial}", work, on_end, (serial, self.clock.now())))
+
+    def _schedule(self, function, depth="active"):
+        self._begin(function, http_post(replace(FILL, depth=depth).to_json()))
+
+    def _deliver_webhook(self):
+        outbox = self.sandbox.github.webhooks.outbox
+        # Most echoes of our own writes are left out, since they make runs that find nothing and cost the most time.
+        self._webhooks += (each for each in outbox if each.serial not in self._echoes or self.rng.random() < 0.25)
+        outbox.clear()
+        if not self._webhooks:
+            return False
+        delivery = self._webhooks.pop(self.rng.randrange(len(self._webhooks)))
+        fate = self.faults.fate("webhooks")
+        if fate in ("late", "doubled"):
+            self._webhooks.append(delivery)
+        if fate in (None, "doubled"):
+            self._begin("webhook", http_post(delivery.body, delivery.headers))
+        return True
+
+    def _deliver_tasks(self):
+        tasks = self.sandbox.tasks
+        due = tasks.take_due()
+        for task in due:
+            fate, function = self.faults.fate("tasks"), task.url.rpartition("/")[2]
+            if fate == "late":
+                task.due_at += timedelta(seconds=self.rng.choice((5, 90)))
+                tasks.pending.append(task)
+            elif fate == "lost":
+                tasks.settle(task, 200)
+            else:
+                self._begin(function, http_post(task.body), partial(self._settle, task))
+            if fate == "doubled":
+                self._begin(function, http_post(task.body))
+        return bool(due)
+
+    def _settle(self, task, status):
+        self.say(f"answers {status}")
+        self.sandbox.tasks.settle(task, status)
+        if status != 200:
+            task.due_at += timedelta(seconds=min(10 * len(task.statuses), 30))
+
+    def _around_call(self, call):
+        worker, provider = current(), provider_created_by(self.sandbox, call)
+        kind = "create" if provider else "write" if call.writes else "read"
+        worker.pause(f"{kind} {call.method} {call.path}")
+        call.fault = self.faults.call_fault(call, provider)
+        before = self.sandbox.world.serial()
+        yield
+        self.say(f"{call.method} {call.path} -> {call.status} {call.fault or ''}")
+        self._echoes.update(each.serial for each in self.sandbox.github.webhooks.outbox if each.serial > before)
+        if provider:
+            told = "confirmed" if call.fault is None else "refused" if 400 <= call.fault.status < 500 else "unknown"
+            for session in self.sandbox.agents[provider].sessions:
+                if session.serial > before:
+                    self.safety.session_made(session, told, worker)
+        elif call.method == "DELETE" and call.path.endswith(DISP):
+            for issue in self.people.issues:
+                if issue.history[-1].serial > before:
+                    self.safety.dispatch_label_removed(issue, worker)
+        if call.writes:
+            worker.pause(f"{kind} answered")
