@@ -145,17 +145,60 @@ def test_an_issue_that_is_really_deleted_is_still_noticed_with_a_fresh_token(wor
     assert world.state(issue)[0] == "done"
 
 
-def test_a_new_installation_is_found_without_a_restart(world, app):
+def reinstall(world, app):
+    world.github.apps.installation_on(world.repo).removed = True
+    app.install(world.repo)
+
+
+@pytest.mark.parametrize("pause_minutes", [0, 1, 60])
+def test_a_new_installation_costs_no_run_whatever_the_age_of_the_tokens_in_hand(world, app, pause_minutes):
     world.started()
-    for pause_minutes, expected in ((60, [1, 2]), (0, [1, 2, 3])):
-        world.github.apps.installation_on(world.repo).removed = True
-        app.install(world.repo)
-        world.wait(minutes=pause_minutes)
-        if not pause_minutes:  # The tokens in hand have died with the old installation. One run finds that out.
-            with pytest.raises(ConfigError, match="refused our credentials"):
-                world.sweep()
-        assert not world.sweep(world.approved()).needs_look
-        assert world.starts == expected
+    reinstall(world, app)
+    world.wait(minutes=pause_minutes)
+    assert not world.sweep(world.approved()).needs_look
+    assert world.starts == [1, 2]
+
+
+def test_no_run_is_started_with_a_token_of_the_old_installation(world):
+    app = on_actions_lane(world)
+    github, repository = world.runtime.github, Repository("acme/app", world.repo.id)
+    for use in ("read", "write_issues"):
+        github.auth.token(repository, use)
+    world.wait(minutes=30)
+    world.started()  # So this token outlives the other two.
+    world.wait(minutes=30)
+    reinstall(world, app)
+    issue = world.approved()
+    world.sweep(issue)
+    assert (world.state(issue)[0], world.starts) == ("running", [1, 2])
+
+
+def test_a_token_that_was_refused_a_start_is_not_used_for_the_next(world):
+    on_actions_lane(world)
+    world.started()
+    world.wait(minutes=1)
+    world.github.apps.issued[-1].revoked = True
+    issue = world.approved()
+    world.sweep(issue)
+    assert [call.status for call in world.calls("github", "POST", "/dispatches")] == [200, 401]
+    world.wait(minutes=35)
+    world.sweep()
+    assert (world.state(issue)[0], world.starts) == ("running", [1, 2])
+
+
+def test_a_new_token_that_is_refused_too_ends_the_run(world, app):
+    world.started()
+    world.wait(minutes=1)
+    before = len(world.github.apps.issued)
+    world.sandbox.fail("github", "GET", "/issues", status=401, times=None)
+    with pytest.raises(ConfigError, match="refused our credentials"):
+        world.sweep()
+    assert len(world.github.apps.issued) == before + 1
+
+
+def test_a_refused_personal_token_is_not_sent_again(world):
+    world.env["GITHUB_TOKEN"] = "ghp_revoked"
+    assert (world.cli("sweep").code, [call.status for call in world.calls()]) == (2, [401])
 
 
 def test_a_renamed_repository_is_followed(world, app):

@@ -1,7 +1,7 @@
 """Calls to GitHub: credentials, redirects, rate limits and the pace of writes."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -96,21 +96,30 @@ class GitHubApi:
         params: Mapping[str, Any] | None = None,
         body: Any = None,
     ) -> Reply:
-        sent = self.headers(repository, use) | dict(headers or {})
-        for delay_seconds in (1, 2, 4, 8, None):
+        def send() -> Reply:
+            sent = self.headers(repository, use) | dict(headers or {})
             reply = service.send(method, path, sent, params=params, body=body)
             if reply.status in (301, 307) and "location" in reply.headers:  # The repository was renamed.
                 reply = service.send(method, reply.headers["location"], sent, body=body)
             if is_rate_limited(reply):
                 raise QuotaSpent(quota_resets(reply, self.clock.now()))
-            doubtful = reply.status in _REFUSALS and not is_missing_label(reply) and self.token_is_new(repository, use)
-            if not doubtful or delay_seconds is None:
-                break
-            self.clock.sleep(delay_seconds)
+            return reply
+
+        reply = self._once_believable(send, repository, use)
+        if reply.status == 401 and self.auth.forget(repository):  # A 401 had no effect, so a write may go again too.
+            reply = self._once_believable(send, repository, use)
         if reply.status == 401:
-            self.auth.forget(repository, use)
             raise ConfigError("GitHub refused our credentials. Renew GITHUB_TOKEN, or check the App's installation.")
         return reply
+
+    def _once_believable(self, send: Callable[[], Reply], repository: Repository, use: Use) -> Reply:
+        """Waits out the seconds in which GitHub may refuse a new token."""
+        for delay_seconds in (1, 2, 4, 8):
+            reply = send()
+            if reply.status not in _REFUSALS or is_missing_label(reply) or not self.token_is_new(repository, use):
+                return reply
+            self.clock.sleep(delay_seconds)
+        return send()
 
 
 def is_missing_label(reply: Reply) -> bool:

@@ -54,8 +54,8 @@ class Token:
 class Auth(Protocol):
     def token(self, repository: Repository, use: Use) -> Token: ...
 
-    def forget(self, repository: Repository, use: Use) -> None:
-        """Called when GitHub has refused the token."""
+    def forget(self, repository: Repository) -> bool:
+        """Called when GitHub has refused a token. Says whether the next will be another."""
 
     def require(self) -> None:
         """Raises `ConfigError` if the credentials are missing or malformed. It makes no request."""
@@ -69,8 +69,8 @@ class PersonalToken:
         purpose = "a token with write access to issues (or set GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY)"
         return Token(self._settings.token("GITHUB_TOKEN", purpose))
 
-    def forget(self, repository: Repository, use: Use) -> None:
-        return None
+    def forget(self, repository: Repository) -> bool:
+        return False
 
     def require(self) -> None:
         self.token(Repository(""), "identify")
@@ -186,21 +186,23 @@ class App:
         return parse(Installation, reply)
 
     def token(self, repository: Repository, use: Use) -> Token:
-        held = self._tokens.setdefault(repository.name, {})
-        token, now = held.get((repository.id, use)), self._service.clock.now()
+        token, now = self._tokens.get(repository.name, {}).get((repository.id, use)), self._service.clock.now()
         if token is None or (token.expires_at and token.expires_at - _RENEW_EARLY <= now):
-            token = held[repository.id, use] = self._mint(repository, use)
+            token = self._mint(repository, use)
+            self._tokens.setdefault(repository.name, {})[repository.id, use] = token
         return token
 
-    def forget(self, repository: Repository, use: Use) -> None:
+    def forget(self, repository: Repository) -> bool:
         """Whatever ended one token, such as a new installation, has ended the repository's others too."""
         self._tokens.pop(repository.name, None)
         self._installations.pop(repository.name, None)
+        return True
 
     def _mint(self, repository: Repository, use: Use) -> Token:
         known = self._installations.get(repository.name)
         reply = None if known is None else self._ask_for_token(known, repository, use)
         if reply is None or reply.status in (404, 422):  # The App may have been installed anew, or elsewhere.
+            self.forget(repository)
             installation = self.installation(repository.name)
             if installation is None:
                 raise ConfigError(f"The GitHub App is not installed on {repository.name}. Install it there.")

@@ -122,7 +122,9 @@ class ActionsLane(Adapter):
         headers = github.headers(repository, "run_workflows")
         reply = github.rest.send("POST", path, headers, body=body, timeout_seconds=CREATE_TIMEOUT_SECONDS)
         if reply.status == 307 and "location" in reply.headers:  # Renamed: nothing was done at the old address.
-            return github.rest.send("POST", reply.headers["location"], headers, body=body)
+            reply = github.rest.send("POST", reply.headers["location"], headers, body=body)
+        if reply.status == 401:
+            github.auth.forget(repository)
         return reply
 
     def create(self, work: Work) -> Session:
