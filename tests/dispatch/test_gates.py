@@ -35,6 +35,14 @@ def test_four_held_slots_close_the_review_gate(world, label):
     assert not world.starts and not label_writes(world)
 
 
+def test_with_more_held_than_allowed_the_reason_says_how_many_must_close(world):
+    for _ in range(6):
+        world.issue(labels=[DISP])
+    world.approved()
+    (message,) = {event.message for event in world.sweep().events if event.reason == "review_full"}
+    assert message == "6 of 4 review slots (`max_in_flight`) are taken. Nothing starts until 3 of their issues close."
+
+
 def test_other_peoples_sessions_fill_the_lane(world):
     for state in ("QUEUED", "PLANNING", "IN_PROGRESS"):
         world.jules.add_session(state=state)

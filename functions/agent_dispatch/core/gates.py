@@ -66,9 +66,12 @@ def ci_gate(load: CiLoad, limits: CiBackpressure) -> Why | None:
 def review_gate(held: int, policy: Policy) -> Why | None:
     if held < policy.max_in_flight:
         return None
+    excess = held - policy.max_in_flight
+    outlook = (
+        f"Nothing starts until {excess + 1} of their issues close." if excess else "One frees when its issue closes."
+    )
     return Why(
-        Reason.REVIEW_FULL,
-        f"{held} of {policy.max_in_flight} review slots (`max_in_flight`) are taken. One frees when its issue closes.",
+        Reason.REVIEW_FULL, f"{held} of {policy.max_in_flight} review slots (`max_in_flight`) are taken. {outlook}"
     )
 
 
