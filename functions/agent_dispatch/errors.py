@@ -12,11 +12,11 @@ class ConfigError(DispatchError):
 
 
 class ServiceError(DispatchError):
-    """GitHub, a lane, the queue or the store failed or could not be reached."""
+    """GitHub, a lane or the queue failed or could not be reached. A run goes on with its other work."""
 
 
-class StoreError(ServiceError):
-    """The store failed. A write that reports this may still have been applied."""
+class StoreError(DispatchError):
+    """The store failed, which ends the run. A write that reports this may still have been applied."""
 
 
 class Busy(DispatchError):

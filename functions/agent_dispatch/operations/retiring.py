@@ -168,8 +168,6 @@ class Retirement:
                     for number in self._concerned(run):
                         try:
                             step = when_free(runtime, partial(work, run, number))
-                        except StoreError:
-                            raise
                         except (ServiceError, Busy) as error:
                             step = Step("wait", str(error))
                         if step:

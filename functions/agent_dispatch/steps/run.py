@@ -12,7 +12,7 @@ from agent_dispatch.core.policy import LanePolicy
 from agent_dispatch.core.reasons import Reason, Why
 from agent_dispatch.core.records import IssueRecord, LaneRef
 from agent_dispatch.core.routing import Route, route
-from agent_dispatch.errors import ConfigError, QuotaSpent, ServiceError, StoreError
+from agent_dispatch.errors import ConfigError, QuotaSpent, ServiceError
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.client import GitHubReader
 from agent_dispatch.github.writer import GitHubWriter
@@ -109,8 +109,6 @@ class Run:
         """One bad item never stops the rest. A store that fails stops everything."""
         try:
             yield
-        except StoreError:
-            raise
         except ServiceError as error:
             self.note("error", str(error), issue=number, said=provider_words(getattr(error, "said", None), 300))
 

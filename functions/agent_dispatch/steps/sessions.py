@@ -8,7 +8,7 @@ from agent_dispatch.core.accounts import Pass, SessionRecord, SessionScan
 from agent_dispatch.core.records import LaneRef
 from agent_dispatch.core.session import Session
 from agent_dispatch.core.snapshot import Depth
-from agent_dispatch.errors import ConfigError, ServiceError, StoreError
+from agent_dispatch.errors import ConfigError, ServiceError
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.errors import BadKey, Refusal
 from agent_dispatch.lanes.port import Lane, SessionPage
@@ -76,8 +76,6 @@ class Sessions:
             scan.live_before = SESSIONS.find(self._store, queries.live_sessions(account))
             try:
                 self._catch_up(lane, scan)
-            except StoreError:
-                raise
             except ServiceError as error:
                 scan.error = error
             except ConfigError as error:
@@ -248,8 +246,6 @@ class Sessions:
             scan.listed_ids.add(record.id)
             try:
                 self.fetch(lane, record.id)
-            except StoreError:
-                raise
             except (ServiceError, ConfigError):
                 continue  # It stays counted. It may be in a repository that we can no longer read.
         return True

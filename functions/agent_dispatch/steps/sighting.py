@@ -10,7 +10,7 @@ from agent_dispatch.core.issue import PullRequest
 from agent_dispatch.core.marker import Marker
 from agent_dispatch.core.records import Attempt, IssueRecord, LaneRef, Search, State
 from agent_dispatch.core.session import Session
-from agent_dispatch.errors import ConfigError, ServiceError, StoreError
+from agent_dispatch.errors import ConfigError, ServiceError
 from agent_dispatch.lanes.errors import NotConnected
 from agent_dispatch.steps.report import provider_words
 from agent_dispatch.steps.run import Run
@@ -50,8 +50,6 @@ def look(run: Run, record: IssueRecord) -> Look:
             continue
         try:
             found, doubt = _search(run, ref, record.number, search)
-        except StoreError:
-            raise
         except (ServiceError, ConfigError) as error:
             found, doubt = [], str(error)
         direct += found
@@ -105,8 +103,6 @@ def _fetch(run: Run, ref: LaneRef, session_id: str) -> Sighting:
     seen = Sighting(lane=lane.policy, capabilities=lane.capabilities)
     try:
         session = run.sessions.fetch(lane, session_id)
-    except StoreError:
-        raise
     except (ServiceError, ConfigError) as error:
         return replace(seen, problem=str(error))
     return replace(seen, session=session and replace(session, note=provider_words(session.note)))

@@ -6,7 +6,7 @@ from datetime import timedelta
 from agent_dispatch.core.accounts import Pass, RepositoryRecord
 from agent_dispatch.core.records import LaneRef
 from agent_dispatch.core.routing import ROUTER_LABELS
-from agent_dispatch.errors import ServiceError, StoreError
+from agent_dispatch.errors import ServiceError
 from agent_dispatch.github.writer import MAX_LABEL_DESCRIPTION
 from agent_dispatch.steps.repositories import register
 from agent_dispatch.steps.run import Run
@@ -59,8 +59,6 @@ def create_missing_labels(run: Run, *, due: bool) -> None:
             run.note("warning", f"The description of {name} is past GitHub's 100 characters, and is shortened.")
         try:
             run.writer.create_label(name, color, description)
-        except StoreError:
-            raise
         except ServiceError as error:
             run.note("warning", str(error))
     run.update_repository(lambda repository: replace(repository, labels_due=False))
