@@ -23,9 +23,9 @@ def known_repositories(runtime: Runtime) -> list[RepositoryRecord]:
 
 def known_repository(runtime: Runtime, name: str) -> RepositoryRecord | None:
     (folded,) = by_folded_name([name])
-    known = known_repositories(runtime)
-    by_any_name = (r for r in known if folded in map(str.lower, (r.name, *r.former_names)))
-    return next(chain((r for r in known if r.served_as == folded), by_any_name), None)
+    if served := REPOSITORIES.find(runtime.store, queries.repository_served_as(folded)):
+        return served[0]
+    return next((r for r in known_repositories(runtime) if folded in map(str.lower, (r.name, *r.former_names))), None)
 
 
 def serving(runtime: Runtime, name: str) -> tuple[Runtime, str]:
