@@ -33,3 +33,8 @@ class QuotaSpent(DispatchError):
     def __init__(self, until: datetime) -> None:
         super().__init__(f"GitHub's rate limit is reached; work resumes at {until:%Y-%m-%d %H:%M} UTC.")
         self.until = until
+
+
+def in_words(error: DispatchError) -> str:
+    said = getattr(error, "said", None)
+    return f'{error} The provider said: "{said[:500]}"' if said else str(error)

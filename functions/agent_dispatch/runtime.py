@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 import httpx
@@ -15,7 +15,8 @@ from agent_dispatch.lanes.port import Connections
 from agent_dispatch.policies import Policies, load_policies
 from agent_dispatch.queue.port import NoQueue, Queue
 from agent_dispatch.settings import Settings
-from agent_dispatch.store.opening import default_url, open_store
+from agent_dispatch.store.opening import open_store, store_url
+from agent_dispatch.store.overlay import OverlayStore
 from agent_dispatch.store.port import Store
 
 #: Below the functions' timeout of 300 seconds by more than a create can take.
@@ -41,6 +42,10 @@ class Runtime:
     def github(self) -> GitHubApi:
         return self.connections.github
 
+    def rehearsal(self) -> "Runtime":
+        """A dry run whose writes to the store are kept in memory."""
+        return replace(self, store=OverlayStore(self.store), dry_run=True)
+
 
 def connect(settings: Settings, client: httpx.Client | None = None, clock: Clock | None = None) -> Connections:
     client, clock = client or httpx.Client(), clock or SystemClock()
@@ -60,5 +65,5 @@ def open_runtime(
     settings = connections.settings
     policies = load_policies(settings)
     served = by_folded_name([*policies.dispatch.repositories, *repositories])
-    store = open_store(settings.get("AGENT_DISPATCH_STORE") or default_url(), read_only=dry_run)
+    store = open_store(store_url(settings), read_only=dry_run)
     return Runtime(policies, store, connections, queue or NoQueue(), served, dry_run)

@@ -25,7 +25,7 @@ from agent_dispatch.cli import (
 )
 from agent_dispatch.cli.options import Outside, PolicyFile, RoutingFile, outside
 from agent_dispatch.cli.output import say, tell
-from agent_dispatch.errors import ConfigError, DispatchError
+from agent_dispatch.errors import ConfigError, DispatchError, in_words
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -77,8 +77,7 @@ def main(arguments: Sequence[str] | None = None, world: Outside | None = None) -
     try:
         app(arguments, prog_name="agent-dispatch", obj=world or Outside())
     except DispatchError as error:
-        said = getattr(error, "said", None)
-        tell(f'Error: {error} The provider said: "{said[:500]}"' if said else f"Error: {error}")
+        tell(f"Error: {in_words(error)}")
         sys.exit(2 if isinstance(error, ConfigError) else 1)
     except OSError as error:  # Such as a full disk behind standard output.
         tell(f"Error: {error}")

@@ -14,7 +14,7 @@ from agent_dispatch.core.records import LaneRef
 from agent_dispatch.operations.archive import Row
 from agent_dispatch.operations.backup import Mover
 from agent_dispatch.policies import load_policies
-from agent_dispatch.store.opening import default_url
+from agent_dispatch.store.opening import store_url
 
 _PLACES = "A file, s3://BUCKET/KEY, sqlite:///PATH or firestore://PROJECT/DATABASE."
 
@@ -29,7 +29,7 @@ def backup(
 ) -> None:
     """Copy the whole store. An earlier backup is replaced only by a complete one."""
     world = outside(context, policy, routing)
-    counts = _mover(world, by).backup(_store_url(world), destination.strip())
+    counts = _mover(world, by).backup(store_url(world.settings), destination.strip())
     _show(counts, f"Copied {counts.total()} records to {destination}.", as_json)
 
 
@@ -43,12 +43,8 @@ def restore(
 ) -> None:
     """Fill an empty store from a backup. If it is interrupted, run it again."""
     world = outside(context, policy, routing)
-    counts = _mover(world, by).restore(_store_url(world), source.strip())
+    counts = _mover(world, by).restore(store_url(world.settings), source.strip())
     _show(counts, f"Restored {counts.total()} records. The next sweep catches up with GitHub and the lanes.", as_json)
-
-
-def _store_url(world: Outside) -> str:
-    return world.settings.get("AGENT_DISPATCH_STORE") or default_url()
 
 
 def _mover(world: Outside, by: str | None) -> Mover:

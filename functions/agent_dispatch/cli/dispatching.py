@@ -17,7 +17,6 @@ from agent_dispatch.runtime import Runtime
 from agent_dispatch.steps.lease import when_free
 from agent_dispatch.steps.report import Event, Report
 from agent_dispatch.steps.run import FILL, operating
-from agent_dispatch.store.overlay import OverlayStore
 from agent_dispatch.sweep import backfill as older_issues
 
 _IDLE: dict[Function, str] = {
@@ -101,7 +100,7 @@ def _leaves_older_issues(runtime: Runtime, name: str) -> bool:
 
 def _backfill(runtime: Runtime, names: list[str], *, yes: bool, as_json: bool) -> bool:
     """Shows what taking the older issues would do, and takes them if that is accepted."""
-    looking = replace(runtime, store=OverlayStore(runtime.store), dry_run=True)
+    looking = runtime.rehearsal()
     proposals: list[older_issues.Proposal] = []
     try:
         for name in names:

@@ -16,7 +16,7 @@ from agent_dispatch.operations import pausing, scope, steering
 from agent_dispatch.operations.backup import require_whole
 from agent_dispatch.operations.retiring import Entry, Retirement
 from agent_dispatch.runtime import Runtime
-from agent_dispatch.store.tables import ACCOUNTS
+from agent_dispatch.store.tables import is_retired
 
 By = Annotated[str | None, typer.Option(metavar="NAME", help="Who is recorded as doing it. Default: your user name.")]
 Issues = Annotated[str | None, typer.Argument(metavar="OWNER/REPO[#N]|LANE", help="An issue, a repository or a lane.")]
@@ -95,8 +95,7 @@ def _open_lane(runtime: Runtime, name: str) -> str:
     lane = policy.lane_named(name.strip())
     if lane is None:
         raise ConfigError(f"There is no lane {name[:100]!r}. The lanes are {', '.join(x.name for x in policy.lanes)}.")
-    account = ACCOUNTS.get(runtime.store, LaneRef.of(lane).account)
-    if account and account.retired:
+    if is_retired(runtime.store, LaneRef.of(lane).account):
         raise ConfigError(f"Lane {lane.name} is retired. Name another.")
     return lane.name
 

@@ -17,7 +17,7 @@ from agent_dispatch.lanes.port import Connections
 from agent_dispatch.lanes.registry import open_lane
 from agent_dispatch.runtime import Runtime, by_folded_name, connect, open_runtime
 from agent_dispatch.settings import Settings
-from agent_dispatch.store.tables import ACCOUNTS
+from agent_dispatch.store.tables import is_retired
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON on standard output.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Report what would happen, and write nothing anywhere.")]
@@ -87,6 +87,5 @@ def require_credentials(runtime: Runtime) -> None:
     """Finds a missing key before anything is changed. It makes no request."""
     runtime.github.auth.require()
     for lane in runtime.policies.dispatch.lanes:
-        account = ACCOUNTS.get(runtime.store, LaneRef.of(lane).account)
-        if lane.api_key_env and not (account and account.retired):
+        if lane.api_key_env and not is_retired(runtime.store, LaneRef.of(lane).account):
             open_lane(lane, runtime.connections).key()

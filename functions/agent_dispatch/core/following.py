@@ -125,7 +125,7 @@ def _by_session(attempt: Attempt, seen: Sighting, policy: Policy, now: datetime)
             return None
         message = f"Its session finished without a pull request. {session.patch_help or ''}".strip()
         return State.NEEDS_ATTENTION, Why(Reason.NO_PULL_REQUEST, message)
-    limit = (policy.stale_session_minutes | (seen.lane.stale_session_minutes if seen.lane else {})).get(session.state)
+    limit = policy.stall_minutes(seen.lane, session.state)
     if limit is not None and _overdue(_last_sign_of_life(attempt, session, seen.capabilities), limit, now):
         how = "has shown no progress for" if seen.capabilities.progress else "is older than"
         return State.NEEDS_ATTENTION, Why(

@@ -179,6 +179,9 @@ class Policy(Strict):
             merged[key] = merged[key] | value if nested else value
         return Policy.model_validate(merged)
 
+    def stall_minutes(self, lane: LanePolicy | None, state: SessionState) -> float | None:
+        return (self.stale_session_minutes | (lane.stale_session_minutes if lane else {})).get(state)
+
     def lane_named(self, name: str) -> LanePolicy | None:
         return next((lane for lane in self.lanes if lane.name.lower() == name.lower()), None)
 

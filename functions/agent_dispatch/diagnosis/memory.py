@@ -8,7 +8,7 @@ from agent_dispatch.core.accounts import AccountRecord, Pause, RepositoryRecord
 from agent_dispatch.diagnosis.findings import Check
 from agent_dispatch.operations.backup import require_whole
 from agent_dispatch.settings import Settings
-from agent_dispatch.store.opening import default_url, open_store
+from agent_dispatch.store.opening import open_store, store_url
 from agent_dispatch.store.tables import ACCOUNTS, PAUSES, REPOSITORIES
 
 _SQLITE = "sqlite:///"
@@ -22,7 +22,7 @@ class Memory:
 
 
 def check_store(check: Check, settings: Settings) -> Memory:
-    url = settings.get("AGENT_DISPATCH_STORE") or default_url()
+    url = store_url(settings)
     with check.trying("Check AGENT_DISPATCH_STORE."):
         store = open_store(url, read_only=True)
         require_whole(store)

@@ -13,7 +13,7 @@ from agent_dispatch.runtime import Runtime
 from agent_dispatch.steps.history import record_action
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Transaction
-from agent_dispatch.store.tables import ACCOUNTS, PAUSES, REPOSITORIES
+from agent_dispatch.store.tables import ACCOUNTS, PAUSES, REPOSITORIES, is_retired
 
 _PAUSED = (
     Reason.PAUSED,
@@ -47,8 +47,7 @@ def of_repository(runtime: Runtime, name: str) -> Scope:
 
 
 def of_lane(runtime: Runtime, lane: LaneRef) -> Scope:
-    account = ACCOUNTS.get(runtime.store, lane.account)
-    if account and account.retired:
+    if is_retired(runtime.store, lane.account):
         raise DispatchError(f"Lane {lane.name} is retired, which is for good. Nothing starts on it.")
     return Scope(f"lane {' and '.join(lanes_on(runtime, lane)) or lane.name}", account=lane.account)
 

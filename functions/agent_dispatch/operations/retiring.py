@@ -29,8 +29,7 @@ from agent_dispatch.steps.report import Report
 from agent_dispatch.steps.run import Run, operating
 from agent_dispatch.steps.sighting import look
 from agent_dispatch.steps.visit import visit
-from agent_dispatch.store.overlay import OverlayStore
-from agent_dispatch.store.tables import ACCOUNTS
+from agent_dispatch.store.tables import ACCOUNTS, is_retired
 
 T = TypeVar("T")
 #: 50,000 sessions. A list that goes on past this is taken for one that cannot be read.
@@ -50,10 +49,9 @@ class Entry:
 def _old_labels(runtime: Runtime, ref: LaneRef) -> OldLabels:
     """None are old while the policy keeps another account of the same provider."""
     for lane in runtime.policies.dispatch.lanes:
-        if lane.provider == ref.provider and (account := LaneRef.of(lane).account) != ref.account:
-            other = ACCOUNTS.get(runtime.store, account)
-            if not (other and other.retired):
-                return OldLabels()
+        account = LaneRef.of(lane).account
+        if lane.provider == ref.provider and account != ref.account and not is_retired(runtime.store, account):
+            return OldLabels()
     provider, path = providers().get(ref.provider), CONFIG / f"{ref.provider}.json"
     trigger = provider.trigger_label if provider else None
     if not path.exists():
@@ -139,7 +137,7 @@ class Retirement:
 
     def plan(self) -> list[Entry]:
         """Changes nothing."""
-        looking = replace(self._runtime, store=OverlayStore(self._runtime.store), dry_run=True)
+        looking = self._runtime.rehearsal()
         self._retire_account(looking)
         return list(self._each_issue(looking, lambda run, number: self._decide(run, number)[1]))
 

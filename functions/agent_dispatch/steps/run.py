@@ -26,7 +26,7 @@ from agent_dispatch.steps.lease import RepositoryLease
 from agent_dispatch.steps.report import Event, Report, provider_words
 from agent_dispatch.steps.repositories import resolve
 from agent_dispatch.steps.sessions import Sessions
-from agent_dispatch.store.tables import ACCOUNTS, REPOSITORIES
+from agent_dispatch.store.tables import REPOSITORIES, is_retired
 
 FILL = Request(issue_number=None, fill_capacity=True, bootstrap_labels=False)
 
@@ -91,8 +91,7 @@ class Run:
     def is_retired(self, ref: LaneRef) -> bool:
         """A retired lane is never called: its provider may be gone."""
         if ref.account not in self._retired:
-            account = ACCOUNTS.get(self.store, ref.account)
-            self._retired[ref.account] = account is not None and account.retired
+            self._retired[ref.account] = is_retired(self.store, ref.account)
         return self._retired[ref.account]
 
     def update_repository(self, change: Callable[[RepositoryRecord], RepositoryRecord]) -> None:

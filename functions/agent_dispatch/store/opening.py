@@ -4,12 +4,15 @@ import re
 from pathlib import Path
 
 from agent_dispatch.errors import ConfigError, StoreError
+from agent_dispatch.settings import Settings
 from agent_dispatch.store.overlay import OverlayStore
 from agent_dispatch.store.port import Store
 from agent_dispatch.store.sqlite import SqliteStore
 
 
-def default_url() -> str:
+def store_url(settings: Settings) -> str:
+    if url := settings.get("AGENT_DISPATCH_STORE"):
+        return url
     from platformdirs import user_data_path  # Not in the function bundles, which always name their store.
 
     return f"sqlite:///{user_data_path('agent-dispatch') / 'store.db'}"

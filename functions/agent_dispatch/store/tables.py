@@ -168,3 +168,8 @@ TABLES: tuple[Table[Any], ...] = (
     ATTEMPTS,
     ACTIONS,
 )
+
+
+def is_retired(reader: Reader, account: str) -> bool:
+    record = ACCOUNTS.get(reader, account)
+    return record is not None and record.retired

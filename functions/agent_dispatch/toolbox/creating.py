@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from agent_dispatch.errors import ConfigError, DispatchError, ServiceError
+from agent_dispatch.errors import ConfigError, DispatchError, ServiceError, in_words
 from agent_dispatch.lanes.errors import Backpressure, Refusal
-from agent_dispatch.toolbox.desk import Desk, Order, in_words
+from agent_dispatch.toolbox.desk import Desk, Order
 from agent_dispatch.toolbox.markers import ToolboxMarker, first_line
 from agent_dispatch.toolbox.results import Created, Row
 from agent_dispatch.web import NotSent

@@ -67,11 +67,6 @@ def json_file(data: object) -> bytes:
     return (json.dumps(data, indent=2, default=to_jsonable_python) + "\n").encode()
 
 
-def in_words(error: DispatchError) -> str:
-    said = getattr(error, "said", None)
-    return f'{error} The provider said: "{said[:500]}"' if said else str(error)
-
-
 def created(row: Row) -> datetime:
     """A session that has no time yet is the newest."""
     return row.created_at or _UNDATED

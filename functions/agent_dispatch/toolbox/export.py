@@ -5,9 +5,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from agent_dispatch.core.session import SessionState as State
-from agent_dispatch.errors import ConfigError, DispatchError, QuotaSpent, ServiceError
+from agent_dispatch.errors import ConfigError, DispatchError, QuotaSpent, ServiceError, in_words
 from agent_dispatch.lanes.errors import Backpressure, BadKey
-from agent_dispatch.toolbox.desk import Desk, in_words, json_file
+from agent_dispatch.toolbox.desk import Desk, json_file
 from agent_dispatch.toolbox.judging import AWAITING, OVER
 from agent_dispatch.toolbox.results import Exported, Row
 from agent_dispatch.web import NotSent

@@ -8,11 +8,11 @@ from functools import partial
 from typing import Any
 
 from agent_dispatch.core.marker import find_marker
-from agent_dispatch.errors import ConfigError, ServiceError
+from agent_dispatch.errors import ConfigError, ServiceError, in_words
 from agent_dispatch.lanes.errors import NotConnected, NotFound
 from agent_dispatch.lanes.jules import models
 from agent_dispatch.lanes.jules.client import ALL_SESSIONS, JulesClient, session_path
-from agent_dispatch.toolbox.desk import Copy, Desk, Look, Order, Shelf, created, in_words, json_file
+from agent_dispatch.toolbox.desk import Copy, Desk, Look, Order, Shelf, created, json_file
 from agent_dispatch.toolbox.jules_reading import newest_change, to_event, to_row, to_source
 from agent_dispatch.toolbox.limits import variable
 from agent_dispatch.toolbox.markers import ToolboxMarker, unmarked

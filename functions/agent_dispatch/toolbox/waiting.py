@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from agent_dispatch.core.session import SessionState as State
-from agent_dispatch.errors import QuotaSpent, ServiceError
+from agent_dispatch.errors import QuotaSpent, ServiceError, in_words
 from agent_dispatch.lanes.errors import BadKey, NotFound
-from agent_dispatch.toolbox.desk import Desk, Look, in_words
+from agent_dispatch.toolbox.desk import Desk, Look
 from agent_dispatch.toolbox.judging import OVER, arrivals, report_of, state_of
 from agent_dispatch.toolbox.limits import Limits
 from agent_dispatch.toolbox.results import Ending, Event, Waited

@@ -16,7 +16,6 @@ from agent_dispatch.steps.report import Event, Report
 from agent_dispatch.steps.run import Run, operating
 from agent_dispatch.steps.visit import visit
 from agent_dispatch.store import queries
-from agent_dispatch.store.overlay import OverlayStore
 from agent_dispatch.store.port import Store
 from agent_dispatch.store.tables import ISSUES, PAUSES, REPOSITORIES
 from agent_dispatch.sweep import listing, upkeep
@@ -166,13 +165,7 @@ def _rehearse(runtime: Runtime, known: RepositoryRecord | None, name: str, numbe
 
 def _forgetful(runtime: Runtime, name: str) -> Runtime:
     """Serves the repository, and leaves no trace in the store, the queue or this process."""
-    return replace(
-        runtime,
-        store=OverlayStore(runtime.store),
-        queue=NoQueue(),
-        served={name.lower(): name} | runtime.served,
-        dry_run=True,
-    )
+    return replace(runtime.rehearsal(), queue=NoQueue(), served={name.lower(): name} | runtime.served)
 
 
 def _missing_key(run: Run, lanes: list[LaneRef]) -> str | None:

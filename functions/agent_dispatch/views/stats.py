@@ -124,8 +124,7 @@ def _stall_minutes(past: Past, state: State, session_state: SessionState | None)
     if state is State.STARTING:
         return past.policy.stale_missing_session_minutes
     lane = past.policy.lane_named(past.lane or "")
-    limits = past.policy.stale_session_minutes | (lane.stale_session_minutes if lane else {})
-    return limits.get(session_state) if session_state else None
+    return past.policy.stall_minutes(lane, session_state) if session_state else None
 
 
 def _states(pasts: list[Past]) -> tuple[StateTimes, ...]:
