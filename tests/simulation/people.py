@@ -41,6 +41,8 @@ class People:
         self.at_work = set()
         #: By session: the serial number at which it last stopped work. And how many messages it had when it asked.
         self.ended, self._asked = {}, {}
+        #: By session: how many calls had been made by then. And those woken before any call had read them as ended.
+        self._calls_at_end, self.woken_unread = {}, set()
         #: By an issue that was transferred here: the issue that it was.
         self.moved = {}
         self.others_pulls = []
@@ -224,7 +226,7 @@ class People:
         if verb == "ask" and session.alive:
             self._asked[session] = len(session.messages)
         if verb != "work":
-            self.ended[session] = self._serial()
+            self.ended[session], self._calls_at_end[session] = self._serial(), len(self._sandbox.calls)
             self.at_work.discard(session)
         self.excused.update([session] if verb not in ("work", "deliver", "revise") else ())
         return f"{session}: {verb}"
@@ -235,6 +237,9 @@ class People:
             self._sandbox.clock.advance(seconds=2)  # Providers date their sessions to the second.
             self.woken[session] = self._serial(), self._sandbox.clock.now()
             self.at_work.add(session)
+            since = self._sandbox.calls[self._calls_at_end.get(session, 0) :]
+            if not any(session.id in call.path and not call.fault for call in since):
+                self.woken_unread.add(session)
             self.ended[session] = self._serial()
             if session.provider == "actions":
                 session.work()

@@ -124,15 +124,16 @@ class Safety:
         ours = [m.session for m in self._certain() if m in on_lane and self._takes_a_slot(m.session)]
         revising = (x for x in self._rounds.at_work() if x in rounds and now - x.at < self._held_for(x.issue))
         ours = {*ours, *(each.session for each in revising)}
-        listed = [
-            s for s in self._people.strangers if s.provider == session.provider and s.created_at + lag < worker.began_at
-        ]
+        # One that has been silent for a day holds no slot, by `idle_session_minutes`.
+        listed = [s for s in self._people.strangers if now - s.created_at < DAY]
         listed += [
             s
-            for s, (serial, _) in self._people.woken.items()
-            if s.provider == session.provider and serial < worker.serial and s.created_at + lag < worker.began_at
-            if s in self._people.at_work and s not in ours
+            for s, (serial, at) in self._people.woken.items()
+            if serial < worker.serial and now - at < DAY and s in self._people.at_work and s not in ours
+            # It looks like one that never stopped, and that has given up its slot by delivering.
+            if not (s.pull_requests and s in self._people.woken_unread)
         ]
+        listed = [s for s in listed if s.provider == session.provider and s.created_at + lag < worker.began_at]
         others = [s for s in listed if s.alive and (s.repo is session.repo or s.provider not in ("actions", "copilot"))]
         require(len(ours) + len(others) <= lane.max_concurrent_tasks, "a lane's limit was exceeded", *ours, *others)
 
