@@ -104,3 +104,19 @@ def test_the_last_of_many_waiting_issues_starts_when_its_pull_request_closes(wor
     pulls[-1].close()
     world.sweep()
     assert world.starts == [issues[-1].number]
+
+
+def test_an_earlier_sessions_pull_request_is_not_taken_for_that_of_a_start_that_was_never_confirmed(world):
+    issue, first = on(world, "cursor").started()
+    first.fail()
+    world.reconcile()
+    world.sandbox.fail(*world.sandbox.agents["cursor"].create_call, status=503, times=None)
+    issue.comment("/agent retry")
+    world.sweep(issue)
+    world.wait(minutes=1)
+    first.message("Go on.")
+    pull = first.deliver()
+    world.wait(minutes=61)
+    world.reconcile()
+    assert world.state(issue) == ("needs_attention", "duplicate_session") and first.id in world.status_comment(issue)
+    assert pull.url not in [each.url for each in world.record(issue).attempt.pull_requests]

@@ -1,6 +1,7 @@
 """No session that we started is assumed to stay ended, and none that is alive goes uncounted."""
 
 from datetime import timedelta
+from unittest import mock
 
 import pytest
 
@@ -321,3 +322,29 @@ def test_a_sweep_that_lists_a_woken_session_has_its_issue_followed(world):
     world.approved()
     world.serve()
     assert world.state(issue) == ("running", "resumed")
+
+
+def test_the_comment_that_a_transfer_brings_along_is_rewritten_even_if_the_first_run_dies(world):
+    other = world.add_repository("acme/docs")
+    world.configure(base="dispatch", lanes=[LANES["cursor"]], repositories={"acme/app": {}, "acme/docs": {}})
+    issue, session = world.started()
+    session.fail()
+    world.reconcile()
+    moved = issue.transfer(other)
+    with mock.patch("agent_dispatch.controller.sync.perform", side_effect=SystemExit), pytest.raises(SystemExit):
+        world.sweep(moved)
+    world.wait(minutes=6)
+    world.reconcile(repo=other)
+    assert "Waiting** (`not_queued`)" in world.status_comment(moved)
+
+
+@pytest.mark.parametrize(("listed_after", "answer"), [(10, "The reply was sent"), (45, "has not been found")])
+def test_a_reply_waits_for_a_session_whose_start_is_not_confirmed_yet(world, listed_after, answer):
+    agent = on(world, "devin").sandbox.agents["devin"]
+    agent.listing_lag = timedelta(minutes=listed_after)
+    world.sandbox.fail(*agent.create_call, drop=True, after_effect=True)
+    issue, session = world.started()
+    command(world, issue, "/agent reply Use the helper.")
+    world.wait(minutes=31)
+    world.reconcile()
+    assert answer in world.status_comment(issue) and len(session.messages) == (listed_after < 30)

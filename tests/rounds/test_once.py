@@ -185,3 +185,13 @@ def test_a_round_is_never_sent_to_a_busy_session(world):
     story.first.finish()
     story.settle()
     assert len(story.rounds) == 1
+
+
+def test_a_round_that_is_due_waits_for_a_session_that_a_reply_has_just_woken(world):
+    story = Story(world, "devin", lane={}, follow_up=None)
+    story.pull.comment("/agent revise Rename it.")
+    world.reconcile()
+    story.command("/agent reply Use the helper.")
+    assert not story.rounds and "The reply was sent" in story.comment
+    story.revise()
+    assert len(story.rounds) == 1 and "Rename it." in story.rounds[0]

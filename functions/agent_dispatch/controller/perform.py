@@ -136,7 +136,7 @@ def _write_labels(ctx: RepoContext, record: IssueRecord, issue: Issue, effect: W
 
 
 def _write_status(ctx: RepoContext, record: IssueRecord, issue: Issue, view: PublishedState) -> PublishedState:
-    ours = [c for c in issue.comments if c.ours and c.body.startswith(comment.STATUS_MARK)]
+    ours = comment.ours_on(issue)
     if not (ours or view.comment_id or comment.is_wanted(record)):
         return view
     body = comment.status_comment(record, ctx.policy)

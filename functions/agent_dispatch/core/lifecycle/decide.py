@@ -89,7 +89,9 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
         record = overtaken.note(record, issue, policy, can_cancel=seen.session.capabilities.cancel)
     if seen.session.lane:
         record = telling.blame_lane(stored, record, seen.session.lane, repository.lanes, now)
-    if routing or (record.standing != stored.standing and (record.view.comment_id or comment.is_wanted(record))):
+    # A transferred issue brings its status comment along, and has a new record.
+    has_comment = record.view.comment_id or comment.is_wanted(record) or (issue and comment.ours_on(issue))
+    if routing or (record.standing != stored.standing and has_comment):
         record = record.unpublished()
     if record.open and _follow_up(record).due_at:
         record = replace(record, todo="round")

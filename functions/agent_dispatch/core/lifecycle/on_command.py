@@ -86,6 +86,8 @@ def carry_out(
         case "status":
             record = replace(record, place=None)  # The sweep then counts it anew.
             return answer(record, f"{record.why.message} {gate.message if gate else ''}".strip(), now, done=True)
+        case "approve" | "reply" | "revise" if _seeks_first_session(record):
+            return _wait(record, command, "Nothing was sent: its session has not been found.", now)
         case "reply" | "revise" if _takes_a_round(record, command, seen, policy):
             return _instruct(record, command, seen, policy, now, text_approved=text_approved)
         case "approve" | "reply" | "revise":
@@ -112,6 +114,11 @@ def _start(record: IssueRecord, command: Command, now: datetime) -> IssueRecord:
 
 def _wait(record: IssueRecord, command: Command, otherwise: str, now: datetime) -> IssueRecord:
     return answer(record, otherwise, now) if now - command.at >= PATIENCE else record
+
+
+def _seeks_first_session(record: IssueRecord) -> bool:
+    attempt = record.current_attempt
+    return attempt is not None and attempt.session is None and record.open and record.awaits_session
 
 
 def _cannot(attempt: Attempt, action: str) -> str:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from agent_dispatch.core.lifecycle import on_start
 from agent_dispatch.core.lifecycle.transitions import Phase, Trigger, move, new_attempt, phase_of
 from agent_dispatch.core.model.attempt import Attempt
-from agent_dispatch.core.model.issue import Issue
+from agent_dispatch.core.model.issue import Issue, LinkedPull
 from agent_dispatch.core.model.issue_record import IssueRecord, OtherSession
 from agent_dispatch.core.model.lane_records import SessionRecord
 from agent_dispatch.core.model.reasons import Condition, Reason
@@ -44,11 +44,13 @@ class OtherObservation:
         where = f", in {self.stored.repository}, from which the issue was transferred" if self.left_behind else ""
         return f"{self.stored.url or self.stored.id}{where}"
 
-    def has_another_pull_request(self, attempt: Attempt, issue: Issue) -> bool:
+    def opened(self, pull: LinkedPull) -> bool:
         urls, branch = (self.session.pull_request_urls, self.session.branch) if self.session else ((), None)
+        return pull.url in urls or bool(branch and pull.branch == branch)
+
+    def has_another_pull_request(self, attempt: Attempt, issue: Issue) -> bool:
         own = {pull.url for pull in attempt.pull_requests}  # An earlier round's session has that one too.
-        others = (pull for pull in issue.linked_pulls if pull.state == "open" and pull.url not in own)
-        return any(pull.url in urls or (branch and pull.branch == branch) for pull in others)
+        return any(self.opened(pull) for pull in issue.linked_pulls if pull.state == "open" and pull.url not in own)
 
 
 def apply_others(

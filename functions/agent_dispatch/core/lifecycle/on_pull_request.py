@@ -2,7 +2,7 @@
 
 from agent_dispatch.core.lifecycle.transitions import Trigger, Verdict
 from agent_dispatch.core.model.attempt import Attempt, AttemptState
-from agent_dispatch.core.model.issue import Issue, LinkedPull, PullRequest
+from agent_dispatch.core.model.issue import LinkedPull, PullRequest
 from agent_dispatch.core.model.policy import Policy
 from agent_dispatch.core.model.reasons import Condition, Reason
 from agent_dispatch.core.model.session import Session
@@ -24,7 +24,7 @@ def judge(attempt: Attempt, policy: Policy) -> Verdict | None:
     return (Trigger.PULL_REQUEST_CLOSED, _CLOSED) if states else None
 
 
-def unnamed(attempt: Attempt, session: Session | None, issue: Issue) -> tuple[PullRequest, ...]:
+def unnamed(attempt: Attempt, session: Session | None, linked: list[LinkedPull]) -> tuple[PullRequest, ...]:
     """Some providers never name the pull request that they opened. A person's, or one from a fork, is never theirs."""
 
     def may_be_its_own(pull: LinkedPull) -> bool:
@@ -35,4 +35,4 @@ def unnamed(attempt: Attempt, session: Session | None, issue: Issue) -> tuple[Pu
         began = attempt.began_at.replace(microsecond=0)
         return pull.author.bot and pull.created_at is not None and pull.created_at >= began
 
-    return tuple(PullRequest(pull.url, "open", ours=False) for pull in issue.linked_pulls if may_be_its_own(pull))
+    return tuple(PullRequest(pull.url, "open", ours=False) for pull in linked if may_be_its_own(pull))

@@ -59,8 +59,9 @@ def review(record: IssueRecord, issue: Issue, seen: SessionObservation, policy: 
     attempt, pull, rules = record.current_attempt, seen.pull, policy.follow_up_on(seen.lane)
     if attempt is None:
         return record
+    busy = _is_busy(record, seen)
     if not (record.open and pull and attempt.own_pull_request and attempt.state is AttemptState.IN_REVIEW):
-        attempt = _with_due(attempt, _commands(record, attempt, issue, seen, policy), seen, timedelta(), now)
+        attempt = _with_due(attempt, _commands(record, attempt, issue, seen, policy), timedelta(), now, busy=busy)
         return record.with_attempt(attempt.following(stuck=False, expectant=False, look_at=None))
     if vetoes := issue.labels.among(policy.vetoes):
         attempt = attempt.following(stopped=f"It was given the label `{vetoes[0]}`.")
@@ -71,7 +72,7 @@ def review(record: IssueRecord, issue: Issue, seen: SessionObservation, policy: 
     commands, bound = _commands(record, attempt, issue, seen, policy), _bound(attempt, seen, rules, policy)
     due = [*commands, *unsent] if commands or not (bound or close) else []
     quiet = timedelta(minutes=rules.quiet_minutes if rules and not commands else 0)
-    attempt = _with_due(attempt, due, seen, quiet, now)
+    attempt = _with_due(attempt, due, quiet, now, busy=busy)
     standing = _standing(attempt, pull, seen, policy, unmet, close, bound, now)
     attempt = move(_noting(attempt, pull, standing, policy, now), Trigger.PULL_REQUEST, standing.why, now)
     return _telling(record.with_attempt(attempt), attempt, issue, pull, policy, rules, now)
@@ -127,11 +128,16 @@ def _bound(attempt: Attempt, seen: SessionObservation, rules: FollowUpPolicy | N
     return None
 
 
-def _with_due(attempt: Attempt, due: list[str], seen: SessionObservation, quiet: timedelta, now: datetime) -> Attempt:
+def _is_busy(record: IssueRecord, seen: SessionObservation) -> bool:
+    """A reply that is on its way will wake the session, though that was idle when it was read."""
+    working = seen.session is None or seen.session.is_working or any(other.at_work for other in seen.others)
+    return working or record.sending is not None
+
+
+def _with_due(attempt: Attempt, due: list[str], quiet: timedelta, now: datetime, *, busy: bool) -> Attempt:
     """Causes that arrive close together make one round. None is sent beside a session that is at work."""
     was = attempt.follow_up
     due = [] if was.live else due
-    busy = seen.session is None or seen.session.is_working or any(other.at_work for other in seen.others)
     due_at = was.due_at if was.due_at and set(due) <= set(was.due) else now + quiet
     return attempt.following(
         due=tuple(due), due_at=due_at if due and not busy else None, outdated=was.outdated if due else None

@@ -4,6 +4,7 @@ import re
 from hashlib import sha256
 
 from agent_dispatch.core.model.attempt import Attempt, AttemptState
+from agent_dispatch.core.model.issue import Comment, Issue
 from agent_dispatch.core.model.issue_record import Answer, IssueRecord
 from agent_dispatch.core.model.policy import Policy
 from agent_dispatch.core.model.reasons import Reason, clock_time
@@ -59,6 +60,10 @@ _VOIDED = (
     Reason.TEAM_UNREADABLE,
     Reason.LANE_NOT_ALLOWED,
 )
+
+
+def ours_on(issue: Issue) -> list[Comment]:
+    return [each for each in issue.comments if each.ours and each.body.startswith(STATUS_MARK)]
 
 
 def is_wanted(record: IssueRecord) -> bool:
