@@ -60,7 +60,6 @@ def answer(verb, text, done=False):
             "`retry [LANE]` or `cancel`.",
         ),
         (record(), REPLY, ABLE, NO_SESSION),
-        (record(attempt("starting")), REPLY, ABLE, NO_SESSION),
         (record(attempt("done")), REPLY, ABLE, NO_SESSION),
         (RUNNING, REPLY, UNABLE, f"Lane jules cannot take a message. Use the session's own page: {SESSION_PAGE}"),
         (
@@ -124,6 +123,7 @@ def test_what_cannot_be_done_is_said_and_changes_nothing(stored, asked, read, wo
     ("stored", "asked", "read", "words"),
     [
         (RUNNING, REPLY, DOWN, "Nothing was sent: the session cannot be read. Down."),
+        (record(attempt("starting")), REPLY, ABLE, "Nothing was sent: its session has not been found."),
         (RUNNING, REPLY, seen(None), "Nothing was sent: the session cannot be read."),
         (
             record(attempt("starting")),
@@ -410,7 +410,6 @@ def test_otherwise_the_text_goes_straight_to_the_session(current, asked, rules):
     ("current", "asked", "read", "words"),
     [
         (in_review(), command("revise"), shown(), "Write what to change after the command: `/agent revise TEXT`."),
-        (attempt("starting"), REVISE, BY_RUNS, NO_SESSION),
         (OTHERS_PULL, REVISE, shown(), NO_PULL),
         (in_review(), REVISE, shown(status(from_fork=True)), NO_PULL),
         (

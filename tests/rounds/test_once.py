@@ -195,3 +195,16 @@ def test_a_round_that_is_due_waits_for_a_session_that_a_reply_has_just_woken(wor
     assert not story.rounds and "The reply was sent" in story.comment
     story.revise()
     assert len(story.rounds) == 1 and "Rename it." in story.rounds[0]
+
+
+def test_a_second_pull_request_of_the_same_attempt_is_announced_with_no_reminder(world):
+    story = Story(world, "devin", review_reminder_hours=24)
+    story.settle(minutes=6)
+    story.pull.close()
+    story.settle(minutes=24 * 60)
+    story.first.message("Try again.")
+    second = story.first.deliver()
+    second.check("test", "success")
+    story.settle()
+    (told,) = [each for each in story.mentions if second.url in each]
+    assert "is ready for review" in told and "still" not in told

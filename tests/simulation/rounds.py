@@ -150,10 +150,19 @@ class RoundRules:
         """Where nothing stood in the way, a command was sent, and so was a first automatic round."""
         said = " ".join(comment.body for comment in issue.comments if comment.author == "maintainer")
         touched = any(x.kind == "closed" or (x.label and x.label.name in (VETO, ATTN)) for x in issue.history)
-        lost = "never ended" in status  # Its worker died, and nobody can know whether it was sent.
-        if touched or lost or attempt_of(session) in self.disturbed or re.search("/agent (cancel|retry)", said):
-            return
         sent = {cause for each in self.sent if each.issue is issue for cause in each.causes}
+        # Its worker died, and nobody can know whether it was sent. On Cursor, a person's message looks like it.
+        lost = "never ended" in status
+        lost |= session.provider == "cursor" and session in self._people.woken and "Round 1" in status and not sent
+        refused = re.search("cannot take a message while it works|its session has not been found", status)
+        if (
+            touched
+            or lost
+            or refused
+            or attempt_of(session) in self.disturbed
+            or re.search("/agent (cancel|retry)", said)
+        ):
+            return
         commands = [word for word in self._reviewers.sources if self._reviewers.sources[word] is pull]
         require(all(("command", word) in sent for word in commands), "a command was dropped", pull, *commands)
         lane = next(lane for lane in self._sim.policy.lanes if lane.provider == session.provider)

@@ -94,6 +94,8 @@ def _with_head(attempt: Attempt, pull: PullStatus, session: Session | None, now:
     session_at = session.updated_at if session else was.session_at
     if (was.fingerprint, was.session_at) != (pull.fingerprint, session_at):
         attempt = attempt.following(changed_at=now)
+    if was.pull_number not in (None, pull.number):
+        attempt = attempt.following(ready_at=None)
     if pull.head != was.head:
         worked = session is not None and (was.head is None or session.is_working or session_at != was.session_at)
         by_a_person = not worked or (session is not None and _after_its_end(pull, session))

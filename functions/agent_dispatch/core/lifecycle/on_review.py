@@ -293,7 +293,8 @@ def _telling(
         }
         if (reminder := _reminder_at(attempt, policy)) and now >= reminder:
             news["reminder"] = owner
-    keyed = {f"{attempt.id} {key}": who for key, who in news.items()}
+    about = f"{attempt.id} {pull.number}"  # An agent can open another after its first was closed.
+    keyed = {f"{about} {key}": who for key, who in news.items()}
     untold = {key: who for key, who in keyed.items() if not telling.was_told(record, key)}
-    told = pull_request(attempt, pull.url, untold, reminder=f"{attempt.id} reminder" in untold)
+    told = pull_request(attempt, pull.url, untold, reminder=f"{about} reminder" in untold)
     return telling.tell(record, issue, told, now)
