@@ -239,7 +239,8 @@ def test_an_automatic_label_that_a_transfer_dropped_was_not_declined(world, lag_
     ("acts", "sessions"),
     [("veto", 1), ("risky simple", 1), ("refuse", 0), ("simple refuse", 0), ("refuse simple", 0), ("refuse veto", 0)],
 )
-def test_after_a_transfer_a_persons_removal_of_the_automatic_label_stands_and_ours_does_not(world, acts, sessions):
+@pytest.mark.parametrize("lag", [0, 4])
+def test_after_a_transfer_a_persons_removal_of_the_automatic_label_stands_and_ours_does_not(world, acts, sessions, lag):
     other = world.add_repository("acme/docs")
     on(world, "copilot").configure(repositories={"acme/app": {}, "acme/docs": {}}, automatic_scope="all")
     world.cli("pause")
@@ -258,6 +259,7 @@ def test_after_a_transfer_a_persons_removal_of_the_automatic_label_stands_and_ou
             world.sweep(issue)
     assert "agent:eligible" not in issue.labels
     world.wait(minutes=1)
+    world.github.timeline_lag = timedelta(seconds=lag)
     moved = issue.transfer(other)
     world.cli("resume")
     world.sweep(repo=other)

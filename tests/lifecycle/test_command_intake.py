@@ -357,6 +357,11 @@ def test_at_first_sight_of_a_pull_request_commands_older_than_four_hours_are_spe
     assert after == record(in_review(pull_number=number, last_command_id=5), command=taken)
 
 
+def test_no_command_is_too_old_on_the_pull_request_of_an_attempt_that_this_release_has_moved():
+    after = accept_on_pull(replace(in_review(), newsworthy=True), replace(REVISE, at=ago(hours=5)), since=ago(days=1))
+    assert after.command == TAKEN
+
+
 @pytest.mark.parametrize(("current", "comments"), [(None, [REVISE]), (in_review(), [])])
 def test_a_pull_request_without_an_attempt_or_a_command_changes_nothing(current, comments):
     assert accept_on_pull(current, *comments) == record(current)

@@ -208,3 +208,12 @@ def test_a_second_pull_request_of_the_same_attempt_is_announced_with_no_reminder
     story.settle()
     (told,) = [each for each in story.mentions if second.url in each]
     assert "is ready for review" in told and "still" not in told
+
+
+def test_a_round_is_not_sent_beside_an_earlier_session_that_the_lanes_list_shows_awake(world):
+    story = Story(world, "copilot")
+    story.fail()
+    story.revise()
+    story.first.follow_up("Go on.")
+    story.command("/agent revise Rename it.")
+    assert len(story.rounds) == 1 and world.state(story.issue) == ("needs_attention", "duplicate_session")

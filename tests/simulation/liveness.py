@@ -39,7 +39,9 @@ def _is_open(issue):
 
 
 def _nothing_leaks(sim, issue, record):
-    require(record.open == _is_open(issue) or not record.current_attempt, "a close or reopening was missed", issue)
+    # No listing shows that an issue is gone, and an attempt that is done is not read again.
+    settled = not record.current_attempt or (issue.gone and record.current_attempt.state == "done")
+    require(record.open == _is_open(issue) or settled, "a close or reopening was missed", issue)
     require(not record.holds_lane and not record.request, "a hold or a command was left open", issue, record.why)
     require(not record.holds_review or (_is_open(issue) and DISP in issue.labels), "a review slot leaked", issue)
     known = {reference.rpartition("/")[2] for reference in record.known_sessions}

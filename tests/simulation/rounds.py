@@ -54,7 +54,8 @@ class RoundRules:
         require(not any(each.causes & new.causes for each in noticed), "a cause was sent twice", session, *new.causes)
         for other in busy:
             if attempt_of(other) == attempt_of(session) and not self._sim.safety.woke_unseen(other, worker):
-                hidden = self._is_hidden(other) and any(x.session is other and x.told != "confirmed" for x in earlier)
+                sent = (*earlier, *self._sim.safety.made[issue])
+                hidden = self._is_hidden(other) and any(x.session is other and x.told != "confirmed" for x in sent)
                 require(hidden, "a round beside a live one", session, other)
         if new.is_automatic:
             self._within_bounds(new, noticed, head, worker)

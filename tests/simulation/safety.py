@@ -91,8 +91,11 @@ class Safety:
         unnoticed = [] if self._lag_is_safe else [made for made in earlier if made.told == "refused"]
         require(len(earlier) - len(unnoticed) <= len(asks), "a second session that nobody asked for", session)
         for made in earlier:
-            if made.session.alive and not any(ask.forced for ask in asks):
-                unseen = not self._lag_is_safe or self.woke_unseen(made.session, worker)
+            # One that has delivered and waits for an answer cannot be told from one that has fallen asleep.
+            live = self._people.is_busy(made.session) if made.session.pull_requests else made.session.alive
+            if live and not any(ask.forced for ask in asks):
+                left_behind = made.issue is not issue and made.session in self._people.woken
+                unseen = not self._lag_is_safe or left_behind or self.woke_unseen(made.session, worker)
                 require(unseen, "a session beside a live one", session, made.session)
                 self.twins.update({issue: session} if made.issue is issue and not self._lag_is_safe else {})
 

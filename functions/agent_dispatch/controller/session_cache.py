@@ -43,7 +43,7 @@ class Scan:
     cursor: str | None = None
     pages: int = 0
     marked: list[SessionRecord] = field(default_factory=list)
-    #: Those of them that the snapshot held to be over.
+    #: This repository's that are live, and that the snapshot held to be over. Only it may know their marker.
     woken: list[SessionRecord] = field(default_factory=list)
     listed_ids: set[str] = field(default_factory=set)
     #: The sessions that the snapshot held to be live when the scan began.
@@ -205,14 +205,15 @@ class SessionCache:
             session = snapshot.as_woken(known, session, self._clock.now())
             seen = self.record_of(lane, session)
             scan.news = scan.news or snapshot.is_new(session, scan.state.watermark)
-            scan.marked += [seen] if seen.subject and seen.subject.startswith(self._subject_prefixes) else []
+            scan.marked += [seen] if self._is_marked_here(seen) else []
             scan.listed_ids |= {seen.id} if seen.live or known else set()
             if lane.capabilities.lists_in_full and known and not known.live and session.state is SessionState.COMPLETED:
                 scan.still_ended[session.id] = session
             if known or may_be_unknown(session):
-                changes.append((known, self._merged(lane, known, session, by_id=False)))
-                if known and changes[-1][1].live and not known.live and seen in scan.marked:
-                    scan.woken.append(seen)
+                merged = self._merged(lane, known, session, by_id=False)
+                changes.append((known, merged))
+                if known and merged.live and not known.live and self._is_marked_here(merged):
+                    scan.woken.append(merged)
         self._apply(changes)
         # A listed state can stick after delivery, so only a read by id shows that such a session works again.
         for session in page.sessions:
@@ -226,6 +227,9 @@ class SessionCache:
             ):
                 self.fetch(lane, session.id)
         return page
+
+    def _is_marked_here(self, record: SessionRecord) -> bool:
+        return (record.subject or "").startswith(self._subject_prefixes)
 
     def record_of(self, lane: Lane, session: Session) -> SessionRecord:
         record = snapshot.to_record(session, LaneRef.of(lane.policy), self._clock.now())

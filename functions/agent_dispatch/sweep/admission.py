@@ -145,7 +145,8 @@ class _Admission:
         )
         if why is None:
             fresh, gated_under = self._changed.get(record.number), ctx.fingerprint
-            if fresh is None or fresh.session is None or ctx.now() - fresh.at > _FRESH:
+            woken = any(x.issue_number == record.number for scan in ctx.sessions.scans.values() for x in scan.woken)
+            if fresh is None or fresh.session is None or woken or ctx.now() - fresh.at > _FRESH:
                 fresh = sync_issue(ctx, record.number, follow=True)
             done = Admitted(synced=(fresh,))
             # That read may have found the repository's own file changed, which asks for another sweep.

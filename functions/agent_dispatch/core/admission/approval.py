@@ -154,9 +154,9 @@ def is_unchanged_since(issue: Issue, moment: datetime, policy: Policy, start: Ap
 def timeline_settles(issue: Issue, policy: Policy, *starts: Approval | None) -> timedelta:
     """How long to wait before judging an approval: a new title or label shows at once, and its event may not."""
     shown = [*(event.at for event in issue.label_events), *(edit.at for edit in issue.edits if edit.part == "title")]
-    # Whether a person or a transfer took the automatic label off is not known until that event shows either.
+    # Who took the automatic label off is judged differently after a transfer, whose event may not show yet either.
     automatic = issue.last_event(policy.automatic_queue_label)
-    dropped = automatic is not None and automatic.added and policy.automatic_queue_label not in issue.labels
+    dropped = automatic and (automatic.added or not automatic.actor.bot) and automatic.label not in issue.labels
     claimed = any(is_claimed(issue, policy, start) for start in (None, *starts))
     if not (claimed or dropped) or (shown and issue.updated_at <= max(shown)):
         return timedelta()

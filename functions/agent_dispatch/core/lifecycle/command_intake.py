@@ -154,7 +154,8 @@ def accept_on_pull_request(
     attempt = record.current_attempt
     if attempt is None or record.request:
         return record
-    if attempt.follow_up.pull_number is None:  # Commands that an earlier release left unanswered must not come to life.
+    # Commands that an earlier release left unanswered must not come to life.
+    if attempt.follow_up.pull_number is None and not attempt.newsworthy:
         since = max(since, now - _FIRST_SIGHT)
         last_id = max((each.id for each in pull.comments if each.at < since), default=0)
         record = replace(record, attempt=(attempt := attempt.following(last_command_id=last_id)))
