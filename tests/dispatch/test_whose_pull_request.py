@@ -1,5 +1,7 @@
 """An agent's pull request, and other people's."""
 
+from datetime import timedelta
+
 import pytest
 
 from tests.lanes.catalogue import LANES
@@ -120,3 +122,16 @@ def test_an_earlier_sessions_pull_request_is_not_taken_for_that_of_a_start_that_
     world.reconcile()
     assert world.state(issue) == ("needs_attention", "duplicate_session") and first.id in world.status_comment(issue)
     assert pull.url not in [each.url for each in world.record(issue).attempt.pull_requests]
+
+
+def test_a_pull_request_that_is_found_only_by_its_link_is_announced_once(world):
+    agent = on(world, "copilot").sandbox.agents["copilot"]
+    agent.listing_lag = timedelta(hours=3)
+    world.sandbox.fail(*agent.create_call, drop=True, after_effect=True)
+    issue, session = world.started()
+    pull = session.deliver()
+    for minutes in (61, 6, 6):
+        world.wait(minutes=minutes)
+        world.reconcile()
+    told = [each.body for each in issue.comments if each.body.startswith("<!-- agent-dispatch:mention")]
+    assert world.state(issue)[0] == "in_review" and len(told) == 1 and f"@maintainer, {pull.url}" in told[0]

@@ -88,6 +88,7 @@ class Faults:
             starting = (self.active and self._countdown == -1) or self._strikes("start")
         if (starting and self._rng.random() < 0.3) or self._strikes("crash", weight):
             self.count("crashes")
+            self.counts["crashes in a start"] += worker.is_starting()
             worker.killed = True
         elif starting or self._strikes("freeze", weight):
             self.count("workers frozen past their lease")

@@ -37,9 +37,11 @@ def _is_open(sim, lane):
     sessions = sim.sandbox.agents[lane.provider].sessions
     creates = [told for provider, told in sim.creates if provider == lane.provider]
     failures = sum(session in sim.people.excused for session in sessions) + creates.count("unknown")
+    # A worker that died just before its create has used up a start too, since nobody can know that.
+    starts = len(creates) + sim.faults.counts["crashes in a start"]
     return (
         sum(session.alive for session in sessions) < lane.max_concurrent_tasks
-        and len(creates) < (lane.max_daily_tasks or len(creates) + 1)
+        and starts < (lane.max_daily_tasks or starts + 1)
         and not may_close(sim, lane)
         and creates.count("refused") < _REFUSALS_BEFORE_PAUSE
         and failures < (lane.max_consecutive_failures or failures + 1)

@@ -92,13 +92,18 @@ def _wait_is_true(sim, issue, record):
     why = record.why if record.cooldown else waits.get("all", waits.get(record.queue))
     require(why, "it is queued, and no gate is closed", issue)
     if why.reason == "review_full":
-        held = [other for other in issue.repo.issues.values() if _is_open(other) and DISP in other.labels]
+        held = [other for other in issue.repo.issues.values() if _is_open(other) and _may_hold_review(sim, other)]
         require(len(held) >= sim.policy.max_in_flight, "the review gate is closed with slots free", issue)
     elif why.reason == "ci_busy":
         require(any(r.workflow.file == "ci.yml" for r in issue.repo.unfinished_runs.values()), "CI is not busy", issue)
     else:
         for lane in lanes_for(record.queue, sim.policy):
             require(_is_closed(sim, lane), f"lane {lane.name} is free while work waits", issue, why)
+
+
+def _may_hold_review(sim, issue):
+    """A label that was refused for good is tried again only after a day."""
+    return DISP in issue.labels or (issue in sim.troubles.ever and bool(sim.people.sessions(issue)))
 
 
 def _is_a_round(session):

@@ -156,13 +156,9 @@ class RoundRules:
         lost = "never ended" in status
         lost |= session.provider == "cursor" and session in self._people.woken and "Round 1" in status and not sent
         refused = re.search("cannot take a message while it works|its session has not been found", status)
-        if (
-            touched
-            or lost
-            or refused
-            or attempt_of(session) in self.disturbed
-            or re.search("/agent (cancel|retry)", said)
-        ):
+        unlisted = not self._lag_is_safe and "There is no session under way" in status
+        called_off = re.search("/agent (cancel|retry)", said)
+        if touched or lost or refused or unlisted or called_off or attempt_of(session) in self.disturbed:
             return
         commands = [word for word in self._reviewers.sources if self._reviewers.sources[word] is pull]
         require(all(("command", word) in sent for word in commands), "a command was dropped", pull, *commands)

@@ -66,11 +66,21 @@ def keep_current(record: IssueRecord, issue: Issue, policy: Policy, now: datetim
             record = replace(record.without_messages(message), view=view)
     if current:
         return tell(record, issue, current, now, lapses=True)
-    if record.open and attempt and attempt.newsworthy and attempt.state is AttemptState.IN_REVIEW and attempt.lane:
-        followed = policy.follow_up_on(policy.lane_named(attempt.lane.name)) or attempt.follow_up.stuck
-        if (pull := attempt.own_pull_request) and not (followed or _is_history(attempt, now)):
-            return tell(record, issue, news.delivery(attempt, pull.url, owner(record, issue, policy)), now)
+    if record.open and attempt and attempt.newsworthy and not _is_history(attempt, now):
+        unfollowed = _unfollowed(attempt, owner(record, issue, policy), policy)
+        return tell(record, issue, unfollowed, now) if unfollowed else record
     return record
+
+
+def _unfollowed(attempt: Attempt, who: str | None, policy: Policy) -> News | None:
+    """A pull request that will never be called ready: rounds are off, or its session has not named it."""
+    pull = attempt.own_pull_request or next((each for each in attempt.pull_requests if each.state == "open"), None)
+    if pull is None or attempt.lane is None or attempt.state is not AttemptState.IN_REVIEW:
+        return None
+    if not policy.follow_up_on(policy.lane_named(attempt.lane.name)):
+        return news.delivery(attempt, pull.url, who) if pull.ours and not attempt.follow_up.stuck else None
+    key = f"{attempt.id} {pull.url.rpartition('/')[2]} linked"
+    return None if pull.ours else news.pull_request(attempt, pull.url, {key: who}, reminder=False)
 
 
 def blame_lane(
