@@ -314,12 +314,14 @@ def test_a_run_that_a_person_cancelled_is_no_failure_and_is_followed_if_it_is_ru
     assert world.state(issue) == ("running", "resumed")
 
 
-def test_a_sweep_that_lists_a_woken_session_has_its_issue_followed(world):
-    issue, session = on(world, "actions").started()
+@pytest.mark.parametrize("provider", ["actions", "copilot"])
+def test_a_sweep_that_lists_a_woken_session_has_its_issue_followed(world, provider):
+    issue, session = on(world, provider).started()
     session.fail()
+    world.reconcile()
     world.serve()
     world.wait(minutes=1)
-    session.work()
+    session.work() if provider == "actions" else session.follow_up("Go on.")
     world.github.webhooks.outbox.clear()
     world.approved()
     world.serve()

@@ -145,8 +145,8 @@ class _Admission:
         )
         if why is None:
             fresh, gated_under = self._changed.get(record.number), ctx.fingerprint
-            woken = any(x.issue_number == record.number for scan in ctx.sessions.scans.values() for x in scan.woken)
-            if fresh is None or fresh.session is None or woken or ctx.now() - fresh.at > _FRESH:
+            has_earlier = len(record.known_sessions) > 1  # The lane's list may just have shown one of them awake.
+            if fresh is None or fresh.session is None or has_earlier or ctx.now() - fresh.at > _FRESH:
                 fresh = sync_issue(ctx, record.number, follow=True)
             done = Admitted(synced=(fresh,))
             # That read may have found the repository's own file changed, which asks for another sweep.
