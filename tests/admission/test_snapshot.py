@@ -49,7 +49,7 @@ def test_a_session_that_was_sent_a_message_is_at_work_until_its_provider_catches
         pytest.param(LIVE, OVER, {}, OVER, id="an end"),
         pytest.param(OVER, LIVE, {}, OVER, id="a listed state that sticks"),
         pytest.param(OVER, LIVE, {"by_id": True}, LIVE, id="a read by id"),
-        pytest.param(OVER, {"active_at": NOW}, {}, {"active_at": NOW}, id="news in a listing"),
+        pytest.param(OVER, {"active_at": NOW}, {}, {"active_at": NOW, "revived": True}, id="news in a listing"),
         pytest.param(
             OVER, DELIVERED, {"by_id": True}, {"active_at": NOW, "revived": True}, id="at work after delivery"
         ),

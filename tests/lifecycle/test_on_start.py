@@ -77,6 +77,11 @@ def test_what_was_never_sent_is_rolled_back_and_not_searched_for(phase):
     assert after.attempt.timeline[-1].at == NOW
 
 
+def test_what_was_never_sent_uses_no_start_even_if_its_issue_has_closed_meanwhile():
+    after = on_start.never_sent(record(attempt("done", session=None), open=False), "a1", why("never_sent"), NOW)
+    assert (after.attempt.state, after.attempt.started_at) == ("done", None)
+
+
 @pytest.mark.parametrize(("other", "clears"), [(None, True), (attempt("rejected"), True), (attempt(id="a2"), False)])
 def test_a_lost_reservation_has_its_label_cleared_unless_another_attempt_needs_it(other, clears):
     after = on_start.never_sent(record(other), "a1", why("never_sent"), NOW)

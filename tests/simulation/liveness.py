@@ -7,6 +7,7 @@ from agent_dispatch.store.tables import ATTEMPTS, ISSUES, REPOSITORIES
 from tests.simulation.budgets import may_close
 from tests.simulation.people import ATTN, DISP, DONE, READY, RISKY, VETO, attempt_of, status_comments
 from tests.simulation.safety import DAY, admissible_at, require
+from tests.simulation.troubles import MOST_LABELS
 
 
 def may_take_a_day(sim, issue):
@@ -80,6 +81,7 @@ def _wait_is_true(sim, issue, record):
             "vetoed": VETO in issue.labels,
             "has_pull_request": any(pull.state == "open" for pull in issue.closed_by),
             "already_merged": any(pull.merged for pull in issue.closed_by),
+            "call_failing": len(issue.labels) >= MOST_LABELS,  # A transfer takes them along.
             "not_eligible": not admissible and RISKY in issue.body,
             "untrusted_author": not admissible and issue.history[0].by == "stranger",
             "untrusted_approval": not admissible and READY in issue.labels,

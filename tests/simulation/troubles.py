@@ -5,7 +5,7 @@ import re
 from agent_dispatch.sandbox import Fault
 
 _OF_ISSUES, _OF_REPOSITORIES = ("full of labels", "locked", "unreadable"), ("archived", "forbidden", "dropped")
-_MOST_LABELS = 100
+MOST_LABELS = 100
 _BROKEN = Fault(200, {"errors": [{"type": "INTERNAL", "message": "Something went wrong"}]})
 _FORBIDDEN = Fault(403, {"message": "Resource not accessible by personal access token"})
 
@@ -54,7 +54,7 @@ class Troubles:
         elif kind == "full of labels" and not thing.gone:
             # One event stands for all the labels.
             kept = [label for label in thing.now.labels if not label.name.startswith("area ")]
-            more = [thing.repo.add_label(f"area {n}") for n in range(1, _MOST_LABELS - len(kept) if on else 0)]
+            more = [thing.repo.add_label(f"area {n}") for n in range(1, MOST_LABELS - len(kept) if on else 0)]
             thing.revise(labels=(*kept, *more, *([] if on else [thing.repo.add_label("area 0")])))
             thing.label("area 0") if on else thing.unlabel("area 0")
 

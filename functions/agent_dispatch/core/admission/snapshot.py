@@ -64,7 +64,7 @@ def merge(
     # A listed state can stick after the end that a read by id has shown, so only news revives a session.
     news = seen.active_at > stored.active_at
     working = waking or (seen.state in WORKING and now - seen.active_at < _LONGEST_REVIVAL)
-    revived = working and (stored.revived or (by_id and news and not stored.live))
+    revived = working and (stored.revived or ((by_id or seen.live) and news and not stored.live))
     live = revived or (seen.live and (stored.live or by_id or news))
     stored = replace(stored, revived=revived, woken_at=stored.woken_at if waking else None, unreadable_since=None)
     fading = idle_minutes is not None and seen.active_at - stored.active_at > timedelta(minutes=idle_minutes / 10)

@@ -87,6 +87,8 @@ def never_sent(record: IssueRecord, attempt_id: str, why: Condition, now: dateti
     record = _without_search(record, attempt_id)
     if attempt := _mine(record, attempt_id, AttemptState.RESERVED, AttemptState.STARTING):
         return record.with_attempt(move(replace(attempt, started_at=None), Trigger.NOT_SENT, why, now))
+    if (ended := _mine(record, attempt_id, AttemptState.DONE)) and ended.session is None:
+        return record.with_attempt(replace(ended, started_at=None))  # Its issue has closed meanwhile.
     # The reservation was lost meanwhile, and its dispatch label may have gone on after that was cleared.
     return record.unpublished(clearing=record.current_attempt is None)
 
