@@ -1,6 +1,7 @@
 """Reconciliation: from a session to its pull request, or into quarantine and out again."""
 
 from datetime import timedelta
+from unittest import mock
 
 import pytest
 
@@ -305,3 +306,17 @@ def test_an_idle_run_writes_nothing_but_the_heartbeat(world):
     world.sweep(), world.reconcile()
     assert not world.writes and world.store._db.total_changes == before + 1
     assert world.cli("status", "--json").json["last_sweep"].startswith(f"{world.clock.now():%Y-%m-%dT%H:%M}")
+
+
+def test_a_label_is_put_back_even_if_the_run_that_found_it_missing_dies(world):
+    issue, session = world.started()
+    session.fail()
+    world.reconcile()
+    world.wait(minutes=1)
+    issue.unlabel(ATTN, by="stale[bot]")
+    world.issue()  # Two changes in one listing are marked, and a sync takes the mark off.
+    with mock.patch("agent_dispatch.controller.sync.perform", side_effect=SystemExit), pytest.raises(SystemExit):
+        world.sweep(issue)
+    world.wait(minutes=6)
+    world.reconcile(depth="active")
+    assert ATTN in issue.labels

@@ -18,13 +18,17 @@ def kept_waiting(sim):
 def _is_due(sim, issue):
     if issue.gone or issue in sim.troubles.ever or issue.repo in sim.troubles.ever or issue.closed_by:
         return False
-    tried = any(name == DISP for _, name, _ in issue.label_changes) or issue in sim.people.moved
+    tried = _was_begun(issue) or issue in sim.people.moved
     return not tried and admissible_at(issue, len(issue.history) - 1)
 
 
+def _was_begun(issue):
+    return any(name == DISP for _, name, _ in issue.label_changes)
+
+
 def _has_room(sim, repo):
-    # An issue that was started keeps its review slot while it cannot be read: its pull request may be open.
-    unread = {x for x in repo.issues.values() if x in sim.troubles.now and sim.people.sessions(x)}
+    # An issue whose start has begun keeps its review slot while it cannot be read: its pull request may be open.
+    unread = {x for x in repo.issues.values() if x in sim.troubles.now and (_was_begun(x) or sim.people.sessions(x))}
     held = len(unread | {x for x in repo.issues.values() if DISP in x.labels and x.state == "open" and not x.gone})
     busy = sim.policy.ci_backpressure.enabled and any(
         x.workflow.file == "ci.yml" for x in repo.unfinished_runs.values()

@@ -91,7 +91,7 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
         record = telling.blame_lane(stored, record, seen.session.lane, repository.lanes, now)
     # A transferred issue brings its status comment along, and has a new record.
     has_comment = record.view.comment_id or comment.is_wanted(record) or (issue and comment.ours_on(issue))
-    if routing or (record.standing != stored.standing and has_comment):
+    if record.standing != stored.standing and has_comment:
         record = record.unpublished()
     if record.open and _follow_up(record).due_at:
         record = replace(record, todo="round")
@@ -189,6 +189,7 @@ def show(
         return Decision(record.unpublished(), (LookAgain(30),))
     routing = routing or LabelChanges()
     labels = WriteLabels(state_changes(issue.labels, record, policy) | routing, routing)
+    record = record.unpublished() if labels.changes else record  # No listing shows the difference a second time.
     if Labels(labels.changes.remove).among(filter(None, (policy.attention_label, policy.completion_label))):
         unsure = (begun for begun in record.view.unflagging if now - begun < command_intake.UNFLAGGING_DOUBT)
         record, labels = record.unpublished(unflagging=(*unsure, now)), replace(labels, unflagging=now)
