@@ -210,8 +210,10 @@ def test_a_second_pull_request_of_the_same_attempt_is_announced_with_no_reminder
     assert "is ready for review" in told and "still" not in told
 
 
-def test_a_round_is_not_sent_beside_an_earlier_session_that_the_lanes_list_shows_awake(world):
+@pytest.mark.parametrize("lag", [0, 80])
+def test_a_round_is_not_sent_beside_an_earlier_session_that_has_woken(world, lag):
     story = Story(world, "copilot")
+    story.agent.listing_lag = timedelta(minutes=lag)
     story.fail()
     story.revise()
     story.first.follow_up("Go on.")

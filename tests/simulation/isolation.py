@@ -42,7 +42,8 @@ def _is_open(sim, lane):
     creates = [told for provider, told in sim.creates if provider == lane.provider]
     failures = sum(session in sim.people.excused for session in sessions) + creates.count("unknown")
     # A worker that died just before its create has used up a start too, since nobody can know that.
-    starts = len(creates) + sim.faults.counts["crashes in a start"]
+    # So has a session that woke after a retry, and was adopted as a new attempt.
+    starts = len(creates) + sim.faults.counts["crashes in a start"] + len(sim.people.woken.keys() & set(sessions))
     return (
         sum(session.alive for session in sessions) < lane.max_concurrent_tasks
         and starts < (lane.max_daily_tasks or starts + 1)

@@ -10,6 +10,7 @@ from tests.simulation.people import ATTN, DISP, DONE, READY, RISKY, VETO
 _GRACE = timedelta(minutes=55)
 #: Past this, a session in a repository that we have lost no longer keeps the others from its lane.
 _LOST_FOR = timedelta(minutes=44)
+_LISTED_WITHIN = timedelta(minutes=5)
 #: Less the most by which two clocks differ.
 DAY = timedelta(days=1, seconds=-40)
 
@@ -94,7 +95,8 @@ class Safety:
             # One that has delivered and waits for an answer cannot be told from one that has fallen asleep.
             live = self._people.is_busy(made.session) if made.session.pull_requests else made.session.alive
             if live and not any(ask.forced for ask in asks):
-                left_behind = made.issue is not issue and made.session in self._people.woken
+                unlisted = worker.began_at - made.session.created_at <= _LISTED_WITHIN and made.told != "confirmed"
+                left_behind = made.issue is not issue and (unlisted or made.session in self._people.woken)
                 unseen = not self._lag_is_safe or left_behind or self.woke_unseen(made.session, worker)
                 require(unseen, "a session beside a live one", session, made.session)
                 self.twins.update({issue: session} if made.issue is issue and not self._lag_is_safe else {})

@@ -204,8 +204,9 @@ def _others(ctx: RepoContext, record: IssueRecord, search: SessionSearch) -> tup
     earlier = sorted((each for each in search.marked if each.id != own), key=lambda s: s.created_at, reverse=True)
     observed = []
     for place, stored in enumerate((*earlier, *search.left_behind)):
-        # An earlier round of this attempt can publish nothing, since its branch has moved on.
-        rival = place < _ENDED_REREAD and not (record.attempt and stored.attempt_id == record.attempt.id)
+        # This attempt's earlier sessions are left to the listings, but for when a round could go beside one.
+        left_to_lists = record.attempt and stored.attempt_id == record.attempt.id and not record.attempt.follow_up.due
+        rival = place < _ENDED_REREAD and not left_to_lists
         if stored.live or stored.id in known or rival:
             seen, left = _fetch(ctx, stored.lane, stored.id, followed=False), stored in search.left_behind
             observed.append(

@@ -145,7 +145,7 @@ class _Admission:
         )
         if why is None:
             fresh, gated_under = self._changed.get(record.number), ctx.fingerprint
-            has_earlier = len(record.known_sessions) > 1  # The lane's list may just have shown one of them awake.
+            has_earlier = len(record.known_sessions) > 1  # They are read only once the round is due.
             if fresh is None or fresh.session is None or has_earlier or ctx.now() - fresh.at > _FRESH:
                 fresh = sync_issue(ctx, record.number, follow=True)
             done = Admitted(synced=(fresh,))
