@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_dispatch.core.lifecycle.on_issue import note_issue, personal_veto
+from agent_dispatch.core.lifecycle.on_issue import note_issue, note_unreadable, personal_veto
 from tests.support.builders import (
     NOW,
     PHASES,
@@ -15,6 +15,7 @@ from tests.support.builders import (
     record,
     search,
     session_ref,
+    setback,
     state,
     view,
     why,
@@ -40,7 +41,9 @@ def test_the_title_the_rank_and_another_dispatchers_label_are_noted(labels, rank
     ],
 )
 def test_only_a_reservation_expires_and_after_five_minutes(phase, seconds, then):
-    assert state(note(record(attempt(phase, began_at=ago(seconds=seconds))), issue())) == then
+    stored = record(attempt(phase, began_at=ago(seconds=seconds)))
+    unread = note_unreadable(stored, setback(), NOW)
+    assert state(note(stored, issue())) == state(unread) == then and unread.setbacks == {"Read": setback()}
 
 
 @pytest.mark.parametrize("seen", [issue(open=False), None], ids=["closed", "gone"])

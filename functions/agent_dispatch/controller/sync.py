@@ -67,7 +67,7 @@ def try_sync(
         ctx.emit_error(error, record.number)
         setback = set_back(record.setbacks.get(READ), "", str(error), ctx.now(), permanent=False)
     with ctx.isolate_errors(record.number):
-        persist.change(ctx, record.number, lambda stored: replace(stored, setbacks=stored.setbacks | {READ: setback}))
+        persist.change(ctx, record.number, lambda stored: on_issue.note_unreadable(stored, setback, ctx.now()))
     return []
 
 

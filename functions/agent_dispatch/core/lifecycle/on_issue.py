@@ -8,7 +8,7 @@ from agent_dispatch.core.lifecycle import on_start
 from agent_dispatch.core.lifecycle.transitions import Trigger, move, new_attempt
 from agent_dispatch.core.model.attempt import AttemptState
 from agent_dispatch.core.model.issue import Issue
-from agent_dispatch.core.model.issue_record import START, IssueRecord
+from agent_dispatch.core.model.issue_record import READ, START, IssueRecord, Setback
 from agent_dispatch.core.model.policy import Policy
 from agent_dispatch.core.model.reasons import Condition, Reason
 
@@ -35,6 +35,13 @@ def note_issue(record: IssueRecord, issue: Issue | None, policy: Policy, attempt
         record = record.with_attempt(move(record.current_attempt, Trigger.ISSUE_REOPENED, _REOPENED, now))
     record = replace(record, open=True)
     return record if record.current_attempt or record.view.clearing else _import(record, issue, policy, attempt_id, now)
+
+
+def note_unreadable(record: IssueRecord, setback: Setback, now: datetime) -> IssueRecord:
+    """It keeps its review slot, since its pull request may be open, unless it only had a reservation."""
+    if record.attempt and on_start.has_expired(record.attempt, now):
+        record = on_start.never_sent(record, record.attempt.id, on_start.INTERRUPTED, now)
+    return replace(record, setbacks=record.setbacks | {READ: setback})
 
 
 def _closed(record: IssueRecord, why: Condition, now: datetime) -> IssueRecord:
