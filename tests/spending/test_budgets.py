@@ -211,6 +211,17 @@ def test_rounds_count_and_wait(world, keys, reason):
     assert len(story.rounds) == 2
 
 
+@pytest.mark.parametrize("reason", CAPS)
+def test_a_session_with_no_figure_keeps_its_estimate_when_a_round_reports_one(world, reason):
+    on_lane, keys = CAPS[reason]
+    story = Story(world, lane=on_lane | {"max_task_spend": 30}, **keys)
+    story.fail()
+    story.session.charge(10)
+    story.revise()
+    assert world.record(story.issue).attempt.spend == 10
+    assert wait_of(world, burst(world, 1)[0])[0] == reason
+
+
 def test_a_repository_uses_only_its_allowed_lanes(world):
     docs = team(world, lane(), lane("devin", tiers=["T1", "T2"]), app={"allowed_lanes": ["Devin"]})
     simple, pinned = world.approved(), world.approved()

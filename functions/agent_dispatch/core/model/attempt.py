@@ -130,6 +130,8 @@ class Attempt:
     opened_at: datetime | None = None
     #: What its earlier sessions cost, where each round has a session of its own.
     earlier_spend: float | None = None
+    #: Its first session ended with no figure, and a round has taken its place. So `spend` leaves that one out.
+    first_unpriced: bool = False
     #: Its state or reason was set by a release that tells people. Without it, an upgrade would tell of old failures.
     newsworthy: bool = field(default=False, compare=False)
     #: The part of `spend` that was incurred before the month of its latest charge.
