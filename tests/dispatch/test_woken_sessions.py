@@ -352,3 +352,19 @@ def test_a_reply_waits_for_a_session_whose_start_is_not_confirmed_yet(world, lis
     world.wait(minutes=31)
     world.reconcile()
     assert answer in world.status_comment(issue) and len(session.messages) == (listed_after < 30)
+
+
+@pytest.mark.parametrize(("made", "answer"), [(True, "The reply was sent"), (False, "no session under way")])
+def test_a_reply_waits_for_the_session_that_a_refused_start_may_have_made(world, made, answer):
+    agent = on(world, "devin").sandbox.agents["devin"]
+    agent.listing_lag = timedelta(minutes=3)
+    world.sandbox.fail(*agent.create_call, status=429, after_effect=made)
+    issue = world.approved()
+    world.sweep()
+    command(world, issue, "/agent reply Use the helper.")
+    assert "which is under way" in world.status_comment(issue)
+    for _ in range(2):
+        world.wait(minutes=6)
+        world.reconcile()
+    assert answer in world.status_comment(issue)
+    assert sum(len(session.messages) for session in world.sessions(issue)) == made

@@ -118,7 +118,9 @@ def _wait(record: IssueRecord, command: Command, otherwise: str, now: datetime) 
 
 def _seeks_first_session(record: IssueRecord) -> bool:
     attempt = record.current_attempt
-    return attempt is not None and attempt.session is None and record.open and record.awaits_session
+    if attempt is None:
+        return record.open and record.cooldown is not None  # A refused start may have made one.
+    return attempt.session is None and record.open and record.awaits_session
 
 
 def _cannot(attempt: Attempt, action: str) -> str:
