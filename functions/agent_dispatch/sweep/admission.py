@@ -12,7 +12,7 @@ from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.observe import marked_sessions
 from agent_dispatch.controller.snapshots import IssueSnapshot, queued
 from agent_dispatch.controller.sync import publish, sync_issue, try_sync
-from agent_dispatch.core.admission import eligibility, gates
+from agent_dispatch.core.admission import approval, eligibility, gates
 from agent_dispatch.core.lifecycle import on_start
 from agent_dispatch.core.model.attempt import LaneRef
 from agent_dispatch.core.model.control_records import Pause
@@ -114,6 +114,11 @@ def _sweep_limit(ctx: RepoContext, done: Admitted, *, review: bool = True) -> Co
     )
 
 
+def _title_in_doubt(ctx: RepoContext, fresh: IssueSnapshot) -> timedelta:
+    """For how long. A round carries the title, so it waits until GitHub would show who has changed that."""
+    return approval.timeline_lag(fresh.issue) if fresh.issue and fresh.record.round_is_due(ctx.now()) else timedelta()
+
+
 class _Admission:
     def __init__(self, ctx: RepoContext, lanes: LaneGates, synced: Sequence[IssueSnapshot]) -> None:
         self._ctx, self._lanes = ctx, lanes
@@ -148,9 +153,12 @@ class _Admission:
             has_earlier = len(record.known_sessions) > 1  # They are read only once the round is due.
             if fresh is None or fresh.session is None or has_earlier or ctx.now() - fresh.at > _FRESH:
                 fresh = sync_issue(ctx, record.number, follow=True)
-            done = Admitted(synced=(fresh,))
+            if wait := _title_in_doubt(ctx, fresh):
+                ctx.runtime.clock.sleep(wait.total_seconds())
+                fresh = sync_issue(ctx, record.number, follow=True)
+            done = Admitted(synced=(fresh,), again=bool(_title_in_doubt(ctx, fresh)))
             # That read may have found the repository's own file changed, which asks for another sweep.
-            if not fresh.record.round_is_due(ctx.now()) or ctx.fingerprint != gated_under:
+            if done.again or not fresh.record.round_is_due(ctx.now()) or ctx.fingerprint != gated_under:
                 return done
             why, sent = RoundStart(ctx, fresh, lane).run()
             done |= sent

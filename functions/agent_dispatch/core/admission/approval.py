@@ -151,16 +151,21 @@ def is_unchanged_since(issue: Issue, moment: datetime, policy: Policy, start: Ap
     return isinstance(approval_of(issue, policy, start), Approval)
 
 
-def timeline_settles(issue: Issue, policy: Policy, *starts: Approval | None) -> timedelta:
-    """How long to wait before judging an approval: a new title or label shows at once, and its event may not."""
+def timeline_lag(issue: Issue) -> timedelta:
+    """How long until its timeline is whole: a new title or label shows at once, and its event may not."""
     shown = [*(event.at for event in issue.label_events), *(edit.at for edit in issue.edits if edit.part == "title")]
+    if shown and issue.updated_at <= max(shown):
+        return timedelta()
+    return min(max(issue.updated_at + TIMELINE_LAG - issue.read_at, timedelta()), TIMELINE_LAG)
+
+
+def timeline_settles(issue: Issue, policy: Policy, *starts: Approval | None) -> timedelta:
+    """How long to wait before judging an approval."""
     # Who took the automatic label off is judged differently after a transfer, whose event may not show yet either.
     automatic = issue.last_event(policy.automatic_queue_label)
     dropped = automatic and (automatic.added or not automatic.actor.bot) and automatic.label not in issue.labels
     claimed = any(is_claimed(issue, policy, start) for start in (None, *starts))
-    if not (claimed or dropped) or (shown and issue.updated_at <= max(shown)):
-        return timedelta()
-    return min(max(issue.updated_at + TIMELINE_LAG - issue.read_at, timedelta()), TIMELINE_LAG)
+    return timeline_lag(issue) if claimed or dropped else timedelta()
 
 
 def how_to_approve(policy: Policy) -> str:
