@@ -211,11 +211,14 @@ class Simulation:
         for repo in self.people.repos:
             if repo not in self.troubles.ever:
                 self.say(self.people.open_simple_issue(repo))
+        patience = HOUR
         if self.rng.random() < 0.5:  # An event's own issue goes first, which would hide a blocked queue.
             self.sandbox.github.webhooks.outbox.clear()
             self._schedule("sweep")
+            if self.sandbox.github.listing_lag:  # That sweep misses it, so its hour begins at the next.
+                patience += timedelta(minutes=30)
         began, schedules = self.clock.now(), checked_wiring()["schedules"].values()
-        for minute in range(1, HOUR // timedelta(minutes=1) + 1):
+        for minute in range(1, patience // timedelta(minutes=1) + 1):
             self._come_to_rest()
             if not kept_waiting(self):
                 return
