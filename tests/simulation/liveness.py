@@ -13,7 +13,8 @@ from tests.simulation.troubles import MOST_LABELS
 def may_take_a_day(sim, issue):
     """A resting issue is read only by the daily pass, and a write that is refused for good waits up to a day."""
     woken = any(session in sim.people.woken for session in sim.people.sessions(issue))
-    return woken or issue in sim.troubles.ever or issue.repo in sim.troubles.ever
+    unlisted = issue.gone and ATTN in issue.labels  # No listing shows a transfer whose webhook was lost.
+    return woken or unlisted or issue in sim.troubles.ever or issue.repo in sim.troubles.ever
 
 
 def check_converged(sim, issues):
