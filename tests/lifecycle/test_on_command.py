@@ -124,6 +124,7 @@ def test_what_cannot_be_done_is_said_and_changes_nothing(stored, asked, read, wo
     [
         (RUNNING, REPLY, DOWN, "Nothing was sent: the session cannot be read. Down."),
         (record(attempt("starting")), REPLY, ABLE, "Nothing was sent: its session has not been found."),
+        (record(attempt("starting")), command("revise"), ABLE, "Nothing was sent: its session has not been found."),
         (RUNNING, REPLY, seen(None), "Nothing was sent: the session cannot be read."),
         (
             record(attempt("starting")),

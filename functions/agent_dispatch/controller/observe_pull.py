@@ -42,7 +42,7 @@ def _status(ctx: RepoContext, own: PullRequest | None, seen: SessionObservation)
     if own is None:
         return None
     checks, files = ctx.policy.follow_up_on(seen.lane) is not None, bool(ctx.policy.protected_paths)
-    pull = ctx.pulls.status(int(own.url.rpartition("/")[2]), checks=checks, files=files)
+    pull = ctx.pulls.status(own.number, checks=checks, files=files)
     if pull is None:
         return None
     named = pull.checks and tuple(replace(check, name=redact(check.name)) for check in pull.checks)

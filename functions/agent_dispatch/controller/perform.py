@@ -136,9 +136,9 @@ def _write_labels(ctx: RepoContext, record: IssueRecord, issue: Issue, effect: W
 
 
 def _write_status(ctx: RepoContext, record: IssueRecord, issue: Issue, view: PublishedState) -> PublishedState:
-    ours = comment.ours_on(issue)
-    if not (ours or view.comment_id or comment.is_wanted(record)):
+    if not comment.is_kept_current(record, issue):
         return view
+    ours = comment.ours_on(issue)
     body = comment.status_comment(record, ctx.policy)
     kept = min([c.id for c in ours] + ([view.comment_id] if view.comment_id else []), default=None)
     shown = next((c.body for c in ours if c.id == kept), None)

@@ -54,8 +54,7 @@ def at_work_since(attempt: Attempt) -> datetime | None:
 def lacks_figure(attempt: Attempt) -> bool:
     """Its first session has ended, and no cost was reported."""
     first_at_work = at_work_since(attempt) and not attempt.follow_up.live
-    unpriced = attempt.spend is None or attempt.first_unpriced
-    return attempt.started_at is not None and unpriced and not first_at_work
+    return attempt.started_at is not None and attempt.is_unpriced and not first_at_work
 
 
 def outstanding(at_work: Collection[Attempt], without_figure: int, estimate: float | None) -> Spend:

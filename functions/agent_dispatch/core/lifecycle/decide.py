@@ -89,9 +89,7 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
         record = overtaken.note(record, issue, policy, can_cancel=seen.session.capabilities.cancel)
     if seen.session.lane:
         record = telling.blame_lane(stored, record, seen.session.lane, repository.lanes, now)
-    # A transferred issue brings its status comment along, and has a new record.
-    has_comment = record.view.comment_id or comment.is_wanted(record) or (issue and comment.ours_on(issue))
-    if record.standing != stored.standing and has_comment:
+    if record.standing != stored.standing and comment.is_kept_current(record, issue):
         record = record.unpublished()
     if record.open and _follow_up(record).due_at:
         record = replace(record, todo="round")

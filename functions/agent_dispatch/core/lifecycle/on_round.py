@@ -87,7 +87,7 @@ def _at_work(record: IssueRecord, attempt: Attempt, session: SessionRecord | Non
     if session and session.id != awake.id:
         awake = SessionRef(session.id, session.url, session.state, alive=True)
         attempt = replace(attempt, ending=None, last_figures=None, earlier_spend=attempt.spend)
-        attempt = replace(attempt, first_unpriced=attempt.first_unpriced or attempt.spend is None)
+        attempt = replace(attempt, first_unpriced=attempt.is_unpriced)
         record = replace(record, known_sessions=(*record.known_sessions, session.reference))
     unwanted = not record.open or (bool(attempt.pull_requests) and attempt.own_pull_request is None)
     attempt = replace(attempt, session=awake, resumed_at=now, finished_at=None, dormant=False, cancelling=unwanted)

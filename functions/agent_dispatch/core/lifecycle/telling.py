@@ -79,8 +79,9 @@ def _unfollowed(attempt: Attempt, who: str | None, policy: Policy) -> News | Non
         return None
     if not policy.follow_up_on(policy.lane_named(attempt.lane.name)):
         return news.delivery(attempt, pull.url, who) if pull.ours and not attempt.follow_up.stuck else None
-    key = f"{attempt.id} {pull.url.rpartition('/')[2]} linked"
-    return None if pull.ours else news.pull_request(attempt, pull.url, {key: who}, reminder=False)
+    if pull.ours:
+        return None
+    return news.pull_request(attempt, pull.url, {f"{attempt.id} {pull.number} linked": who}, reminder=False)
 
 
 def blame_lane(

@@ -162,6 +162,11 @@ class Attempt:
         return self.session is not None and self.session.alive
 
     @property
+    def is_unpriced(self) -> bool:
+        """Its first session has reported no cost."""
+        return self.spend is None or self.first_unpriced
+
+    @property
     def session_is_queued(self) -> bool:
         queued = self.session is not None and self.session.state is SessionState.QUEUED
         return queued and self.state is AttemptState.RUNNING

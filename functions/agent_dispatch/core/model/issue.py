@@ -87,6 +87,10 @@ class PullRequest:
     ours: bool = True
     merged_at: datetime | None = None
 
+    @property
+    def number(self) -> int:
+        return int(self.url.rpartition("/")[2])
+
 
 @dataclass(frozen=True)
 class LinkedPull:

@@ -71,6 +71,11 @@ def is_wanted(record: IssueRecord) -> bool:
     return bool(record.attempt or record.answers or record.request or record.place or voided)
 
 
+def is_kept_current(record: IssueRecord, issue: Issue | None) -> bool:
+    """It is wanted or already there. A transferred issue brings one along, and has a new record."""
+    return bool(record.view.comment_id or is_wanted(record) or (issue and ours_on(issue)))
+
+
 def next_step(record: IssueRecord, policy: Policy) -> str | None:
     attempt = record.current_attempt
     if attempt is None:
