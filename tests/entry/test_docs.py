@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from agent_dispatch.cli.app import app
 from agent_dispatch.core.admission import own_file
 from agent_dispatch.core.admission.narrowing import narrow
+from agent_dispatch.core.model import settings_file
 from agent_dispatch.core.model.policy import LanePolicy, Policy
 from agent_dispatch.core.model.reasons import Reason
 from agent_dispatch.core.model.repository_record import OwnFile
@@ -69,7 +70,7 @@ def test_every_policy_example_is_whole_valid_and_cautious(example, world):
         assert (result["findings"], result["warnings"]) == ([], [])
 
 
-@pytest.mark.parametrize("example", [each for each in examples("yaml") if own_file.PATH in each.values[0]])
+@pytest.mark.parametrize("example", [each for each in examples("yaml") if settings_file.PATH in each.values[0]])
 def test_every_example_of_a_repositorys_own_file_is_valid_under_the_default(example, world):
     world.configure(base="dispatch")
     narrowed = narrow(world.runtime.policies.dispatch, OwnFile("", example))

@@ -6,8 +6,9 @@ import jsonschema
 import pytest
 
 from agent_dispatch.core.admission.narrowing import narrow
-from agent_dispatch.core.admission.own_file import MAX_BYTES, PATH, InvalidFile, decode, parse
+from agent_dispatch.core.admission.own_file import parse
 from agent_dispatch.core.model.repository_record import OwnFile
+from agent_dispatch.core.model.settings_file import MAX_BYTES, PATH, InvalidFile, decode
 from tests.app.helpers import OPTIONAL, WITHOUT_ACTIONS_LANE, use_app
 from tests.rounds.story import Story
 from tests.support.world import ACTIONS_LANE, ELIG, JULES_LANE

@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from agent_dispatch.core.admission.own_file import PATH, InvalidFile, OwnFollowUp, OwnRules, Parsed, parse
+from agent_dispatch.core.admission.own_file import OwnFollowUp, OwnRules, Parsed, parse
 from agent_dispatch.core.model.issue import IssueSummary
 from agent_dispatch.core.model.policy import FollowUpPolicy, Policy
 from agent_dispatch.core.model.reasons import Condition, Reason
 from agent_dispatch.core.model.repository_record import OwnFile
+from agent_dispatch.core.model.settings_file import PATH, InvalidFile
 from agent_dispatch.core.routing.labels import ROUTER_LABELS
 from agent_dispatch.core.routing.phrases import words
 from agent_dispatch.core.routing.router import Route

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
+from agent_dispatch.core.model.path_patterns import PathPattern, path_matcher
 from agent_dispatch.core.model.patterns import is_pattern, matching
 from agent_dispatch.core.model.pull_request import Cause
 from agent_dispatch.core.model.session import SessionState
@@ -35,14 +35,6 @@ def repository_pattern(text: str) -> str:
 def account_name(*parts: str | None) -> str:
     """Sessions and budgets are kept under this and not under a lane's name, so a rename changes nothing."""
     return ":".join(filter(None, parts))
-
-
-def _path_pattern(text: str) -> str:
-    """Letter case is ignored, and so is the `./` that people put in front."""
-    pattern = "/" + text[2:] if text.startswith("./") else text
-    if not GitIgnoreSpec.from_lines([pattern]).patterns or pattern.startswith("#") or "\\" in pattern:
-        raise ValueError(f"{text[:100]!r} matches no file; write it as in .gitignore, such as migrations/**")
-    return pattern
 
 
 def _approver(text: str) -> str:
@@ -75,7 +67,6 @@ _LOWER = BeforeValidator(lambda value: value.strip().lower() if isinstance(value
 Label = Annotated[str, Field(min_length=1, max_length=50)]
 Tier = Annotated[Literal["T0", "T1", "T2", "T3", "T4"], _UPPER]
 CauseName = Annotated[Cause, _LOWER]
-PathPattern = Annotated[str, AfterValidator(_path_pattern)]
 State = Annotated[SessionState, _UPPER]
 Count = Annotated[int, Field(ge=0, le=1_000_000), _NUMBER]
 Weight = Annotated[int, Field(ge=-100_000, le=100_000), _NUMBER]
@@ -318,8 +309,8 @@ class Policy(Strict):
         return (lane.follow_up if lane else None) or self.follow_up
 
     def protected(self, files: Iterable[str]) -> list[str]:
-        spec = GitIgnoreSpec.from_lines(pattern.lower() for pattern in self.protected_paths)
-        return [file for file in files if spec.match_file(file.lower())]
+        is_protected = path_matcher(self.protected_paths)
+        return [file for file in files if is_protected(file)]
 
     @property
     def approver_teams(self) -> list[str]:

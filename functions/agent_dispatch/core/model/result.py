@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 Outcome = Literal["changed", "question", "declined", "failed"]
-Fault = Literal["bad_key", "no_credit", "overloaded", "limit"]
+Fault = Literal["bad_key", "no_credit", "overloaded", "limit", "usage_limit", "not_published"]
+Verdict = Literal["proved", "passes", "fails", "unknown"]
 
 #: The prompt asks for these openings. Models like to set them in bold or as a heading.
 _OPENING = re.compile(r"[\s*_#`>]{0,20}(?:(question)|declined)[*_`]{0,3}:[*_`]{0,3}\s*", re.IGNORECASE)
