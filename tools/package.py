@@ -35,6 +35,7 @@ _NOT_DEPLOYED = {
     "hosts/reloading",
     "onboarding",
     "operations",
+    "runner",
     "sandbox",
     "toolbox",
     "views",

@@ -1,0 +1,1 @@
+"""Judges a change by running the project's own tests on it."""
