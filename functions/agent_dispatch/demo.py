@@ -127,7 +127,7 @@ def story(stage: Stage) -> Iterator[Scene]:
 
     stage.session(typo).revise()
     first.check("test", "success")
-    yield stage.scene("It pushes a commit, and CI passes. The issue's author is told.", minutes=2)
+    yield stage.scene("It pushes a commit, and CI passes. The issue's author is told, with the run's proof.", minutes=2)
 
     first.review("CHANGES_REQUESTED", "Please mend the changelog too.")
     yield stage.scene("A maintainer requests changes. The agent is sent back, with the review.", minutes=2)

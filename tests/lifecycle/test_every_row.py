@@ -1,6 +1,7 @@
 """Each row of the transition table is reached through the rule that uses it."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
@@ -18,6 +19,7 @@ from agent_dispatch.core.lifecycle.on_other_sessions import apply_others
 from agent_dispatch.core.lifecycle.on_retire import OldLabels, RetirementFacts, RetirementStep
 from agent_dispatch.core.lifecycle.transitions import TABLE, phase_of
 from agent_dispatch.core.model.issue import Origin
+from agent_dispatch.core.model.result import AgentResult
 from tests.support.builders import (
     JULES,
     NOW,
@@ -66,6 +68,11 @@ def send_round(phase, **facts):
     return on_round.reserve(record(due), "round-1-a", None, NOW, own_session=False)
 
 
+def wait_for_limit():
+    result = AgentResult("failed", fault="usage_limit", resets_at=NOW + timedelta(hours=1))
+    return follow("running", replace(seen("FAILED"), result=result))
+
+
 MOVED = issue(transferred_from=(Origin(id=2, name="acme/old"),))
 WAYS = {
     "its turn comes": (lambda: on_start.reserve(record(), "a1", lane(), NOW), "reserved"),
@@ -82,6 +89,7 @@ WAYS = {
         "held",
     ),
     "session works": (lambda: follow("needs_attention", seen()), "running"),
+    "session waits out a subscription's limit": (wait_for_limit, "running"),
     "cancelled session runs again": (lambda: follow("held", seen()), "running"),
     "session asks, fails, stalls or is missing": (lambda: follow("running", seen("FAILED")), "needs_attention"),
     "pull request opened": (lambda: follow("running", seen(pulls=[pull()])), "in_review"),

@@ -6,14 +6,15 @@ OURS = {"on": ["ci", "review", "conflict"]}
 
 
 class Story:
-    def __init__(self, world, provider="actions", lane=None, **keys):
+    def __init__(self, world, provider="actions", lane=None, *, deliver=True, **keys):
         """The lane has a `follow_up` of its own where its provider would answer by itself, unless `lane` is given."""
         self.world, self.agent = world, world.sandbox.agents[provider]
         own = {"follow_up": OURS} if provider in ("devin", "jules") else {}
         world.configure(base="dispatch", lanes=[LANES[provider] | (own if lane is None else lane)], **keys)
         self.issue, self.first = world.started()
-        self.pull = self.first.deliver()
-        self.settle()
+        if deliver:
+            self.pull = self.first.deliver()
+            self.settle()
 
     def settle(self, minutes=0):
         """Long enough for what is due to be seen and sent."""

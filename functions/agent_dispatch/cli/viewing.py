@@ -45,6 +45,7 @@ def explain(
         ("Lane", found.lane),
         ("Session", found.session_url),
         *(("Pull request", f"{pull.url} ({pull.state})") for pull in found.pull_requests),
+        ("Proof", found.proof and "\n  > ".join([found.proof.message, *found.proof.details])),
         *(tuple(line.split(": ", 1)) for line in found.rounds),
         ("Cost", found.cost),
         ("Since", found.since and clock_time(found.since)),
@@ -149,7 +150,8 @@ def _print_work(found: surveying.Status) -> None:
         rows = [(_name(i), _state(i, found), i.lane, i.cost, i.title) for i in under_way]
         print_table(("Under way", "State", "Lane", "Cost", "Title"), rows)
         for issue in under_way:
-            for line in issue.rounds:
+            proof = [f"Proof: {issue.proof.message}", *issue.proof.details] if issue.proof else []
+            for line in (*proof, *issue.rounds):
                 say(f"{_name(issue)}: {line}")
     for each in found.repositories:
         if shown := each.queue[:_QUEUE_SHOWN]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from agent_dispatch.base.errors import Busy, ConfigError, ServiceError
-from agent_dispatch.controller import own_file
+from agent_dispatch.controller import cautions, own_file
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.events import provider_words
 from agent_dispatch.controller.observe_pull import observe_pull_request
@@ -23,6 +23,8 @@ from agent_dispatch.core.model.lane_records import SessionRecord
 from agent_dispatch.core.model.marker import Marker
 from agent_dispatch.core.model.next_start import Approval
 from agent_dispatch.core.model.pull_request import PullStatus
+from agent_dispatch.core.model.result import ReportedProof
+from agent_dispatch.core.text.sanitize import visible_line
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.client import GitHubReader
 from agent_dispatch.lanes.errors import NotConnected
@@ -33,6 +35,8 @@ from agent_dispatch.store.tables import ISSUES, REPOSITORIES, SESSIONS
 _REACH = timedelta(hours=2)
 #: Of an issue's sessions that have ended, this many of the newest are read again at each sync that follows it.
 _ENDED_REREAD = 3
+#: A proof must leave room for the rest of a chat message.
+_WEAKENED_KEPT, _PROOF_CHARACTERS = 5, 200
 
 
 def observe(ctx: RepoContext, stored: IssueRecord, issue: Issue | None, *, follow: bool) -> Observation:
@@ -195,7 +199,23 @@ def _with_result(ctx: RepoContext, number: int, attempt: Attempt, seen: SessionO
     except ServiceError as error:
         ctx.emit("warning", f"The result of its session could not be read. {error}", issue=number)
         return seen
-    return replace(seen, result=replace(result, summary=provider_words(result.summary)))
+    unproved = result.proof is None and result.outcome in (None, "changed")
+    if unproved or cautions.is_noted(ctx, attempt.lane):
+        cautions.refresh(ctx, attempt.lane)
+    proof = result.proof and _storable(result.proof)
+    return replace(seen, result=replace(result, summary=provider_words(result.summary), proof=proof))
+
+
+def _storable(proof: ReportedProof) -> ReportedProof:
+    """Each sentence becomes one short line, without secrets."""
+
+    def line(text: str) -> str:
+        whole = " ".join(visible_line(provider_words(text) or "").split())
+        return whole if len(whole) <= _PROOF_CHARACTERS else f"{whole[:_PROOF_CHARACTERS]}..."
+
+    kept = tuple(map(line, proof.weakened[:_WEAKENED_KEPT]))
+    summary = line(proof.summary or "") or None
+    return replace(proof, summary=summary, weakened=kept, more_weakened=len(proof.weakened) - len(kept))
 
 
 def _others(ctx: RepoContext, record: IssueRecord, search: SessionSearch) -> tuple[OtherObservation, ...]:

@@ -7,7 +7,7 @@ from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import FILL, RepoContext
 from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.core.admission.backoff import must_wait, set_back
-from agent_dispatch.core.lifecycle import on_command
+from agent_dispatch.core.lifecycle import on_command, on_unpublished
 from agent_dispatch.core.lifecycle.effects import (
     Acknowledge,
     ComeBack,
@@ -25,7 +25,7 @@ from agent_dispatch.core.model.issue import Issue
 from agent_dispatch.core.model.issue_record import START, IssueRecord, PublishedState
 from agent_dispatch.core.render import comment
 from agent_dispatch.core.render.labels import flag_label
-from agent_dispatch.lanes.errors import Refusal
+from agent_dispatch.lanes.errors import CannotPublish, Refusal
 from agent_dispatch.transport.client import NotSent
 
 
@@ -105,8 +105,12 @@ def _send(ctx: RepoContext, record: IssueRecord) -> IssueRecord:
             pass
         elif message.kind == "approve":
             lane.approve(ctx.address, attempt.session.id)
+        elif message.kind == "publish":
+            lane.publish_again(ctx.address, attempt.session.id)
         else:
             lane.message(ctx.address, attempt.session.id, message.text)
+    except CannotPublish:
+        return persist.change(ctx, record.number, lambda r: on_unpublished.impossible(r, message))
     except (Refusal, NotSent, ConfigError) as error:
         problem, woke = f"It was not delivered. {error}", False
     except ServiceError as error:

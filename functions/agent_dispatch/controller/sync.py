@@ -11,7 +11,7 @@ from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.core.admission.backoff import must_wait, set_back
 from agent_dispatch.core.lifecycle import command_intake, on_issue
 from agent_dispatch.core.lifecycle.decide import decide, show
-from agent_dispatch.core.lifecycle.effects import Decision, StopSession
+from agent_dispatch.core.lifecycle.effects import Decision, SendToAgent, StopSession
 from agent_dispatch.core.lifecycle.transitions import IllegalTransition
 from agent_dispatch.core.model.issue_record import READ, IssueRecord
 
@@ -48,7 +48,8 @@ def sync_issue(
             result.record, issue, ctx.repository.commands_since, seen.session.pull
         )
         follow = follow or seen.session.pull is not None
-        if not (stopping and StopSession.__name__ not in result.record.setbacks) and not unread:
+        handed_back = SendToAgent() in effects and result.record.command is not None
+        if not (stopping and StopSession.__name__ not in result.record.setbacks) and not (unread or handed_back):
             break
     if result is None:
         raise Busy("Another run keeps changing this issue.")

@@ -7,7 +7,8 @@ from agent_dispatch.doctor.findings import Check
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.contents import read_file
-from agent_dispatch.workflows import VERSION, Identity, identify
+from agent_dispatch.lanes.older_workflow import danger, how_to_update
+from agent_dispatch.workflows import VERSION, identify
 
 
 def check_workflow(check: Check, github: GitHubApi, repository: Repository, file: str) -> None:
@@ -20,9 +21,12 @@ def check_workflow(check: Check, github: GitHubApi, repository: Repository, file
         check.cannot_verify(f"Whether {file} is up to date: it could not be read, which takes read access to Contents.")
     elif (found := identify(text)) is None:
         check.ok(f"{file} is your own workflow, so it has no version to compare.")
+    elif unsafe := danger(text, file):
+        check.warn(*unsafe)
     elif found.version < VERSION:
         check.warn(
-            f"{file} is out of date: it is version {found.version}, and {VERSION} is current.", _fix(found, file)
+            f"{file} is out of date: it is version {found.version}, and {VERSION} is current.",
+            how_to_update(found.agent, found.form, file),
         )
     elif found.version > VERSION:
         check.warn(f"{file} is version {found.version}, and this release knows {VERSION}.", "Upgrade agent-dispatch.")
@@ -30,10 +34,3 @@ def check_workflow(check: Check, github: GitHubApi, repository: Repository, file
         check.ok(f"{file} is up to date. The central workflow that it calls was not read.")
     else:
         check.ok(f"{file} is up to date.")
-
-
-def _fix(found: Identity, file: str) -> str:
-    if found.form == "standalone" and file == "agent.yml":
-        return "In a clone, run `agent-dispatch init`, which keeps your install steps. Then commit and push."
-    option = {"standalone": "", "reusable": " --reusable", "caller": " --caller OWNER/REPO"}[found.form]
-    return f"Replace it with the output of `agent-dispatch template {found.agent}{option}`, and carry over your edits."

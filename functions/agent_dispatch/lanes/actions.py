@@ -11,12 +11,15 @@ from agent_dispatch.core.model.result import AgentResult
 from agent_dispatch.core.model.session import Capabilities, Session, SessionState
 from agent_dispatch.github.api import checked
 from agent_dispatch.github.auth import Repository
+from agent_dispatch.github.contents import read_blob
 from agent_dispatch.github.quota import is_rate_limited
-from agent_dispatch.lanes import agent_result
+from agent_dispatch.lanes import agent_result, older_workflow
 from agent_dispatch.lanes.bearer import segment
 from agent_dispatch.lanes.errors import (
     Backpressure,
     Broken,
+    CannotPublish,
+    CannotResume,
     LaneError,
     NoScreenshots,
     NotConnected,
@@ -30,6 +33,7 @@ from agent_dispatch.transport.models import Time, Wire, parse, parse_listing
 
 _WAITING = ("requested", "queued", "pending", "waiting")
 _GONE = (404, 410)
+_PATCH = "agent-patch"
 #: A 422 that blames the workflow or its branch, and not the issue.
 _WORKFLOW_FAULTS = ("workflow_dispatch", "no ref found", "unexpected inputs", "required input", "disabled", "parse")
 #: Earlier Enterprise Servers refuse `return_run_details`, and answer a dispatch with an empty 204.
@@ -115,6 +119,7 @@ class ActionsLane(Adapter):
         lists_per_repository=True,
         lists_in_full=True,
         session_per_round=True,
+        publishes_work=True,
         screenshots="ids",
         max_prompt_characters=64_000,
         max_prompt_bytes=128_000,
@@ -175,11 +180,32 @@ class ActionsLane(Adapter):
             return replace(run.to_session(), cancelled=True)
         return replace(run.to_session(), note="GitHub stopped the workflow run, as it does at a job's time limit.")
 
-    def result(self, repository: Repository, session: Session) -> AgentResult:
-        github = self.connections.github
-        reply = github.get(repository, f"{self._run(repository, session.id)}/artifacts", {"name": agent_result.NAME})
+    def _artifact(self, repository: Repository, run_id: str, name: str) -> _Artifact | None:
+        reply = self.connections.github.get(repository, f"{self._run(repository, run_id)}/artifacts", {"name": name})
         listed = [] if reply.status in _GONE else parse(_Artifacts, self._checked(repository, reply)).artifacts
-        newest = max((each for each in listed if each.name == agent_result.NAME), key=lambda a: a.id, default=None)
+        return max((each for each in listed if each.name == name), key=lambda each: each.id, default=None)
+
+    def has_kept_work(self, repository: Repository, session_id: str) -> bool:
+        patch = self._artifact(repository, session_id, _PATCH)
+        return patch is not None and not patch.expired
+
+    def publish_again(self, repository: Repository, session_id: str) -> None:
+        if (patch := self._artifact(repository, session_id, _PATCH)) and patch.expired:
+            raise CannotPublish("The run's patch has expired.")
+        self.prepare(repository)
+        reply = self._post(repository, f"{self._run(repository, session_id)}/rerun-failed-jobs")
+        if reply.status in (403, 409, 422, *_GONE) and not is_rate_limited(reply):
+            raise CannotPublish("GitHub does not run it again.")
+        self._checked(repository, reply)
+
+    def caution(self, repository: Repository) -> str | None:
+        file = self.policy.workflow or ""
+        blob = read_blob(self.connections.github, repository, f".github/workflows/{file}", patient=False)
+        danger = older_workflow.danger(blob.content.decode(errors="replace"), file) if blob else None
+        return " ".join(danger) if danger else None
+
+    def result(self, repository: Repository, session: Session) -> AgentResult:
+        github, newest = self.connections.github, self._artifact(repository, session.id, agent_result.NAME)
         if newest is None or newest.expired or newest.size_in_bytes > agent_result.MAX_BYTES:
             return AgentResult()
         path = f"/repos/{repository.name}/actions/artifacts/{newest.id}/zip"
@@ -229,9 +255,11 @@ class ActionsLane(Adapter):
         return self._dispatch(work, None, None)
 
     def send_round(self, round_: RoundWork) -> Session:
-        return self._dispatch(round_.work, round_.name, round_.target)
+        return self._dispatch(round_.work, round_.name, round_.target, round_.resume_from)
 
-    def _dispatch(self, work: Work, round_name: str | None, target: Target | None) -> Session:
+    def _dispatch(
+        self, work: Work, round_name: str | None, target: Target | None, resume_run: str | None = None
+    ) -> Session:
         marker, repository = work.marker, work.repository
         title = f"{marker} {round_name}" if round_name else str(marker)
         inputs = {
@@ -243,11 +271,15 @@ class ActionsLane(Adapter):
         optional = self._optional(work.model, target)
         if work.screenshots:
             optional["screenshots"] = " ".join(f"{each.comment_id or 'issue'}:{each.id}" for each in work.screenshots)
+        if resume_run:
+            optional["resume_run"] = resume_run
         details = {"return_run_details": True} if self._names_runs else {}
         body = {"ref": repository.default_branch, "inputs": inputs | optional, **details}
         reply = self._post(repository, f"{self._workflow(repository)}/dispatches", body)
         said = str(reply.error_body().get("message", "")) if reply.status == 422 else ""
         lacking = tuple(re.findall(r"\w+", said.lower().partition("unexpected inputs provided")[2]))
+        if "resume_run" in lacking and resume_run:
+            raise CannotResume(f"{self.policy.workflow} lacks the input `resume_run`.")
         if lacking == ("screenshots",) and work.screenshots:
             raise NoScreenshots(f"{self.policy.workflow} is too old for screenshots; `agent-dispatch init` updates it")
         lacking = tuple(name for name in lacking if name != "screenshots")

@@ -4,11 +4,12 @@ import io
 import json
 import zipfile
 import zlib
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
-from agent_dispatch.core.model.result import AgentResult, Fault, Outcome
+from agent_dispatch.core.model.result import AgentResult, Fault, Outcome, ReportedProof, Verdict
 
 NAME = "agent-result"
 #: Packed, and unpacked.
@@ -18,14 +19,8 @@ _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _DAMAGED = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OverflowError, RuntimeError)
 
 
-class _Fields(BaseModel):
+class _Tolerant(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
-
-    outcome: Outcome | None = None
-    summary: str | None = None
-    cost_usd: Annotated[float, Field(ge=0, le=1_000_000)] | None = None
-    tokens: Annotated[int, Field(ge=0, le=10**12)] | None = None
-    fault: Fault | None = None
 
     @field_validator("*", mode="wrap")
     @classmethod
@@ -34,6 +29,37 @@ class _Fields(BaseModel):
             return validate(value)
         except ValidationError:
             return None
+
+
+class _Proof(_Tolerant):
+    verdict: Verdict | None = None
+    commit: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{7,64}$")] | None = None
+    summary: str | None = None
+    weakened: list[Any] | None = None
+
+    def reported(self) -> ReportedProof | None:
+        weakened = tuple(each for each in self.weakened or () if isinstance(each, str) and each.strip())
+        commit = self.commit and self.commit.lower()
+        return ReportedProof(self.verdict, commit, self.summary, weakened) if self.verdict else None
+
+
+class _Fields(_Tolerant):
+    outcome: Outcome | None = None
+    summary: str | None = None
+    cost_usd: Annotated[float, Field(ge=0, le=1_000_000)] | None = None
+    tokens: Annotated[int, Field(ge=0, le=10**12)] | None = None
+    fault: Fault | None = None
+    resets_at: str | None = None
+    proof: _Proof | None = None
+
+
+def _time(text: str | None) -> datetime | None:
+    """One with no zone is in UTC, as a runner's clock is."""
+    try:
+        time = datetime.fromisoformat((text or "").strip())
+        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
 
 
 def unpack(packed: bytes) -> AgentResult:
@@ -46,4 +72,5 @@ def unpack(packed: bytes) -> AgentResult:
                 found = _Fields.model_validate(json.loads(file.read(MAX_BYTES)))
     except _DAMAGED:
         return AgentResult()
-    return AgentResult(found.outcome, (found.summary or "").strip() or None, found.cost_usd, found.tokens, found.fault)
+    summary, proof = (found.summary or "").strip() or None, found.proof.reported() if found.proof else None
+    return AgentResult(found.outcome, summary, found.cost_usd, found.tokens, found.fault, _time(found.resets_at), proof)

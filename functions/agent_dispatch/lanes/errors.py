@@ -52,6 +52,14 @@ class NoScreenshots(Refusal):
     """The repository's workflow lacks only the input for screenshots. Nothing was made, so it may go without them."""
 
 
+class CannotResume(Refusal):
+    """The repository's workflow lacks the input for kept work. Nothing was made, so the round may go without it."""
+
+
+class CannotPublish(Refusal):
+    """A session's kept work is gone, or its publishing can no longer be repeated."""
+
+
 class NotFound(Refusal):
     """No such session, source or activity."""
 

@@ -18,7 +18,7 @@ from agent_dispatch.core.model.screenshot import Screenshot
 from agent_dispatch.core.model.session import Capabilities, Session, SessionState
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
-from agent_dispatch.lanes.errors import Unsupported
+from agent_dispatch.lanes.errors import CannotPublish, Unsupported
 from agent_dispatch.transport.client import RetryPolicy, Service
 
 #: Creates have been seen to take over 40 seconds, and giving up early leaves the outcome unknown.
@@ -90,6 +90,8 @@ class RoundWork:
     session_id: str
     #: None for the answer to a question that came before any pull request.
     target: Target | None
+    #: The session whose kept work it goes on from.
+    resume_from: str | None = None
 
     def resumed(self, turn: str | None = None) -> Session:
         """The same session, once it has accepted this round."""
@@ -153,6 +155,18 @@ class Lane(ABC):
     def result(self, repository: Repository, session: Session) -> AgentResult:
         """What a session with an `ending` left. Asked once for each ending."""
         return AgentResult()
+
+    def has_kept_work(self, repository: Repository, session_id: str) -> bool:
+        """Whether a round can go on from what the session left unfinished."""
+        return False
+
+    def publish_again(self, repository: Repository, session_id: str) -> None:
+        """Repeats the publishing of a session that ended as `not_published`, and never its agent. Sent once."""
+        raise CannotPublish(f"{self.provider.title} keeps no work.")
+
+    def caution(self, repository: Repository) -> str | None:
+        """What is unsafe about the lane's set-up there, and how to mend it."""
+        return None
 
     def has_round(self, repository: Repository, session_id: str, name: str, turn_before: str | None) -> bool:
         """Whether a round whose reply was lost has reached the session. Not asked where each round has its own."""

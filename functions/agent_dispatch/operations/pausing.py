@@ -26,6 +26,7 @@ from agent_dispatch.store.tables import ACCOUNTS, PAUSES, REPOSITORIES, is_retir
 _PAUSED = (
     Reason.PAUSED,
     Reason.LANE_RESTING,
+    Reason.LANE_USAGE_LIMIT,
     Reason.LANE_REFUSING,
     Reason.LANE_FAILING,
     Reason.LANE_BAD_KEY,

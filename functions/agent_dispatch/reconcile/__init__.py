@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from agent_dispatch.bootstrap.runtime import RUN_TIME, Runtime
-from agent_dispatch.controller import notifications, own_file, persist, troubles
+from agent_dispatch.controller import cautions, notifications, own_file, persist, troubles
 from agent_dispatch.controller.capacity import call_next
 from agent_dispatch.controller.context import RepoContext, run_steps
 from agent_dispatch.controller.events import Report
@@ -38,6 +38,8 @@ def handle(runtime: Runtime, request: Request, report: Report) -> None:
 def _reconcile(ctx: RepoContext, request: Request) -> None:
     if request.depth == "review" and ctx.repository.own_file:  # As after a push to the default branch.
         own_file.refresh(ctx)
+    if request.depth == "review":
+        cautions.refresh_all(ctx, only_noted=True)
     synced = _follow_named(ctx, request) if request.depth == "issue" else list(_follow_all(ctx, request))
     if request.depth == "daily":
         synced += _daily_pass(ctx)

@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from agent_dispatch.sandbox.agents import BY_HAND, AgentSession, FakeAgent
 from agent_dispatch.sandbox.github.issues import PullRequest
@@ -11,6 +11,15 @@ from agent_dispatch.sandbox.github.runs import AGENT_INPUTS, Run
 from agent_dispatch.sandbox.github.site import GitHub
 from agent_dispatch.sandbox.wire import encode
 from agent_dispatch.sandbox.world import NO_TIME, atomic
+
+_OPTIONAL_INPUTS = ("model", "max_task_spend", "head_sha", "merge_base", "screenshots", "resume_run")
+
+
+def _zipped(name: str, text: str) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, text)
+    return packed.getvalue()
 
 
 class RunSession(AgentSession):
@@ -25,6 +34,8 @@ class RunSession(AgentSession):
         self.model = run.inputs.get("model")
         self.patch: str | None = None
         self.cost: float | None = None
+        #: What proving finds in the work that it publishes. None is a workflow that proves nothing.
+        self.proof: dict[str, object] | None = {"verdict": "proved", "weakened": []}
         files, named = agent.github.attachments.files, run.inputs.get("screenshots", "").split()
         self.screenshots = [files[id] for each in named if (id := each.partition(":")[2]) in files]
         self._receive(run.inputs.get("prompt", ""))
@@ -47,8 +58,30 @@ class RunSession(AgentSession):
     @atomic
     def deliver(self) -> PullRequest:
         pull = self._open_pull_request(self.run.inputs.get("branch") or f"run-{self.id}")
-        self.end("success", outcome="changed", summary="Made the change, and the tests pass.")
+        self._publish(pull, "Made the change, and the tests pass.")
         return pull
+
+    def _publish(self, pull: PullRequest, summary: str) -> None:
+        if self.proof:
+            pull.draft = self.proof.get("verdict") == "fails"
+        self.end("success", outcome="changed", summary=summary, proof=self.proof and {"commit": pull.sha} | self.proof)
+
+    @atomic
+    def reach_limit(self, resets_at: datetime | None, *, with_work: bool = True) -> None:
+        """Its subscription's limit stops it."""
+        if with_work:
+            self._keep_work()
+        said, time = "You've hit your weekly limit", resets_at and resets_at.isoformat()
+        self.end("failure", outcome="failed", summary=said, fault="usage_limit", resets_at=time)
+
+    @atomic
+    def fail_to_publish(self) -> None:
+        """Once its failed job is run again, `deliver` or `revise` ends it."""
+        self._keep_work()
+        self.fail("GitHub Actions is not permitted to create pull requests.", "not_published")
+
+    def _keep_work(self) -> None:
+        self.run.upload("agent-patch", _zipped("agent.patch", self.patch or ""))
 
     @atomic
     def revise(self) -> None:
@@ -58,7 +91,7 @@ class RunSession(AgentSession):
             self.end("failure", outcome="changed", summary="Revised the change, and the tests pass.")
             return
         pull.push(by=self.bot)
-        self.end("success", outcome="changed", summary="Revised the change, and the tests pass.")
+        self._publish(pull, "Revised the change, and the tests pass.")
 
     def finish(self, patch: str | None = None) -> None:
         self.patch = patch
@@ -87,10 +120,8 @@ class RunSession(AgentSession):
     def end(self, /, conclusion: str, **result: object) -> None:
         """Leave `agent-result` with these fields, as the shipped workflows do, and end the run."""
         fields = {"cost_usd": self.cost if self.agent.reports_spend else None} | result
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr("result.json", encode({key: value for key, value in fields.items() if value is not None}))
-        self.run.upload("agent-result", packed.getvalue())
+        given = {key: value for key, value in fields.items() if value is not None}
+        self.run.upload("agent-result", _zipped("result.json", encode(given)))
         self.run.complete(conclusion)
 
 
@@ -113,9 +144,7 @@ class Actions(FakeAgent):
     def connect(self, repo: Repository) -> None:
         super().connect(repo)
         if "agent.yml" not in repo.workflows:
-            repo.add_workflow(
-                "agent.yml", inputs=(*AGENT_INPUTS, "model", "max_task_spend", "head_sha", "merge_base", "screenshots")
-            )
+            repo.add_workflow("agent.yml", inputs=(*AGENT_INPUTS, *_OPTIONAL_INPUTS))
         elif repo.workflows["agent.yml"].state == "disabled_manually":
             repo.workflows["agent.yml"].state = "active"
 

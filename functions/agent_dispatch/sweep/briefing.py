@@ -51,6 +51,7 @@ class Briefing:
             last_ending=record.last_ending,
             remarks=conversation.remarks(issue, ctx.policy, record.start, carried),
             unread=issue.comment_count - len(issue.comments) if ctx.policy.comments != "none" else 0,
+            lane_publishes=lane.capabilities.publishes_work,
         )
         self._fits: Callable[[str], bool] = lambda prompt: lane.capabilities.excess(prompt + rest) is None
         self.task = fitted(task, opening, lambda prompt: self._fits(prompt + _ROOM_FOR_SCREENSHOTS))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from agent_dispatch.base.errors import ServiceError
-from agent_dispatch.controller import own_file
+from agent_dispatch.controller import cautions, own_file
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.repositories import register
 from agent_dispatch.core.admission.unattended import with_this_router
@@ -78,6 +78,7 @@ def daily_passes(ctx: RepoContext, *, begun_earlier: bool) -> None:
         ctx.repository = current
         if current.own_file:
             own_file.refresh(ctx)
+        cautions.refresh_all(ctx, only_noted=False)
         ctx.update_repository(lambda repository: _with_full_pass(repository, Pass(ctx.now())))
     if begun_earlier:
         listing.list_open(ctx)

@@ -90,6 +90,9 @@ def conclude(ctx: RepoContext, outcome: Admitted, *, whole_queue: bool) -> set[s
         return replace(repository, waits=waits, waiting_since=since if waits else None, turns=tuple(sorted(wanted)))
 
     ctx.update_repository(decided)
+    for why in outcome.waits.values():
+        if why.reason is Reason.LANE_USAGE_LIMIT and why.until:
+            ctx.enqueue("sweep", at=why.until)
     if outcome.again or Reason.SCAN_INCOMPLETE in outcome.reasons:
         ctx.enqueue("sweep")
     elif Reason.SWEEP_LIMIT in outcome.reasons and ctx.policy.max_dispatch_per_sweep:

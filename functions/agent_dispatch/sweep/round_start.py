@@ -10,7 +10,7 @@ from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.core.admission import snapshot
 from agent_dispatch.core.admission.approval import is_unchanged_since
-from agent_dispatch.core.lifecycle import causes, directions, on_round, on_start
+from agent_dispatch.core.lifecycle import causes, directions, on_limit, on_round, on_start
 from agent_dispatch.core.model.issue import Actor, Rights
 from agent_dispatch.core.model.issue_record import IssueRecord
 from agent_dispatch.core.model.lane_records import SessionRecord
@@ -22,9 +22,11 @@ from agent_dispatch.core.model.session import Session
 from agent_dispatch.core.render.prompt import issue_text
 from agent_dispatch.core.render.round_prompt import Evidence, answer_prompt, revision_prompt
 from agent_dispatch.lanes import launch
+from agent_dispatch.lanes.errors import CannotResume
 from agent_dispatch.lanes.port import RoundWork, Target
 from agent_dispatch.sweep.handover import Handover, Outcome, Step
 from agent_dispatch.sweep.requeue import Admitted
+from agent_dispatch.transport.client import NotSent
 
 _LOGS = 3
 
@@ -45,6 +47,7 @@ class RoundStart(Handover):
         self._name = on_round.next_name(attempt, ctx.runtime.new_id()[:6])
         self._opening, self._pull = f"{self._marker} {self._name}", seen.pull
         self._gathered = evidence = self._evidence(seen.pull)
+        self._resume_from = self._kept_work()
         if seen.pull is None:
             self._brief(self._opening, rest=answer_prompt("", self._gathered, lambda _: True))
 
@@ -84,11 +87,18 @@ class RoundStart(Handover):
             return None, Admitted()
         return None, Admitted(used=frozenset([lane.account]), sent=1) | self._hand_over(reserved, self._issue, send_by)
 
+    def _kept_work(self) -> str | None:
+        """The newest of the sessions that a limit stopped and that left work."""
+        resumption = on_limit.awaited(self._attempt)
+        stopped = reversed(resumption.sessions) if resumption else ()
+        return next((each for each in stopped if self._lane.has_kept_work(self._ctx.address, each)), None)
+
     def _evidence(self, pull: PullStatus | None) -> Evidence:
         was = self._attempt.follow_up
         evidence = Evidence(
             instructions=tuple(each for each in was.instructions if each.id in was.due),
-            conversation=tuple(each for each in was.instructions if each.id in was.spent),
+            conversation=tuple(each for each in was.instructions if each.id in was.spent and each.id not in was.due),
+            lane_publishes=self._lane.capabilities.publishes_work,
             rules=self._ctx.policy.instructions,
             directions=tuple(directions.current(self._fresh.record, self._issue, self._ctx.policy)),
         )
@@ -135,7 +145,14 @@ class RoundStart(Handover):
     def _send(self, send_by: datetime) -> Session:
         target = target_of(self._attempt.follow_up, self._pull.base) if self._pull else None
         work = self._work_for(self._opening, self.prompt)
-        return launch.send_round(self._lane, RoundWork(work, self._name, self._session.id, target))
+        round_ = RoundWork(work, self._name, self._session.id, target, self._resume_from)
+        try:
+            return launch.send_round(self._lane, round_)
+        except CannotResume:
+            self._resume_from = None
+        if self._ctx.now() > send_by:
+            raise NotSent("No time was left to send it without the kept work.")
+        return launch.send_round(self._lane, replace(round_, resume_from=None))
 
     def _kept(self, session: SessionRecord, known: SessionRecord | None) -> SessionRecord:
         if known and session.id == self._session.id:

@@ -12,6 +12,7 @@ from agent_dispatch.core.model.policy import Policy
 from agent_dispatch.core.model.reasons import Condition, Reason
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.core.render.comment import next_step, round_lines
+from agent_dispatch.core.render.proof import ShownProof, shown_proof
 from agent_dispatch.github.addresses import site_url
 from agent_dispatch.views.remedies import REMEDIES
 
@@ -38,6 +39,7 @@ class IssueView:
     lane: str | None = None
     session_url: str | None = None
     pull_requests: tuple[PullRequest, ...] = ()
+    proof: ShownProof | None = None
     #: The provider's own words: the plan or question that waits, or why it failed.
     note: str | None = None
     #: What its attempt has cost, in words: money, or else tokens.
@@ -77,7 +79,7 @@ def view_of(runtime: Runtime, record: IssueRecord, policy: Policy, gate: Conditi
         lane, session_url = claim.lane.name if claim.lane else None, claim.session.url if claim.session else None
         spent = cost(claim.spend, claim.spend_unit, claim.tokens)
         view = replace(view, lane=lane, session_url=session_url, pull_requests=claim.pull_requests, cost=spent)
-        view = replace(view, review_since=_review_since(claim))
+        view = replace(view, review_since=_review_since(claim), proof=shown_proof(claim))
         if claim.session_is_queued:
             view = replace(view, session_queued=True)
             if why.reason is Reason.STARTED:

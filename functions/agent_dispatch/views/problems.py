@@ -91,6 +91,9 @@ def _of_repository(
     yield repository.name, runtime.policies.narrowed(repository).fault
     here = repository.lanes
     yield from ((f"lane {name} in {repository.name}", here[key].pause) for key, name in lanes.items() if key in here)
+    for key in lanes:
+        if key in here and (caution := here[key].caution):
+            yield repository.name, Condition(Reason.WORKFLOW_UNSAFE, caution)
     outdated = {known.why.message: lanes[key] for key in lanes.keys() & here if (known := here[key].outdated)}
     for why in repository.waits.values():
         if why.reason in _BROKEN:

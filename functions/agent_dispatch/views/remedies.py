@@ -23,6 +23,7 @@ REMEDIES = {
     Reason.SCAN_INCOMPLETE: "Wait for the next sweep, or raise `session_scan_max_pages`.",
     Reason.LANE_FULL: "It can start when a session on the lane ends, or `max_concurrent_tasks` is raised.",
     Reason.LANE_RESTING: "It can start when the lane's rest is over.",
+    Reason.LANE_USAGE_LIMIT: "It goes on by itself then. `agent-dispatch resume` ends the lane's rest sooner.",
     Reason.LANE_UNREADABLE: f"It can start once the lane answers again. {_DOCTOR}",
     Reason.LANE_BAD_KEY: f"Give the lane a key that works. {_DOCTOR}",
     Reason.LANE_NOT_CONNECTED: f"Connect the lane to the repository. {_DOCTOR}",

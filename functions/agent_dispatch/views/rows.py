@@ -9,6 +9,7 @@ from agent_dispatch.core.model.attempt import AttemptState
 from agent_dispatch.core.model.issue_record import IssueRecord
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.core.render.comment import round_lines
+from agent_dispatch.core.render.proof import shown_proof
 from agent_dispatch.store import queries
 from agent_dispatch.store.tables import ATTEMPTS, ISSUES, REPOSITORIES, read_pauses
 from agent_dispatch.views.history import Past, pasts_of
@@ -74,6 +75,7 @@ def attempt_view(runtime: Runtime, past: Past) -> AttemptView:
         session_url=attempt.session.url if attempt.session else None,
         session_queued=past.current and attempt.session_is_queued,
         pull_requests=attempt.pull_requests,
+        proof=shown_proof(attempt),
         cost=cost(attempt.spend, attempt.spend_unit, attempt.tokens),
         rounds=tuple(round_lines(attempt)),
         approver=attempt.approver,

@@ -168,7 +168,9 @@ def status(runtime: Runtime, only: str | None = None) -> Status:
         ),
         problems=found,
         attention=tuple(sorted(attention, key=lambda v: (v.reason not in _ASKING, v.since or now, v.number))),
-        lanes=tuple(_lane(runtime, lane, accounts, pauses, found) for lane in runtime.policies.dispatch.lanes),
+        lanes=tuple(
+            _lane(runtime, lane, accounts, pauses, found, known.values()) for lane in runtime.policies.dispatch.lanes
+        ),
         repositories=(
             *(_repository(runtime, record, pauses, under_way[record.id]) for record in known.values()),
             *(RepositoryStatus(n, Budget(0, runtime.policies.for_repository(n).max_in_flight)) for n in unswept),
@@ -244,12 +246,18 @@ def _month(spend: Spend, limit: float | None, unit: str) -> MonthlySpend:
     return MonthlySpend(spend.reported, limit, unit, spend.expected)
 
 
+def _usage_limit(account: str, repositories: Iterable[RepositoryRecord], now: datetime) -> Condition | None:
+    rests = (each.lanes.get(account, Health()).pause for each in repositories)
+    return next((x for x in rests if x and x.reason is Reason.LANE_USAGE_LIMIT and x.until and now < x.until), None)
+
+
 def _lane(
     runtime: Runtime,
     lane: LanePolicy,
     accounts: dict[str, AccountRecord],
     pauses: list[Pause],
     found: Iterable[Problem],
+    repositories: Iterable[RepositoryRecord],
 ) -> LaneStatus:
     key, now, unit = lane.account, runtime.clock.now(), adapter_of(lane).capabilities.cost_unit
     account = accounts.get(key, AccountRecord(key))
@@ -259,6 +267,7 @@ def _lane(
     recent = spending.recent(lane)
     usage, today = gates.usage_of(lane, occupied, recent, unit, now), gates.started_since(recent, now - gates.DAY)
     closed = gates.pause_gate(pauses, "all", f"lane:{key}") or gates.health_gate(lane, account, Health(), now)
+    closed = closed or _usage_limit(key, repositories, now)
     budgeted = with_budgets(usage, lane, spending, now)
     return LaneStatus(
         name=lane.name,

@@ -7,12 +7,18 @@ from agent_dispatch.core.model.attempt import Attempt, AttemptState
 from agent_dispatch.core.model.issue_record import IssueRecord
 from agent_dispatch.core.model.lane_records import Health, OutdatedWorkflow
 from agent_dispatch.core.model.policy import LanePolicy
-from agent_dispatch.core.model.reasons import Condition, Reason
+from agent_dispatch.core.model.reasons import Condition, Reason, clock_time
 from agent_dispatch.core.model.result import Fault
 
 #: More than one issue's three refusals, so that a single bad issue cannot pause a lane.
 REFUSALS_BEFORE_PAUSE = 5
-_FAILURES = (Reason.SESSION_FAILED, Reason.NO_PULL_REQUEST, Reason.SESSION_STALLED, Reason.SESSION_MISSING)
+_FAILURES = (
+    Reason.SESSION_FAILED,
+    Reason.NO_PULL_REQUEST,
+    Reason.NOT_PUBLISHED,
+    Reason.SESSION_STALLED,
+    Reason.SESSION_MISSING,
+)
 #: Faults that every further start would meet too, and the pause that each brings.
 KEY_FAULTS: dict[Fault | None, tuple[Reason, str]] = {
     "bad_key": (Reason.LANE_BAD_KEY, "the model's key is missing or was refused. Set it in the repository's secrets"),
@@ -91,16 +97,33 @@ def counts_as_failure(attempt: Attempt) -> bool:
         attempt.state is AttemptState.NEEDS_ATTENTION
         and attempt.why.reason in _FAILURES
         and attempt.started_at is not None
+        and attempt.fault != "usage_limit"
     )
 
 
 def is_telling(before: Attempt, after: Attempt) -> bool:
     """Whether `after_attempt` may depend on what other runs have counted meanwhile."""
-    return bool(after.pull_requests and not before.pull_requests) or after.failed != before.failed
+    delivered = bool(after.pull_requests and not before.pull_requests)
+    return delivered or after.failed != before.failed or _met_limit(before, after)
+
+
+def _met_limit(before: Attempt, after: Attempt) -> bool:
+    return after.fault == "usage_limit" and (before.fault, before.ending) != (after.fault, after.ending)
+
+
+def _at_limit(health: Health, lane: LanePolicy, resets_at: datetime | None, now: datetime) -> Health:
+    """With no time given it rests all the same, or the whole queue would run into the limit."""
+    until = resets_at or now + timedelta(minutes=lane.probe_minutes)
+    if until <= now or (health.pause and health.pause.until and health.pause.until >= until):
+        return health
+    message = f"Lane {lane.name} has reached its subscription's limit, and rests until {clock_time(until)}."
+    return replace(health, pause=Condition(Reason.LANE_USAGE_LIMIT, message, until))
 
 
 def after_attempt(health: Health, lane: LanePolicy, before: Attempt, after: Attempt, now: datetime) -> Health:
     """What a change to one of its attempts says about a lane in one repository."""
+    if _met_limit(before, after):
+        return _at_limit(health, lane, after.resets_at, now)
     if after.pull_requests and not before.pull_requests:
         return replace(_recovered(health, Reason.LANE_FAILING, *_KEY_PAUSES), strikes=0)
     if after.outcome != before.outcome and after.why.reason in (Reason.AWAITING_REPLY, Reason.DECLINED):
@@ -148,4 +171,4 @@ def outdated(health: Health, inputs: tuple[str, ...], revision: str, why: Condit
 
 def is_fault(pause: Condition) -> bool:
     """A rest is routine. Any other pause should reach a person."""
-    return pause.reason is not Reason.LANE_RESTING
+    return pause.reason not in (Reason.LANE_RESTING, Reason.LANE_USAGE_LIMIT)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from agent_dispatch.core.admission.budgets import allowed_gate
-from agent_dispatch.core.lifecycle import directions
+from agent_dispatch.core.lifecycle import directions, on_unpublished
 from agent_dispatch.core.lifecycle.on_review import can_take_round
 from agent_dispatch.core.lifecycle.on_session import SessionObservation
 from agent_dispatch.core.lifecycle.transitions import Trigger, move, without_attempt
@@ -31,6 +31,11 @@ _NOT_SENT = "The text after the command was not sent to the agent."
 _KEPT = "Its text goes to the agent with the next start."
 _FORCE = "`retry --force` starts another anyway, at the risk of two agents, two bills and two pull requests."
 _UNSURE = "The run that was sending it was interrupted, so it may not have arrived. It is not sent again."
+_SENT = {
+    "approve": "The plan is approved.",
+    "reply": "The reply was sent to the agent.",
+    "publish": on_unpublished.PUBLISHING.message,
+}
 _FOLLOWED = "Its session is followed again; nothing new starts."
 
 
@@ -38,7 +43,8 @@ def answer(record: IssueRecord, text: str, now: datetime, *, done: bool = False)
     """Ends the request that is under way."""
     assert record.request is not None
     by, verb = record.request
-    typed = not record.sending and record.command is not None and record.command.typed
+    asking = record.sending or record.command
+    typed = asking is not None and asking.typed
     record, dropped = directions.within_limit(record)
     text = " ".join(filter(None, (text, _fate_of_its_text(record), dropped)))
     record = record.without_messages(record.sending) if record.sending else replace(record, command=None)
@@ -210,16 +216,16 @@ def _steer(record: IssueRecord, command: Command, seen: SessionObservation, now:
 
 
 def sent(record: IssueRecord, message: Message, problem: str | None, now: datetime, *, woke: bool) -> IssueRecord:
-    """Records how the one call for an approval or a reply went."""
+    """Records how the one call for an approval, a reply or a publication went."""
     if record.sending != message:
         return record
     attempt = record.current_attempt
     if woke and attempt and attempt.session:
         # The session may be awake now, whatever it was before, so it is watched and no retry runs beside it.
         awake = replace(attempt.session, alive=True)
-        record = record.with_attempt(replace(attempt, session=awake, resumed_at=now, dormant=False))
-    text = "The plan is approved." if message.kind == "approve" else "The reply was sent to the agent."
-    return answer(record, problem or text, now, done=not problem)
+        attempt = replace(attempt, session=awake, resumed_at=now, dormant=False)
+        record = record.with_attempt(on_unpublished.under_way(attempt) if message.kind == "publish" else attempt)
+    return answer(record, problem or _SENT[message.kind], now, done=not problem)
 
 
 def _stop(record: IssueRecord, attempt: Attempt, message: str, now: datetime) -> IssueRecord:
@@ -272,6 +278,8 @@ def _retry(
         return answer(record, barred.message, now)
     if not record.open:
         return answer(record, "The issue is closed. Reopen it first.", now)
+    if attempt and not lane and (salvaged := _retry_unpublished(record, attempt, command, seen, now)):
+        return salvaged
     if attempt and (held_back := _hold_back(record, attempt, command, seen, now)):
         return held_back
     record = replace(record, retry_lane=lane.name if lane else None, retried_at=now)
@@ -286,6 +294,20 @@ def _retry(
         if attempt.lane and attempt.session:
             record = replace(record, others=(*record.others, OtherSession(attempt.lane, attempt.session.id)))
     return answer(release(record), text, now, done=True)
+
+
+def _retry_unpublished(
+    record: IssueRecord, attempt: Attempt, command: Command, seen: SessionObservation, now: datetime
+) -> IssueRecord | None:
+    """The record, if the retry publishes kept work or repeats the round that made it."""
+    if seen.session is None or seen.problem or any(other.at_work for other in seen.others):
+        return None
+    if on_unpublished.has_kept_work(attempt) and not command.text:
+        return on_unpublished.publish(record, attempt, command, now)
+    if on_unpublished.has_round_to_repeat(attempt):
+        record = record.with_attempt(on_unpublished.repeat_round(attempt))
+        return answer(record, "The kept work is given up, and the agent will be sent back.", now, done=True)
+    return None
 
 
 def _hold_back(

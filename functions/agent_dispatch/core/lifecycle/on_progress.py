@@ -3,12 +3,13 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from agent_dispatch.core.lifecycle import on_round
+from agent_dispatch.core.lifecycle import on_limit, on_round
 from agent_dispatch.core.lifecycle.on_session import SessionObservation, awaits_result, has_stalled
 from agent_dispatch.core.model.attempt import Attempt
 from agent_dispatch.core.model.issue_record import IssueRecord
 from agent_dispatch.core.model.policy import Policy
 from agent_dispatch.core.model.pull_request import PullStatus
+from agent_dispatch.core.model.result import ReportedProof
 from agent_dispatch.core.model.rounds import Round, RoundState
 from agent_dispatch.core.model.session import Session, SessionState
 
@@ -28,6 +29,8 @@ def track(record: IssueRecord, seen: SessionObservation, policy: Policy, now: da
         attempt = _unconfirmed(record, attempt, live, seen, policy, now)
     if seen.pull and not attempt.follow_up.live:
         attempt = _with_head(attempt, seen.pull, seen.session, now)
+        if attempt.proof and attempt.proof.verdict and attempt.proof.commit is None:
+            attempt = replace(attempt, proof=replace(attempt.proof, commit=seen.pull.head))
     return record.with_attempt(attempt)
 
 
@@ -71,7 +74,13 @@ def _running(attempt: Attempt, live: Round, seen: SessionObservation, policy: Po
         kept_out = session.state is SessionState.FAILED or attempt.outcome not in (None, "changed")
         if kept_out or _after_its_end(pull, session):
             return _ended(attempt, "unchanged", _PUSHED_BY_A_PERSON).following(head=pull.head, head_at=now)
+        if attempt.proof and attempt.proof.commit and attempt.proof.is_about(live.head):
+            attempt = replace(attempt, proof=ReportedProof())  # The round brought none of its own.
         return _ended(attempt, "pushed").following(head=pull.head, head_at=now)
+    if attempt.fault == "usage_limit":
+        return _ended(attempt, "limited", None if on_limit.awaited(attempt) else on_limit.given_up(attempt).message)
+    if attempt.fault == "not_published":
+        return _ended(attempt, "unpublished", f"The work of round {live.number} was not published.")
     may_show = session.state is SessionState.COMPLETED and attempt.outcome in (None, "changed")
     if may_show and now - (session.updated_at or live.began_at) < _PUSH_LAG:
         return attempt

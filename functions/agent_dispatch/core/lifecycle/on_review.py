@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from agent_dispatch.core.admission.approval import is_unchanged_since
-from agent_dispatch.core.lifecycle import causes, on_pull_request, on_round, telling
+from agent_dispatch.core.lifecycle import causes, on_limit, on_pull_request, on_round, on_unpublished, telling
 from agent_dispatch.core.lifecycle.causes import checks_in, kind_of, named
-from agent_dispatch.core.lifecycle.on_session import SessionObservation
+from agent_dispatch.core.lifecycle.on_session import SessionObservation, awaits_result
 from agent_dispatch.core.lifecycle.transitions import Phase, Trigger, move, phase_of
 from agent_dispatch.core.model.attempt import Attempt, AttemptState
 from agent_dispatch.core.model.issue import Issue
@@ -60,6 +60,7 @@ def review(record: IssueRecord, issue: Issue, seen: SessionObservation, policy: 
     if attempt is None:
         return record
     busy = _is_busy(record, seen)
+    attempt = _without_barred_resumption(record, attempt, issue, seen, policy, now)
     if not (record.open and pull and attempt.own_pull_request and attempt.state is AttemptState.IN_REVIEW):
         attempt = _with_due(attempt, _commands(record, attempt, issue, seen, policy), timedelta(), now, busy=busy)
         return record.with_attempt(attempt.following(stuck=False, expectant=False, look_at=None))
@@ -78,18 +79,39 @@ def review(record: IssueRecord, issue: Issue, seen: SessionObservation, policy: 
     return _telling(record.with_attempt(attempt), attempt, issue, pull, policy, rules, now)
 
 
+def _may_go_back(record: IssueRecord, attempt: Attempt, issue: Issue, seen: SessionObservation, policy: Policy) -> bool:
+    """A round before any pull request carries the issue's text again, so that must still be the approved one."""
+    if not (issue.open and can_take_round(attempt, seen, policy)):
+        return False
+    if attempt.follow_up.refusals >= on_round.REFUSALS_BEFORE_A_PERSON:
+        return False
+    return bool(attempt.pull_requests) or is_unchanged_since(issue, attempt.began_at, policy, record.start)
+
+
 def _commands(
     record: IssueRecord, attempt: Attempt, issue: Issue, seen: SessionObservation, policy: Policy
 ) -> list[str]:
-    """A round before any pull request carries the issue's text again, so that must still be the approved one."""
-    possible = can_take_round(attempt, seen, policy) and attempt.follow_up.refusals < on_round.REFUSALS_BEFORE_A_PERSON
-    if not (
-        possible
-        and issue.open
-        and (attempt.pull_requests or is_unchanged_since(issue, attempt.began_at, policy, record.start))
-    ):
+    """The causes that no bound on automatic rounds holds back: commands, and work that a limit has stopped."""
+    if not _may_go_back(record, attempt, issue, seen, policy):
         return []
-    return [instruction.id for instruction in attempt.follow_up.waiting_instructions]
+    was, resumption = attempt.follow_up, on_limit.awaited(attempt)
+    resumed = [resumption.cause, *resumption.carried] if resumption and resumption.cause not in was.spent else []
+    return [*resumed, *(instruction.id for instruction in was.waiting_instructions)]
+
+
+def _without_barred_resumption(
+    record: IssueRecord, attempt: Attempt, issue: Issue, seen: SessionObservation, policy: Policy, now: datetime
+) -> Attempt:
+    """Work that may no longer go on by itself goes to a person."""
+    was = attempt.follow_up
+    if on_limit.awaited(attempt) is None or was.live:
+        return attempt
+    unwanted = was.stopped or issue.labels.among(policy.vetoes)
+    if not unwanted and _may_go_back(record, attempt, issue, seen, policy):
+        return attempt
+    why = on_limit.given_up(attempt)
+    attempt = attempt.following(resumption=None, stopped=was.stopped or why.message)
+    return move(attempt, Trigger.SESSION_STUCK, why, now) if attempt.state is AttemptState.RUNNING else attempt
 
 
 def _is_providers(cause: str, seen: SessionObservation) -> bool:
@@ -137,7 +159,9 @@ def _is_busy(record: IssueRecord, seen: SessionObservation) -> bool:
 def _with_due(attempt: Attempt, due: list[str], quiet: timedelta, now: datetime, *, busy: bool) -> Attempt:
     """Causes that arrive close together make one round. None is sent beside a session that is at work."""
     was = attempt.follow_up
-    due = [] if was.live else due
+    due = [] if was.live else list(dict.fromkeys(due))
+    if resumption := on_limit.awaited(attempt):
+        quiet = max(quiet, resumption.at - now)
     due_at = was.due_at if was.due_at and set(due) <= set(was.due) else now + quiet
     return attempt.following(
         due=tuple(due), due_at=due_at if due and not busy else None, outdated=was.outdated if due else None
@@ -158,6 +182,10 @@ def _standing(
     patience = (was.changed_at or now) + _NO_PROGRESS
     if was.outdated:
         return _Standing(Condition(Reason.WORKFLOW_OUTDATED, was.outdated), stuck=True)
+    if (resumption := on_limit.awaited(attempt)) and not was.live:
+        return _Standing(on_limit.waiting(resumption))
+    if on_unpublished.has_kept_work(attempt):
+        return _Standing(on_unpublished.NOT_PUBLISHED, stuck=True)
     if was.live or (was.due and not unmet):
         why = on_round.revising(was.live) if was.live else Condition(Reason.REVISING, "The agent is being sent back.")
         if was.live and was.live.state == "refused":
@@ -168,9 +196,14 @@ def _standing(
     if close and not was.due:
         return _Standing(Condition(Reason.NEEDS_CLOSE_REVIEW, f"{close} Read it closely."), stuck=True)
     if rules is None:
-        return _Standing(on_pull_request.IN_REVIEW)
+        return _failing_proof(attempt, pull) or _Standing(on_pull_request.IN_REVIEW)
     if not unmet:
-        return _without_causes(attempt, pull, policy, patience, now)
+        standing = _without_causes(attempt, pull, policy, patience, now)
+        if standing.why.reason not in (Reason.READY_FOR_REVIEW, Reason.IN_REVIEW):
+            return standing
+        if standing.why.reason is Reason.READY_FOR_REVIEW and _awaits_proof(attempt, pull, seen, policy, now):
+            return _waiting(Reason.CHECKS_RUNNING, "The run that made it has not reported its result.", patience, now)
+        return _failing_proof(attempt, pull) or standing
     reason, trouble = _REASONS[kind_of(unmet[0])], " ".join(_troubles(pull, rules, unmet))
     if was.due and was.due_at:
         return _Standing(Condition(reason, f"{trouble} The agent is being sent back."))
@@ -185,6 +218,24 @@ def _standing(
         "The agent has been sent back for that already." if sent else "`follow_up` sends no round for that."
     )
     return _Standing(Condition(reason, f"{trouble} {bound}"), stuck=True)
+
+
+def _awaits_proof(attempt: Attempt, pull: PullStatus, seen: SessionObservation, policy: Policy, now: datetime) -> bool:
+    """A run opens its pull request before it leaves its result. A draft may well mean that the proof fails."""
+    session = seen.session
+    if session is None or not seen.capabilities.publishes_work:
+        return False
+    if session.is_working:
+        return pull.draft or attempt.proof is None
+    unread = session.ending not in (None, attempt.ending)
+    return (unread and pull.draft) or awaits_result(attempt, session, policy, now)
+
+
+def _failing_proof(attempt: Attempt, pull: PullStatus) -> _Standing | None:
+    if not (attempt.proof and attempt.proof.verdict == "fails" and attempt.proof.is_about(pull.head)):
+        return None
+    message = "Its pull request is not ready: the project's tests or checks failed on it in the agent's run."
+    return _Standing(Condition(Reason.PROOF_FAILS, message), stuck=True)
 
 
 def _troubles(pull: PullStatus, rules: FollowUpPolicy, unmet: list[str]) -> list[str]:

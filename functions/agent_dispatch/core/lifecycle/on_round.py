@@ -58,16 +58,19 @@ def reserve(
         rounds=(*was.rounds, round_)[-_ROUNDS_KEPT:],
         spent=(*was.spent, *was.due)[-_CAUSES_KEPT:],
         sent=was.sent + 1,
-        automatic_sent=was.automatic_sent + round_.is_automatic,
+        automatic_sent=was.automatic_sent + round_.is_counted,
         due=(),
         due_at=None,
         outdated=None,
         stuck=False,
     )
     if head is None:
-        attempt = move(
-            attempt, Trigger.ANSWER, Condition(Reason.RESUMED, "The agent has the answer, and goes on."), now
+        message = (
+            "The limit has reset, and the agent goes on."
+            if round_.resumes
+            else "The agent has the answer, and goes on."
         )
+        attempt = move(attempt, Trigger.ANSWER, Condition(Reason.RESUMED, message), now)
     else:
         attempt = move(attempt, Trigger.ROUND, revising(round_), now)
     return replace(record, todo=None).with_attempt(attempt)
@@ -91,7 +94,7 @@ def _at_work(record: IssueRecord, attempt: Attempt, session: SessionRecord | Non
         record = replace(record, known_sessions=(*record.known_sessions, session.reference))
     unwanted = not record.open or (bool(attempt.pull_requests) and attempt.own_pull_request is None)
     attempt = replace(attempt, session=awake, resumed_at=now, finished_at=None, dormant=False, cancelling=unwanted)
-    return record.with_attempt(replace(attempt, note=None, outcome=None, fault=None))
+    return record.with_attempt(replace(attempt, note=None, outcome=None, fault=None, resets_at=None))
 
 
 def take_found(record: IssueRecord, marked: list[SessionRecord], now: datetime) -> IssueRecord:
@@ -144,7 +147,7 @@ def given_back(attempt: Attempt) -> Attempt:
         rounds=tuple(earlier),
         spent=tuple(cause for cause in was.spent if cause not in last.causes),
         sent=was.sent - 1,
-        automatic_sent=was.automatic_sent - last.is_automatic,
+        automatic_sent=was.automatic_sent - last.is_counted,
         fingerprint=None,
         expectant=True,
     )

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from agent_dispatch.core.admission.budgets import charged_month, month_of
 from agent_dispatch.core.admission.health import KEY_FAULTS, counts_as_failure
-from agent_dispatch.core.lifecycle import on_pull_request
+from agent_dispatch.core.lifecycle import on_limit, on_pull_request, on_unpublished
 from agent_dispatch.core.lifecycle.on_issue import personal_veto
 from agent_dispatch.core.lifecycle.on_other_sessions import OtherObservation
 from agent_dispatch.core.lifecycle.transitions import Phase, Trigger, Verdict, move, noted, phase_of
@@ -15,7 +15,7 @@ from agent_dispatch.core.model.issue_record import IssueRecord
 from agent_dispatch.core.model.policy import LanePolicy, Policy
 from agent_dispatch.core.model.pull_request import PullStatus
 from agent_dispatch.core.model.reasons import Condition, Reason
-from agent_dispatch.core.model.result import AgentResult, Fault, result_in
+from agent_dispatch.core.model.result import AgentResult, Fault, ReportedProof, result_in
 from agent_dispatch.core.model.session import Capabilities, Session, SessionState
 
 _EMPTY_HANDED = (Reason.NO_PULL_REQUEST, Reason.SESSION_STALLED, Reason.SESSION_MISSING)
@@ -119,7 +119,7 @@ def _refresh(attempt: Attempt, seen: SessionObservation, policy: Policy, now: da
             attempt = replace(attempt, revived_at=now)
         url = session.url or (attempt.session.url if attempt.session else None)
         attempt = replace(
-            _with_charge(attempt, _with_result(attempt, session, seen.result), session, now),
+            _with_charge(attempt, _with_result(attempt, session, seen, now), session, now),
             session=SessionRef(session.id, url, session.state, session.alive),
             takes_replies=seen.capabilities.message or policy.follow_up_on(seen.lane) is not None,
             spend_unit=seen.capabilities.cost_unit,
@@ -137,16 +137,32 @@ def _refresh(attempt: Attempt, seen: SessionObservation, policy: Policy, now: da
     return replace(attempt, cancelling=attempt.cancelling and attempt.is_alive and seen.capabilities.cancel)
 
 
-def _with_result(attempt: Attempt, session: Session, result: AgentResult | None) -> Attempt:
+def _with_result(attempt: Attempt, session: Session, seen: SessionObservation, now: datetime) -> Attempt:
     if session.spend is not None:
         attempt = replace(attempt, spend=(attempt.earlier_spend or 0) + session.spend)
     if session.ending is not None and session.ending == attempt.ending:
         return attempt
-    if result is not None:
-        attempt = _with_cost(replace(attempt, ending=session.ending), result)
-    result = result or result_in(session.note) or AgentResult()
+    result = seen.result or result_in(session.note) or AgentResult()
+    if result.fault == "not_published":  # A run that was run again may still hold its first result.
+        result = replace(result, outcome="failed" if session.state is SessionState.FAILED else "changed")
+    if seen.result is not None:
+        proof = _newest_proof(attempt, session, result, seen.pull)
+        attempt = _with_cost(replace(attempt, ending=session.ending, proof=proof), result)
     fault = result.fault if result.outcome == "failed" else None
-    return replace(attempt, note=result.summary or session.note, outcome=result.outcome, fault=fault)
+    attempt = replace(attempt, note=result.summary or session.note, outcome=result.outcome, fault=fault, resets_at=None)
+    if fault == "usage_limit":
+        return on_limit.reached(attempt, session.id, result.resets_at, min(session.updated_at or now, now))
+    return attempt
+
+
+def _newest_proof(attempt: Attempt, session: Session, result: AgentResult, pull: PullStatus | None) -> ReportedProof:
+    """A round that published nothing leaves the earlier proof."""
+    proof, earlier = result.proof, attempt.proof or ReportedProof()
+    if proof is None:
+        return earlier
+    names_the_head = pull is not None and proof.commit is not None and proof.is_about(pull.head)
+    published = session.state is SessionState.COMPLETED and result.outcome in (None, "changed")
+    return proof if names_the_head or published or session.round is None else earlier
 
 
 def _with_charge(before: Attempt, after: Attempt, session: Session, now: datetime) -> Attempt:
@@ -189,6 +205,8 @@ def _by_session(attempt: Attempt, seen: SessionObservation, policy: Policy, now:
         return _unseen(attempt, seen, policy, now)
     if session.cancelled:
         return Trigger.CANCELLED, Condition(Reason.CANCELLED, "Someone cancelled its session.")
+    if resumption := on_limit.awaited(attempt):
+        return Trigger.LIMIT_REACHED, on_limit.waiting(resumption)
     if why := _by_outcome(attempt, session):
         return Trigger.SESSION_STUCK, why
     if awaits_result(attempt, session, policy, now):
@@ -208,6 +226,8 @@ def _by_session(attempt: Attempt, seen: SessionObservation, policy: Policy, now:
         return Trigger.SESSION_STUCK, Condition(
             Reason.SESSION_STALLED, f"Its session is {session.state} and {how} {limit:g} minutes."
         )
+    if attempt.why.reason is Reason.USAGE_LIMIT:
+        return Trigger.SESSION_WORKS, _RESUMED
     if attempt.state is AttemptState.RUNNING and attempt.why.reason is not Reason.IMPORTED:
         return None
     if attempt.state is AttemptState.RUNNING:
@@ -230,8 +250,10 @@ def has_stalled(attempt: Attempt, seen: SessionObservation, policy: Policy, now:
 
 def _by_outcome(attempt: Attempt, session: Session) -> Condition | None:
     """The agent's word that it changed something counts for nothing: only a pull request shows that."""
+    if attempt.fault == "not_published":
+        return on_unpublished.NOT_PUBLISHED
     if attempt.outcome == "failed":
-        failed = _ATTENTION[SessionState.FAILED]
+        failed = on_limit.given_up(attempt) if attempt.fault == "usage_limit" else _ATTENTION[SessionState.FAILED]
         patch_help = None if attempt.fault in KEY_FAULTS else session.patch_help
         return replace(failed, message=f"{_FAULTS.get(attempt.fault, failed.message)} {patch_help or ''}".strip())
     if attempt.outcome in (None, "changed") or session.state is SessionState.FAILED:

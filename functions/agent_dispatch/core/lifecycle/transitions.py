@@ -39,6 +39,7 @@ class Trigger(StrEnum):
     SESSION_FOUND = "session confirmed or found"
     SESSION_WORKS = "session works"
     SESSION_STUCK = "session asks, fails, stalls or is missing"
+    LIMIT_REACHED = "session waits out a subscription's limit"
     DUPLICATE = "second session found"
     TRANSFERRED = "transferred while an agent had it"
     REVIVED = "cancelled session runs again"
@@ -81,6 +82,7 @@ TABLE: tuple[tuple[tuple[Phase, ...], Trigger, Phase], ...] = (
     ((_P.WAITING, _P.RUNNING), _T.TRANSFERRED, _P.HELD),
     # on_session.py, on_pull_request.py
     (FOLLOWED, _T.SESSION_WORKS, _P.RUNNING),
+    (FOLLOWED, _T.LIMIT_REACHED, _P.RUNNING),
     ((_P.HELD,), _T.REVIVED, _P.RUNNING),
     ((_P.STARTING, *FOLLOWED), _T.SESSION_STUCK, _P.NEEDS_ATTENTION),
     ((_P.STARTING, *FOLLOWED), _T.PULL_REQUEST, _P.IN_REVIEW),

@@ -8,7 +8,7 @@ from typing import Any
 from agent_dispatch.core.model.issue import PullRequest
 from agent_dispatch.core.model.policy import LanePolicy, account_name
 from agent_dispatch.core.model.reasons import Condition
-from agent_dispatch.core.model.result import Fault, Outcome
+from agent_dispatch.core.model.result import Fault, Outcome, ReportedProof
 from agent_dispatch.core.model.rounds import FollowUp
 from agent_dispatch.core.model.session import SessionState
 
@@ -107,6 +107,10 @@ class Attempt:
     #: What the agent reported when its session last ended. Its words are in `note`.
     outcome: Outcome | None = None
     fault: Fault | None = None
+    #: When the limit of `usage_limit` resets, if that can be believed.
+    resets_at: datetime | None = None
+    #: Of the latest work that was published. None until a result has been read.
+    proof: ReportedProof | None = None
     #: The `Session.ending` whose result has been read, and the spend and tokens that it last added.
     ending: str | None = None
     last_figures: str | None = None

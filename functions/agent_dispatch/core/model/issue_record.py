@@ -51,6 +51,7 @@ class PendingCreate:
 
 #: `release` is the removal of the attention or completion label: a retry that never cancels anything.
 Verb = Literal["start", "status", "approve", "reply", "revise", "retry", "release", "cancel", "help"]
+_ASKED_WITH: dict[str, Verb] = {"approve": "approve", "reply": "reply", "publish": "retry"}
 
 
 @dataclass(frozen=True)
@@ -78,12 +79,14 @@ class Message:
     """In the outbox. One to the agent was sent, or is never sent. A notice to a person is retried until it arrives."""
 
     #: A `notice` is dropped if it stops being true before it is posted, and a `mention` is not.
-    kind: Literal["approve", "reply", "notice", "mention"]
+    kind: Literal["approve", "reply", "publish", "notice", "mention"]
     text: str
     at: datetime
     by: str = ""
     #: The same news for a chat. A message with no text goes only there.
     summary: str = ""
+    #: As in `Command`.
+    typed: bool = False
 
     @property
     def is_for_people(self) -> bool:
@@ -227,7 +230,7 @@ class IssueRecord(Stored):
     def request(self) -> tuple[str, Verb] | None:
         """Who asked for what, while that is under way."""
         if message := self.sending:
-            return message.by, "approve" if message.kind == "approve" else "reply"
+            return message.by, _ASKED_WITH[message.kind]
         return (self.command.by, self.command.verb) if self.command else None
 
     @property
@@ -259,7 +262,8 @@ class IssueRecord(Stored):
         if expectant or phase is SessionPhase.STOPPING or (self.others and not self.open):
             return "active"
         if attempt and attempt.state in IN_FLIGHT:
-            return "review" if attempt.state is AttemptState.IN_REVIEW else "active"
+            idle = attempt.state is AttemptState.IN_REVIEW or attempt.why.reason is Reason.USAGE_LIMIT
+            return "review" if idle else "active"
         flagged = attempt is not None and attempt.state is AttemptState.NEEDS_ATTENTION
         if flagged and phase in (SessionPhase.WORKING, SessionPhase.WOKEN):
             return "active"

@@ -31,6 +31,8 @@ class Health:
     #: When the provider last confirmed that it can work in the repository.
     checked_at: datetime | None = None
     outdated: OutdatedWorkflow | None = None
+    #: What its owner should mend, though it works.
+    caution: str | None = None
 
 
 @dataclass(frozen=True)

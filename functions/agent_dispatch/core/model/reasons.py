@@ -42,6 +42,7 @@ class Reason(StrEnum):
     SCAN_INCOMPLETE = "scan_incomplete"
     LANE_FULL = "lane_full"
     LANE_RESTING = "lane_resting"
+    LANE_USAGE_LIMIT = "lane_usage_limit"
     LANE_UNREADABLE = "lane_unreadable"
     LANE_BAD_KEY = "lane_bad_key"
     LANE_NO_CREDIT = "lane_no_credit"
@@ -65,6 +66,7 @@ class Reason(StrEnum):
     ADOPTED = "adopted"
     IMPORTED = "imported"
     RESUMED = "resumed"
+    USAGE_LIMIT = "usage_limit"
     CREATE_UNCONFIRMED = "create_unconfirmed"
     IN_REVIEW = "in_review"
     COMPLETED = "completed"
@@ -76,6 +78,7 @@ class Reason(StrEnum):
     REVISING = "revising"
     CHANGES_REQUESTED = "changes_requested"
     CONFLICTED = "conflicted"
+    PROOF_FAILS = "proof_fails"
     READY_FOR_REVIEW = "ready_for_review"
     NEEDS_CLOSE_REVIEW = "needs_close_review"
 
@@ -94,6 +97,7 @@ class Reason(StrEnum):
     AWAITING_REPLY = "awaiting_reply"
     DECLINED = "declined"
     NO_PULL_REQUEST = "no_pull_request"
+    NOT_PUBLISHED = "not_published"
     PULL_REQUEST_CLOSED = "pull_request_closed"
     REFUSED_REPEATEDLY = "refused_repeatedly"
     PROMPT_TOO_LONG = "prompt_too_long"
@@ -108,6 +112,7 @@ class Reason(StrEnum):
     DISPATCHER_STOPPED = "dispatcher_stopped"
     SWEEP_FAILING = "sweep_failing"
     NOTIFICATION_FAILING = "notification_failing"
+    WORKFLOW_UNSAFE = "workflow_unsafe"
 
     # The store.
     RECORD_UNREADABLE = "record_unreadable"

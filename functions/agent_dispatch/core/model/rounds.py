@@ -5,8 +5,11 @@ from datetime import datetime
 from typing import Literal
 
 #: `sending` stays while the outcome is unknown, and `refused` until a later look has found nothing. `lost` is a round
-#: that was never confirmed or that stalled. `answered` is one that came before any pull request.
-RoundState = Literal["sending", "refused", "running", "pushed", "unchanged", "answered", "lost", "cancelled"]
+#: that was never confirmed or that stalled. `answered` is one that came before any pull request. `limited` met a
+#: subscription's limit, and `unpublished` finished work that could not be pushed.
+RoundState = Literal[
+    "sending", "refused", "running", "pushed", "unchanged", "answered", "lost", "cancelled", "limited", "unpublished"
+]
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Round:
     #: It follows the marker in the round's title and prompt.
     id: str
     state: RoundState
-    #: Such as `ci:SHA`, `conflict:SHA`, `review:ID` and `command:ID`.
+    #: Such as `ci:SHA`, `conflict:SHA`, `review:ID`, `command:ID` and `limit:SESSION`.
     causes: tuple[str, ...]
     began_at: datetime
     #: The commit that it was given. None before any pull request.
@@ -51,8 +54,36 @@ class Round:
         return not any(cause.startswith("command:") for cause in self.causes)
 
     @property
+    def asked_for(self) -> tuple[str, ...]:
+        return tuple(cause for cause in self.causes if not cause.startswith("limit:"))
+
+    @property
+    def resumes(self) -> bool:
+        return self.asked_for != self.causes
+
+    @property
+    def is_counted(self) -> bool:
+        """Towards `max_rounds`."""
+        return self.is_automatic and not self.resumes
+
+    @property
     def is_live(self) -> bool:
         return self.state in ("sending", "refused", "running")
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """The round that goes on with work that a subscription's limit stopped."""
+
+    at: datetime
+    #: Those that the limit has stopped in a row, oldest first.
+    sessions: tuple[str, ...]
+    #: What the stopped round was sent for.
+    carried: tuple[str, ...] = ()
+
+    @property
+    def cause(self) -> str:
+        return f"limit:{self.sessions[-1]}"
 
 
 @dataclass(frozen=True)
@@ -74,6 +105,7 @@ class FollowUp:
     due_at: datetime | None = None
     #: What the lane's workflow lacks for it.
     outdated: str | None = None
+    resumption: Resumption | None = None
 
     #: Its own pull request, as it was last read.
     pull_number: int | None = None

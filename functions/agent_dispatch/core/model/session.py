@@ -47,6 +47,8 @@ class Capabilities:
     lists_in_full: bool = False
     #: A round is a new session on the same branch, and not a further turn of the same one.
     session_per_round: bool = False
+    #: What runs the agent may publish its work, and then tells it so. The prompt says only where the work belongs.
+    publishes_work: bool = False
     #: Whether it is handed screenshots' content, or only their ids because it fetches them from GitHub itself.
     screenshots: Literal["content", "ids"] | None = None
     max_prompt_characters: int = 200_000

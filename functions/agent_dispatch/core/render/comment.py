@@ -10,9 +10,13 @@ from agent_dispatch.core.model.policy import Policy
 from agent_dispatch.core.model.reasons import Reason, clock_time
 from agent_dispatch.core.model.rounds import Round, RoundState
 from agent_dispatch.core.render.amounts import cost
+from agent_dispatch.core.render.proof import shown_proof
 
 STATUS_MARK = "<!-- agent-dispatch:status -->"
 _NOTE_CHARACTERS = 6000
+HOW_TO_PUBLISH = (
+    "Mend the cause, then comment `/agent retry` on the issue. That publishes the kept work without paying again."
+)
 _HEADINGS = {
     AttemptState.RESERVED: "Starting",
     AttemptState.STARTING: "Starting",
@@ -22,7 +26,13 @@ _HEADINGS = {
     AttemptState.DONE: "Done",
 }
 
-_CAUSES = {"ci": "failed checks", "review": "a review", "conflict": "a conflict", "command": "a command"}
+_CAUSES = {
+    "ci": "failed checks",
+    "review": "a review",
+    "conflict": "a conflict",
+    "command": "a command",
+    "limit": "a limit that has reset",
+}
 _ROUND_STATES: dict[RoundState, str] = {
     "sending": "being sent",
     "refused": "refused by the lane",
@@ -32,6 +42,8 @@ _ROUND_STATES: dict[RoundState, str] = {
     "answered": "ended",
     "lost": "never ended",
     "cancelled": "cancelled",
+    "limited": "stopped at the subscription's limit",
+    "unpublished": "not published",
 }
 
 
@@ -86,6 +98,10 @@ def next_step(record: IssueRecord, policy: Policy) -> str | None:
         return how_to_answer(attempt)
     if attempt.why.reason is Reason.DECLINED:
         return "Do it by hand, or change the issue's description and comment `/agent retry`."
+    if attempt.why.reason is Reason.NOT_PUBLISHED:
+        return HOW_TO_PUBLISH
+    if attempt.why.reason is Reason.USAGE_LIMIT:
+        return "You need do nothing."
     match attempt.state:
         case AttemptState.RESERVED | AttemptState.STARTING:
             return "You need do nothing. The dispatcher looks for its session, and never sends the request twice."
@@ -105,6 +121,8 @@ def review_step(attempt: Attempt) -> str:
         return "A person reviews it. Nothing is merged automatically."
     if reason in (Reason.READY_FOR_REVIEW, Reason.NEEDS_CLOSE_REVIEW):
         return "Review it, and merge it if it is right. To send the agent back, comment `/agent revise TEXT`."
+    if reason is Reason.NOT_PUBLISHED:
+        return HOW_TO_PUBLISH
     if not attempt.follow_up.stuck:
         return "You need do nothing. You are mentioned when it is ready or stuck."
     if reason in (Reason.CHECKS_NEED_APPROVAL, Reason.CHECKS_RUNNING, Reason.WORKFLOW_OUTDATED):
@@ -152,6 +170,14 @@ def _facts(attempt: Attempt) -> list[str]:
     return [inert(line) for line in lines]
 
 
+def proof_block(attempt: Attempt) -> str:
+    proof = shown_proof(attempt)
+    if proof is None:
+        return ""
+    details = "\n".join(proof.details)
+    return f"**Proof:** {proof.message}\n{quoted(details) if details else ''}".rstrip()
+
+
 def _answered(answer: Answer) -> str:
     asked = "removed the label" if answer.verb == "release" else f"asked for `{answer.verb}`"
     return inert(f"- {clock_time(answer.at)}, {answer.by} {asked}: {answer.text}")
@@ -171,7 +197,7 @@ def status_comment(record: IssueRecord, policy: Policy) -> str:
     if attempt and record.current_attempt is None:
         blocks.append(inert(f"Last attempt: {attempt.why.message}"))
     elif attempt:
-        blocks.append("\n".join(_facts(attempt)))
+        blocks += ("\n".join(_facts(attempt)), proof_block(attempt))
     if attempt and attempt.note:
         blocks.append(quoted(attempt.note))
     if step := next_step(record, policy):

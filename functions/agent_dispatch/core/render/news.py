@@ -10,12 +10,14 @@ from agent_dispatch.core.model.issue_record import IssueRecord
 from agent_dispatch.core.model.reasons import Condition, Reason
 from agent_dispatch.core.render import comment
 from agent_dispatch.core.render.amounts import some_of
+from agent_dispatch.core.render.proof import shown_proof
 
 _QUOTED_CHARACTERS = 400
 _SUBJECTS_NAMED = 5
 _RETRY = "To try again, comment `/agent retry` on the issue."
 _STEPS = {
     Reason.DECLINED: "Do it by hand, or change the description and comment `/agent retry` on the issue.",
+    Reason.NOT_PUBLISHED: comment.HOW_TO_PUBLISH,
     Reason.PROMPT_TOO_LONG: "Then comment `/agent retry` on the issue.",
     Reason.DUPLICATE_SESSION: "Stop one on the provider's page, or comment `/agent cancel` on the issue to stop both.",
     Reason.SESSION_STALLED: "It is still followed. To stop it, comment `/agent cancel` on the issue.",
@@ -47,6 +49,8 @@ class News:
     step: str
     #: For a chat, where the status comment is not in sight.
     summary: str
+    #: Markdown that ends the comment.
+    evidence: str = ""
 
     @property
     def text(self) -> str:
@@ -54,7 +58,7 @@ class News:
             return ""
         who = "".join(f"@{login}, " for login in dict.fromkeys(filter(None, self.people.values())))
         opening = comment.inert(self.sentence if who else self.sentence[0].upper() + self.sentence[1:])
-        return f"{self.mark}\n{who}{opening} {self.step}".rstrip()
+        return f"{self.mark}\n{who}{opening} {self.step}\n\n{self.evidence}".rstrip()
 
 
 def _mark(kind: str, attempt_id: str, about: str) -> str:
@@ -66,6 +70,11 @@ def _summary(cause: str, said: str | None, step: str, people: Sequence[str | Non
     quote = words and f'The agent said: "{words[:_QUOTED_CHARACTERS]}{"..." * (len(words) > _QUOTED_CHARACTERS)}"'
     who = ", ".join(dict.fromkeys(filter(None, people)))
     return "\n".join(filter(None, (cause, quote, step, who and f"For: {who}")))
+
+
+def _with_proof(cause: str, attempt: Attempt) -> str:
+    proof = shown_proof(attempt)
+    return "\n".join([cause, f"Proof: {proof.message}", *proof.details]) if proof else cause
 
 
 def question(attempt: Attempt, occasion: str, who: str | None, *, plan: bool) -> News:
@@ -93,16 +102,16 @@ def pull_request(attempt: Attempt, url: str, people: Mapping[str, str | None], *
     cause = "Its pull request still waits for a review." if reminder else attempt.why.message
     said = attempt.note if attempt.follow_up.stuck and attempt.follow_up.rounds else None
     more, step = " The agent's words are in the status comment." * bool(said), comment.review_step(attempt)
-    summary = _summary(f"{cause} {url}", said, step, list(people.values()))
-    return News(
-        _mark("mention", attempt.id, " ".join(people)), people, f"{url} needs you. {cause}{more}", step, summary
-    )
+    summary = _summary(_with_proof(f"{cause} {url}", attempt), said, step, list(people.values()))
+    mark = _mark("mention", attempt.id, " ".join(people))
+    return News(mark, people, f"{url} needs you. {cause}{more}", step, summary, comment.proof_block(attempt))
 
 
 def delivery(attempt: Attempt, url: str, who: str | None) -> News:
     """For a pull request that is not followed. GitHub announces it there, so this goes only to a chat."""
     mark = _mark("mention", attempt.id, url)
-    return News(mark, {mark: who}, None, "", _summary(f"The agent has opened {url}", None, "Review it.", [who]))
+    opened = _with_proof(f"The agent has opened {url}", attempt)
+    return News(mark, {mark: who}, None, "", _summary(opened, None, "Review it.", [who]))
 
 
 def trouble(group: Sequence[Trouble], who: str | None) -> News:

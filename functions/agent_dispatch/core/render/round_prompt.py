@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from agent_dispatch.core.model.next_start import Direction
 from agent_dispatch.core.model.pull_request import Check, PullStatus, Review, Thread
 from agent_dispatch.core.model.rounds import Instruction
-from agent_dispatch.core.render.prompt import ASK_OR_DECLINE, directed, fenced, house_rules, plain
+from agent_dispatch.core.render.prompt import ASK_OR_DECLINE, WHO_DELIVERS, directed, fenced, house_rules, plain
 from agent_dispatch.core.text.sanitize import visible_line, visible_text
 
 _CHECKS = 10
@@ -35,6 +35,8 @@ class Evidence:
     rules: str = ""
     #: What its start was given.
     directions: tuple[Direction, ...] = ()
+    #: As in `Capabilities`.
+    lane_publishes: bool = False
 
 
 def _capped(text: str, limit: int) -> str:
@@ -62,6 +64,18 @@ def _details(evidence: Evidence) -> Iterator[str]:
         yield "An unresolved review thread:\n" + fenced(f"{place}\n\n{_capped(remarks, _THREAD_CHARACTERS)}")
 
 
+def _delivery(base: str, evidence: Evidence) -> str:
+    if evidence.lane_publishes:
+        return (
+            f"The change belongs on the same branch, and in no other pull request. {WHO_DELIVERS} Never rewrite the "
+            f"branch's history, never merge the pull request, and never change {base} itself."
+        )
+    return (
+        "Add to the same branch: never rebase or force-push, open no other pull request, never merge it, and never "
+        f"push to {base}."
+    )
+
+
 def revision_prompt(
     opening: str, subject: str, pull: PullStatus, evidence: Evidence, issue: str | None, fits: Callable[[str], bool]
 ) -> str:
@@ -77,8 +91,7 @@ def revision_prompt(
     tail = [
         *house_rules(evidence.rules),
         "Make the smallest change that meets this, and run the relevant tests. Do not weaken a test to make it pass. "
-        f"Add to the same branch: never rebase or force-push, open no other pull request, never merge it, and never "
-        f"push to {base}.",
+        + _delivery(base, evidence),
         ASK_OR_DECLINE,
     ]
     details = [*_details(evidence), *([f"The issue, for reference:\n{fenced(issue)}"] if issue else [])]

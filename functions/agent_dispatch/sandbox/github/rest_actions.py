@@ -237,6 +237,20 @@ def download_artifact(call: RestCall, id: str) -> HttpReply:
     return call.github.storage.redirect(artifact.content)
 
 
+@endpoint("POST", "/actions/runs/{id}/rerun-failed-jobs", "actions", "write")
+def rerun_failed_jobs(call: RestCall, id: str) -> HttpReply:
+    """GitHub documents the 30 days. The refusals' words are a guess."""
+    run = _run(call, id)
+    if run.status != "completed":
+        raise error(403, "This workflow is already running")
+    if run.conclusion == "success":
+        raise error(403, "This workflow run cannot be retried")
+    if call.repo.world.clock.now() - run.created_at > timedelta(days=30):
+        raise error(403, "Unable to retry this workflow run because it was created over a month ago")
+    run.start()
+    return reply({}, 201)
+
+
 @endpoint("POST", "/actions/runs/{id}/(cancel|force-cancel)", "actions", "write")
 def cancel_run(call: RestCall, id: str, verb: str) -> HttpReply:
     run = _run(call, id)
