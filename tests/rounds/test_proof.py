@@ -2,6 +2,7 @@
 
 import pytest
 
+from agent_dispatch.core.render import news
 from tests.onboarding.machine import WORKFLOW, released
 from tests.rounds.story import Story
 
@@ -24,7 +25,8 @@ def explained(story, *options):
 def test_the_verdict_and_what_was_weakened_are_shown_everywhere(world):
     story = delivered(world, verdict="passes", weakened=[GUTTED], summary="No test changed.")
     page = world.cli("report", "--out", "-").out
-    for text in (story.comment, story.mentions[0], explained(story).out, world.cli("status").out, page):
+    chat = news.pull_request(world.record(story.issue).attempt, "", {}, reminder=False).summary
+    for text in (story.comment, story.mentions[0], chat, explained(story).out, world.cli("status").out, page):
         assert "Proof:" in text and "passes" in text and f"Weakened: {GUTTED}" in text
     proof = explained(story, "--json").json["proof"]
     assert (proof["verdict"], proof["weakened"], proof["commit"]) == ("passes", [GUTTED], story.pull.sha)

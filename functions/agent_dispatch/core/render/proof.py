@@ -42,5 +42,5 @@ def shown_proof(attempt: Attempt) -> ShownProof | None:
     message = f"`{proof.verdict}`. {_MEANINGS[proof.verdict]}"
     if outdated:
         message = f"outdated. It was `{proof.verdict}` for the earlier commit {(proof.commit or '')[:7]}."
-    cut = [f"and {proof.more_weakened:,} more, which the pull request lists."] if proof.more_weakened else []
+    cut = [f"and {proof.more_weakened:,} more, not shown here."] if proof.more_weakened else []
     return ShownProof(proof.verdict, message, proof.commit, outdated, proof.summary, (*proof.weakened, *cut))
