@@ -22,6 +22,7 @@ from agent_dispatch.cli import (
     mcp,
     operating,
     prompt,
+    prove,
     routing,
     serving,
     sessions,
@@ -47,7 +48,7 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
 
 
 # In the order of the help page.
-_add("Dispatch", demo.demo, serving.serve, dispatching.sweep, dispatching.reconcile, routing.route)
+_add("Dispatch", demo.demo, serving.serve, dispatching.sweep, dispatching.reconcile, routing.route, prove.prove)
 _add("Set up", init.init)
 templates.register(app)
 _add("Set up", checking.check, setup.setup, doctor.doctor)

@@ -17,13 +17,14 @@ _FUNCTION = re.compile(r"\b(?:fn|void|fun|func|Task) +(\w+|`[^`]+`)")
 _DECORATORS = ("@", "#[", "[")
 _SKIP = re.compile(
     r"\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail|importorskip)\(|@(?:unittest\.)?(?:skip|expectedFailure)"
-    r"|\bskipTest\(|\bSkipTest\b|\b(?:it|test|describe|suite|context|t|this)\.(?:skip|todo|only|failing|fixme)"
+    r"|\bskipTest\(|\bSkipTest\b|\b(?:it|test|describe|suite|context|t|this)\.(?:skip|todo|failing|fixme)"
     r"|\bx(?:it|test|describe)[( ]|\b(?:skip|todo): *(?:true|['\"])|\b[tb]\.Skip(?:f|Now)?\(|^//go:build |#\[ignore"
     r"|@(?:Disabled|Ignore)|\bDISABLED_|GTEST_SKIP|markTestSkipped|\(Skip *=",
     re.MULTILINE,
 )
+_ONLY = re.compile(r"\b(?:(?:it|test|describe|suite|context)\.only|fit|fdescribe)[( ] *['\"`]")
 _INLINE_START = re.compile(r"^[ \t]*(?:#\[cfg\(test\)\]|#\[test\]|test \"|if \(import\.meta\.vitest\))", re.MULTILINE)
-_DOCTEST = re.compile(r"^[ \t]*(?:>>>|iex>) .*(?:\n[ \t]*(?!\"\"\"|''')\S.*)*", re.MULTILINE)
+_DOCTEST = re.compile(r"^[ \t]*(?:>>>|iex>) .*(?:\n[ \t]*(?!\"\"\"|'''|```)\S.*)*", re.MULTILINE)
 _RUST_DOCTEST = re.compile(r"^[ \t]*//[/!].*\bassert.*", re.MULTILINE)
 
 
@@ -48,14 +49,18 @@ def definitions(text: str) -> list[Definition]:
 
 
 def skips_in(text: str) -> int:
-    """Marks such as `.only` count, since they skip every other test."""
     return len(_SKIP.findall(text))
+
+
+def focuses_in(text: str) -> int:
+    """Marks such as `.only`, which skip every other test."""
+    return len(_ONLY.findall(text))
 
 
 def inline_tests(path: str, text: str) -> str:
     """The tests in a file of code."""
     parts = []
-    if path.endswith((".py", ".ex")):
+    if path.endswith((".py", ".ex", ".rst", ".md", ".txt")):
         parts += _DOCTEST.findall(text)
     if path.endswith(".rs"):
         parts += _RUST_DOCTEST.findall(text)

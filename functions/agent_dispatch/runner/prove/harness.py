@@ -20,7 +20,9 @@ _is_test_configuration = path_matcher(
 )
 #: These matter only where a command calls the tool.
 _FILE_OF_TOOL = {"tox": "tox.ini", "nox": "noxfile.py"}
-_SCRIPT = re.compile(r"(?:^|[;&|(]|\b(?:sh|bash|python[\d.]*|node|ruby|perl|source) )[ \t]*(?:\./)?([\w./-]+)", re.M)
+_SCRIPT = re.compile(
+    r"(?:^|[;&|(]|\b(?:sh|bash|python[\d.]*|node|ruby|perl|source) )[ \t]*(?:\./)?(?=([\w./-]+))", re.M
+)
 _ABOUT_TESTS = re.compile(r"(?<![a-z])(?:py|c|auto|doc)?test|Test|surefire|\bcheck\b")
 _PACKAGE_KEYS = ("jest", "mocha", "ava", "tap", "c8", "nyc")
 

@@ -26,12 +26,14 @@ _SOME_TESTS = re.compile(
     r"|^(ok|FAIL)\s(?!.*\[no tests to run\])",
     re.MULTILINE,
 )
+_UNITTEST_TOTALS = re.compile(r"^Ran (\d+) tests? in \S+\n\nOK \(skipped=(\d+)\)", re.MULTILINE)
 _DID_NOT_LOAD = re.compile(
     r"\b(ImportError|ModuleNotFoundError|LoadError)(:| while)|^collection failure$|errors? during collection"
-    r"|Cannot find (module|package)|ERR_MODULE_NOT_FOUND|does not provide an export named|Named export .{1,99} not found"
-    r"|Failed to (resolve import|load url)|error TS\d+|Test suite failed to run"
-    r"|\[(build|setup) failed\]|^error\[E\d+\]|could not compile|cannot find symbol|COMPILATION ERROR|Compilation failed"
-    r"|Unresolved reference|error CS\d+|undefined reference to|Undefined symbols|:\d+:(\d+:)? (fatal )?error: ",
+    r"|Cannot find (module|package)|ERR_MODULE_NOT_FOUND|does not provide an export named"
+    r"|Named export .{1,99} not found|Failed to (resolve import|load url)|error TS\d+|Test suite failed to run"
+    r"|\[(build|setup) failed\]|^error\[E\d+\]|could not compile|cannot find symbol|COMPILATION ERROR"
+    r"|Compilation failed|Unresolved reference|error CS\d+|undefined reference to|Undefined symbols"
+    r"|\.(c|cc|cpp|h|hpp|swift|zig):\d+:\d+: (fatal )?error: ",
     re.MULTILINE,
 )
 #: These may be real faults too, so they count only for a name that the change brings.
@@ -134,4 +136,6 @@ def lacks_something_new(text: str, new_names: Set[str]) -> bool:
 
 
 def _says_no_tests(output: str) -> bool:
+    if (totals := _UNITTEST_TOTALS.search(output)) and totals[1] == totals[2]:
+        return not _SOME_TESTS.search(output.replace(totals[0], ""))
     return bool(_NO_TESTS.search(output)) and not _SOME_TESTS.search(output)

@@ -19,7 +19,7 @@ Steps = Generator[Request, Trial, _T]
 _MAX_NAMED_FAILURES = 10
 _OUTPUT_START, _OUTPUT_END = 2000, 8000
 _NO_COMMAND = "No test was run, because .github/agent-dispatch.yml has no `test` command."
-_ONLY_MISSING = "Without the change, the tests only fail to import or compile something new, which shows no fix."
+_ONLY_MISSING = "Without the change, they fail to import or compile something new, which shows no fix."
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def _verdict(change: Change, settings: RunnerSettings, first: Trial) -> Steps[Fi
     suspects = tuple(command for command, outcome in first.items() if outcome.ending not in ("passed", "stopped"))
     base = (yield Request("base", suspects)) if suspects else {}
     if blamed := {c: names for c in suspects if (names := _new_failures(first[c], base[c], change)) is not None}:
-        return (yield from _confirm_failure(blamed, first))
+        return (yield from _confirm_failure(blamed, first, base))
     for command, outcome in first.items():
         if hidden := _why_unknown(command, outcome, base.get(command)):
             return Finding("unknown", hidden)
@@ -69,8 +69,11 @@ def _new_failures(change: Outcome, base: Outcome, edits: Change) -> Set[str] | N
         return change.failed
     if base.ending == "no_tests":
         return change.failed or None
-    if not base.failed:
+    if not base.report:
         return None
+    if not change.report:
+        never_started = change.ending == "no_tests" or lacks_something_new(change.output, edits.new_names)
+        return frozenset() if never_started and base.passed else None
     names = change.failed & (base.passed | base.skipped)
     vanished = [base.report[name] for name in base.failed - change.report.keys()]
     # A file that did not load on the base may have held any test, passing or not.
@@ -80,7 +83,7 @@ def _new_failures(change: Outcome, base: Outcome, edits: Change) -> Set[str] | N
     return names or None
 
 
-def _confirm_failure(blamed: Mapping[Command, Set[str]], first: Trial) -> Steps[Finding]:
+def _confirm_failure(blamed: Mapping[Command, Set[str]], first: Trial, base: Trial) -> Steps[Finding]:
     again = yield Request("change", tuple(blamed))
     confirmed = {
         command: names & again[command].failed
@@ -88,9 +91,9 @@ def _confirm_failure(blamed: Mapping[Command, Set[str]], first: Trial) -> Steps[
         if _fails_again(first[command], again[command], names)
     }
     if confirmed:
-        sentences = [_failure_in_words(command, first[command], names) for command, names in confirmed.items()]
-        failures = [_for_the_agent(command, first[command], names) for command, names in confirmed.items()]
-        return Finding("fails", " ".join(sentences[:3]), failure="\n\n".join(failures[:3]))
+        sentences = {c: _failure_in_words(c, first[c], base[c], names) for c, names in confirmed.items()}
+        failures = [f"{sentences[c]}\n\n{_for_the_agent(c, first[c], names)}" for c, names in confirmed.items()]
+        return Finding("fails", " ".join([*sentences.values()][:3]), failure="\n\n".join(failures[:3]))
     command = next(iter(blamed))
     if again[command].ending not in ("passed", "failed"):
         summary = f"{_called(command)} {first[command].what}, but on a second run it {again[command].what}."
@@ -146,7 +149,7 @@ def _need_for_the_fix(change: Change, settings: RunnerSettings, fixed: Outcome, 
         doubt = "Without the change they failed once and not again, which is flaky and no proof."
         return Finding("passes", f"{passing} {doubt}", flaky=((tree, test),))
     if names := names & again.failed:
-        summary = f"{passing} Without the change, {counted(len(names), 'test')} of those would fail."
+        summary = f"{passing} Without the change, {len(names):,} of them would fail."
         return Finding("proved", summary, tuple(sorted(names)))
     files = tuple(edit.path for edit in change.tests if edit.new)
     return Finding("proved", f"{passing} Without the change, they fail.", files)
@@ -194,14 +197,14 @@ def _called(command: Command) -> str:
     return f"The check `{short(command.script)}`" if command.key == "checks" else f"`{command.key}`"
 
 
-def _failure_in_words(command: Command, outcome: Outcome, names: Set[str]) -> str:
+def _failure_in_words(command: Command, outcome: Outcome, base: Outcome, names: Set[str]) -> str:
     if names:
         return f"The change fails {counted(len(names), 'test')} that the base does not: {some(names)}."
-    return f"{_called(command)} {outcome.what}, and passes on the base."
+    return f"{_called(command)} {outcome.what}. On the base it {base.what}."
 
 
 def _for_the_agent(command: Command, outcome: Outcome, names: Set[str]) -> str:
-    parts = [_failure_in_words(command, outcome, names), f"The command, run on a clean checkout:\n{command.script}"]
+    parts = [f"The command, run on a clean checkout:\n{command.script}"]
     parts += [f"{short(name)}\n{outcome.report[name].detail[:1000]}" for name in sorted(names)[:_MAX_NAMED_FAILURES]]
     if others := outcome.failed - names:
         parts.append(f"These fail too, but nothing shows that the change is the cause: {some(others, 10)}.")

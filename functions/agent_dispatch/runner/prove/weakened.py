@@ -1,13 +1,15 @@
 """Lists the ways in which a change asks less of the code than the base's tests did."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from agent_dispatch.core.model.runner_settings import RunnerSettings
 from agent_dispatch.runner.prove.change import Change, Edit, is_named_as_test
-from agent_dispatch.runner.prove.definitions import definitions, inline_tests, skips_in
+from agent_dispatch.runner.prove.definitions import Definition, definitions, focuses_in, inline_tests, skips_in
 from agent_dispatch.runner.prove.harness import harness_changes
+from agent_dispatch.runner.prove.junit import Case
 from agent_dispatch.runner.prove.outcome import Outcome
 from agent_dispatch.runner.prove.words import short, some
 
@@ -20,10 +22,18 @@ class _Read:
 
     deleted: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+    #: Every test that the changed files had.
+    titles: set[str] = field(default_factory=set)
     renamed: set[str] = field(default_factory=set)
     deleted_files: list[str] = field(default_factory=list)
     #: Those with a new skip that belongs to no one test.
     skipping_files: list[str] = field(default_factory=list)
+
+    def title(self, case: Case) -> str:
+        """The name that the source has. A report may put its groups before it, or its parameters after it."""
+        words = case.short_name.split(" ")
+        candidates = [*(" ".join(words[start:]) for start in range(len(words))), re.split(r"[\[(/]", words[0])[0]]
+        return next((name for name in candidates if name in self.titles), case.short_name)
 
 
 def weakened(change: Change, settings: RunnerSettings, new: Outcome | None, old: Outcome | None) -> tuple[str, ...]:
@@ -32,9 +42,9 @@ def weakened(change: Change, settings: RunnerSettings, new: Outcome | None, old:
     deleted = [f"{name} in {path}" for name, path in read.deleted.items() if path not in read.deleted_files]
     skipped = [f"{name} in {path}" for name, path in read.skipped.items()]
     if new and old and (new.report or new.ending == "no_tests"):
-        known = read.deleted.keys() | read.renamed
-        deleted += [name for name in _gone(new, old) if _function(old, name) not in known]
-        skipped += [n for n in new.skipped & (old.passed | old.failed) if _function(old, n) not in read.skipped]
+        deleted += _gone(new, old, read)
+        newly_skipped = new.skipped & (old.passed | old.failed)
+        skipped += [name for name in newly_skipped if read.title(old.report[name]) not in read.skipped]
     inline = [edit.path for edit in change.code if _alters_inline_tests(edit)]
     return (
         *_changed_expectations(change, new, old),
@@ -56,10 +66,12 @@ def _each(sentence: str, names: Collection[str]) -> list[str]:
 
 def _changed_expectations(change: Change, new: Outcome | None, old: Outcome | None) -> list[str]:
     edited = [edit.path for edit in change.tests if _alters_what_was_there(edit)]
+    unchecked = _each("Existing tests in {} were changed, and whether they would have failed is unchecked.", edited)
     if new is None or old is None or old.ending in ("stopped", "could_not_run"):
-        return _each("Existing tests in {} were changed, and whether they would have failed is unchecked.", edited)
+        return unchecked
     if old.failed:
-        return _each("The existing test {} would have failed, had the tests not been changed.", _broken(new, old))
+        broken = _each("The existing test {} would have failed, had the tests not been changed.", _broken(new, old))
+        return unchecked if old.stopped_early and not broken else broken
     if old.ending != "failed" or (new.ending == "failed" and old.report):
         return []
     files = edited or [edit.path for edit in change.tests]
@@ -68,30 +80,26 @@ def _changed_expectations(change: Change, new: Outcome | None, old: Outcome | No
 
 def _broken(new: Outcome, old: Outcome) -> list[str]:
     moved_and_failing = {new.report[name].short_name for name in new.failed - old.report.keys()}
-    return [name for name in old.failed - new.failed if old.report[name].short_name not in moved_and_failing]
+    no_longer_failing = old.failed & new.passed if new.stopped_early else old.failed - new.failed
+    return [name for name in no_longer_failing if old.report[name].short_name not in moved_and_failing]
 
 
-def _gone(new: Outcome, old: Outcome) -> Iterator[str]:
-    """A test that turns up in another class or file has only moved."""
+def _gone(new: Outcome, old: Outcome, read: _Read) -> Iterator[str]:
+    """Those that the text did not show. A test that turns up in another group or file has only moved."""
     if new.stopped_early:
         return
-    arrived = Counter(new.report[name].short_name for name in new.report.keys() - old.report.keys())
+    arrived = Counter(read.title(new.report[name]) for name in new.report.keys() - old.report.keys())
     for name in sorted(old.passed - new.report.keys()):
-        arrived[old.report[name].short_name] -= 1
-        if arrived[old.report[name].short_name] < 0:
+        title = read.title(old.report[name])
+        if title not in read.deleted and title not in read.renamed and not _take(arrived, title):
             yield name
-
-
-def _function(outcome: Outcome, name: str) -> str:
-    """The name as the source has it, without pytest's or JUnit's parameters."""
-    short_name = outcome.report[name].short_name
-    function = short_name.partition("[")[0].partition("(")[0].partition("/")[0]
-    return function if function.isidentifier() else short_name
 
 
 def _read(change: Change) -> _Read:
     read = _Read()
-    pairs = [(edit, definitions(edit.old_text), definitions(_text_of_tests(edit))) for edit in change.tests]
+    readable = [edit for edit in change.tests if edit.new is None or edit.new.text is not None]
+    pairs = [(edit, definitions(edit.old_text), definitions(_text_of_tests(edit))) for edit in readable]
+    read.titles = {test.name for _, before, _ in pairs for test in before}
     # What a file gains may be what another lost, under the same name or with the same body.
     names: Counter[str] = Counter()
     bodies: Counter[str] = Counter()
@@ -114,12 +122,20 @@ def _read(change: Change) -> _Read:
         if not _is_still_a_test(edit) and lost == len(before):
             read.deleted_files.append(edit.old.path)
 
+    for edit, before, after in pairs:
         skips = {test.name: test.skips for test in sorted(before, key=lambda test: test.skips)}
         read.skipped |= {test.name: edit.path for test in after if test.skips > skips.get(test.name, test.skips)}
-        outside_before = skips_in(edit.old_text) - sum(test.skips for test in before)
-        if skips_in(_text_of_tests(edit)) - sum(test.skips for test in after) > max(outside_before, 0):
+        if _skips_many(edit, before, after):
             read.skipping_files.append(edit.path)
     return read
+
+
+def _skips_many(edit: Edit, before: list[Definition], after: list[Definition]) -> bool:
+    if focuses_in(edit.new_text) > focuses_in(edit.old_text):
+        return True
+    outside_before = skips_in(edit.old_text) - sum(test.skips for test in before)
+    outside_after = skips_in(_text_of_tests(edit)) - sum(test.skips for test in after)
+    return edit.old is not None and outside_after > max(outside_before, 0)
 
 
 def _take(stock: Counter[str], item: str) -> bool:
