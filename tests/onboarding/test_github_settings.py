@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from agent_dispatch.core.model.settings_file import PATH as SETTINGS
 from tests.app.helpers import use_app
 from tests.onboarding.machine import WORKFLOW
 from tests.support.processes import BIN
@@ -27,12 +28,15 @@ def left(result):
 @pytest.mark.parametrize("default", ["read", "write"])
 def test_yes_sets_the_secret_and_the_setting_once(keyed, world, default):
     keyed.github.default_workflow_permissions = default
+    keyed.write("Cargo.toml")
     result = keyed.run("init", "claude", "--yes")
     assert (result.code, keyed.github.secrets) == (0, {"ANTHROPIC_API_KEY": KEY})
     assert (keyed.github.can_approve_pull_request_reviews, keyed.github.default_workflow_permissions) == (True, default)
     assert KEY not in result.out + result.err
-    assert all(words in result.out for words in ("push it to main", "AGENT_PR_TOKEN", "`agent-dispatch serve`"))
+    assert all(words in result.out for words in ("push them to main", "AGENT_PR_TOKEN", "`agent-dispatch serve`"))
     world.repo.files[WORKFLOW] = keyed.workflow.read_text()
+    assert f"Commit {SETTINGS}, and push it to main." in left(keyed.run("init", "--json"))
+    world.repo.files[SETTINGS] = (keyed.clone / SETTINGS).read_text()
     world.forget_calls()
     again = keyed.run("init", "--yes", "--json").json["left"]
     assert world.writes == [] and [task.partition(":")[0] for task in again] == ["Optional", "Start the dispatcher"]

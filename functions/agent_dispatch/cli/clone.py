@@ -1,11 +1,15 @@
 """The git clone that a command is run in."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from agent_dispatch.cli.programs import output_of
 from agent_dispatch.github.addresses import Address, parse_address, serves
+
+#: Of a manifest or lock file. Only the first lines of a lock file matter.
+_READ_CHARACTERS = 2**20
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,13 @@ class Clone:
     def files(self) -> list[str]:
         """Those that a runner's checkout has, or will have once they are committed."""
         listed = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        return [name for name in listed.split("\0") if name]
+        return [name for name in listed.split("\0") if name and (self.root / name).is_file()]
+
+    def read(self, name: str) -> str:
+        """The start of one of `files`, or nothing if it cannot be read."""
+        with suppress(OSError), (self.root / name).open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(_READ_CHARACTERS)
+        return ""
 
     def repository(self, api: str) -> str | None:
         """That of `origin`, or else the only one that the remotes name on this GitHub."""

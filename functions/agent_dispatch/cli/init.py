@@ -1,7 +1,6 @@
 """`init`: make a repository ready for the Actions lane."""
 
 import sys
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -11,22 +10,20 @@ import typer
 from agent_dispatch.base.errors import ConfigError, DispatchError
 from agent_dispatch.base.logs import printable, redact
 from agent_dispatch.bootstrap.policies import load_policies
-from agent_dispatch.cli.clone import Clone
 from agent_dispatch.cli.login import personal_auth
 from agent_dispatch.cli.options import AsJson, Outside, World, Yes
 from agent_dispatch.cli.output import print_json, say, tell
+from agent_dispatch.core.model import settings_file
 from agent_dispatch.core.model.patterns import matching
 from agent_dispatch.core.model.policy import Policy
 from agent_dispatch.github.addresses import api_url, site_url
-from agent_dispatch.onboarding import workflow_file
+from agent_dispatch.onboarding import files, settings_plan, summary, workflow_file
 from agent_dispatch.onboarding.checklist import Checklist
-from agent_dispatch.onboarding.install_steps import install_steps
+from agent_dispatch.onboarding.project import detect
 from agent_dispatch.onboarding.repository_settings import RepositorySettings
 from agent_dispatch.workflows import AGENTS, Agent
 
 _AGENT_HELP = f"One of {', '.join(AGENTS)}. Default: that of the existing workflow, or else claude."
-#: Of a manifest or lock file. Only the first lines of a lock file matter.
-_READ_CHARACTERS = 2**20
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ def init(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """In a clone: write or update the agent's workflow, offer to set what it needs on GitHub, and say what is left."""
+    """In a clone: write the agent's workflow and its settings, offer to set up GitHub, and say what is left."""
     asked, api = None if agent is None else workflow_file.agent_named(agent), api_url(world.settings)
     clone, dispatch = world.clone(), load_policies(world.settings).dispatch
     if clone is None:
@@ -62,24 +59,33 @@ def init(
     # The file goes into this clone, so its remote comes before a GITHUB_REPOSITORY that may be meant for another.
     remote = clone.repository(api)
     name = world.repository(repo) if repo is not None else remote or next(iter(world.named([])), None)
-    planned = _plan(clone, asked)
+    project = detect(clone.files(), clone.read)
+    settings = settings_plan.plan(files.content_of(clone.root, settings_file.PATH), project)
+    planned = workflow_file.plan(workflow_file.read(clone.root), asked, project, settings)
 
     done: list[str] = []
+    show = tell if as_json else say
 
     def announce(message: str) -> None:
         done.append(message)
-        (tell if as_json else say)(message)
+        show(message)
 
     user = _Terminal(yes, sys.stdin is not None and sys.stdin.isatty())
     checklist = Checklist(user, announce, site_url(api), name)
-    _write(clone.root, planned, checklist)
+    _write_settings(clone.root, settings, checklist)
+    for line in summary.of_commands(project, settings):
+        show(line)
+    _write_workflow(clone.root, planned, checklist)
+    for line in summary.of_toolchains(planned.toolchains):
+        show(line)
     if name and remote and name.lower() != remote.lower():
         tell(f"This is a clone of {remote}, and the settings are those of {name}.")
     _connect(world, checklist)
-    checklist.go_through(planned.agent, world.settings, planned.text)
+    checklist.go_through(planned.agent, world.settings, _to_commit(planned, settings))
     left = [redact(task) for task in (*checklist.left, *_to_run(world, dispatch, planned.agent, name, remote))]
     if as_json:
-        print_json({"repository": name, "agent": planned.agent.name, "done": done, "left": left})
+        chosen = summary.as_data(project, settings)
+        print_json({"repository": name, "agent": planned.agent.name, "done": done, "left": left, "project": chosen})
     else:
         say("\nLeft to do:", "bold")
         for number, task in enumerate(left, 1):
@@ -89,16 +95,16 @@ def init(
     raise typer.Exit(1 if checklist.failed else 0)
 
 
-def _plan(clone: Clone, asked: str | None) -> workflow_file.WorkflowPlan:
-    def read(name: str) -> str:
-        with suppress(OSError), (clone.root / name).open(encoding="utf-8-sig", errors="replace") as file:
-            return file.read(_READ_CHARACTERS)
-        return ""
+def _write_settings(root: Path, planned: settings_plan.SettingsPlan, checklist: Checklist) -> None:
+    if planned.added:
+        files.write(root, settings_file.PATH, planned.content)
+        checklist.announce(f"Wrote {', '.join(f'`{key}`' for key in planned.added)} to {settings_file.PATH}.")
+    elif planned.kept:
+        checklist.announce(f"{settings_file.PATH} is left as it is.")
+    checklist.left += planned.left
 
-    return workflow_file.plan(workflow_file.read(clone.root), asked, install_steps(clone.files(), read))
 
-
-def _write(root: Path, planned: workflow_file.WorkflowPlan, checklist: Checklist) -> None:
+def _write_workflow(root: Path, planned: workflow_file.WorkflowPlan, checklist: Checklist) -> None:
     copy = workflow_file.write(root, planned) if planned.writes else None
     checklist.announce(planned.message)
     if copy:
@@ -106,8 +112,12 @@ def _write(root: Path, planned: workflow_file.WorkflowPlan, checklist: Checklist
             f"Only the install steps were carried over, and no other edit. The old workflow is kept as {copy}: "
             "copy what you still need, and delete it."
         )
-    if planned.left:
-        checklist.left.append(planned.left)
+    checklist.left += planned.left
+
+
+def _to_commit(workflow: workflow_file.WorkflowPlan, settings: settings_plan.SettingsPlan) -> dict[str, str]:
+    texts = {workflow_file.PATH: workflow.text, settings_file.PATH: settings.content.decode(errors="replace")}
+    return {path: text for path, text in texts.items() if text}
 
 
 def _connect(world: Outside, checklist: Checklist) -> None:

@@ -1,6 +1,6 @@
 """What a repository needs on GitHub. Each item is found done, is done with the user's consent, or is left to them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -9,10 +9,10 @@ from agent_dispatch.base.errors import ConfigError, DispatchError
 from agent_dispatch.base.logs import remember_secret
 from agent_dispatch.base.settings import Settings
 from agent_dispatch.onboarding.repository_settings import MAX_SECRET_BYTES, RepositorySettings
-from agent_dispatch.onboarding.workflow_file import PATH
 from agent_dispatch.workflows import Agent
 
 _PR_TOKEN = "AGENT_PR_TOKEN"
+_SUBSCRIPTION = "CLAUDE_CODE_OAUTH_TOKEN"
 _SETTING = '"Allow GitHub Actions to create and approve pull requests"'
 
 
@@ -37,7 +37,8 @@ class Checklist:
     #: Whether a change that the user agreed to was not made.
     failed: bool = False
 
-    def go_through(self, agent: Agent, settings: Settings, workflow: str) -> None:
+    def go_through(self, agent: Agent, settings: Settings, files: Mapping[str, str]) -> None:
+        """`files` has the text of each file that must be on the default branch, by its path."""
         secrets, problem = None, ""
         try:
             secrets = self.github.secret_names() if self.github else None
@@ -54,7 +55,7 @@ class Checklist:
             )
         else:
             self._pull_request_setting()
-        self._push(workflow)
+        self._push(files)
         if not has_token:
             self.left.append(
                 "Optional: CI on an agent's pull request waits until someone with write access approves it. To let it "
@@ -82,19 +83,22 @@ class Checklist:
             value = settings.secret(name) or ""
         else:
             name = agent.secrets[0]
-            value = self.user.secret(f"To set the secret {name} in {self.name}, paste the key (Enter skips)").strip()
+            what = "the key, or the token from `claude setup-token`" if _SUBSCRIPTION in agent.secrets else "the key"
+            value = self.user.secret(f"To set the secret {name} in {self.name}, paste {what} (Enter skips)").strip()
             if not value:
                 return None
             remember_secret(value)
-            if value.startswith("sk-ant-oat") and "CLAUDE_CODE_OAUTH_TOKEN" in agent.secrets:
-                name = "CLAUDE_CODE_OAUTH_TOKEN"  # A subscription's token does not work as an API key.
+            if value.startswith("sk-ant-oat") and _SUBSCRIPTION in agent.secrets:
+                name = _SUBSCRIPTION  # A subscription's token does not work as an API key.
         if not (0 < len(value) <= MAX_SECRET_BYTES and value.isascii() and value.isprintable() and " " not in value):
             raise ConfigError(f"The value for {name} is empty, is over 48 KB, or holds a character that no key has.")
         return name, value
 
     def _leave_secret(self, agent: Agent, problem: str = "") -> None:
-        others = "".join(f" (or {name})" for name in agent.secrets[1:])
-        self._leave(f"Add the model's key as a secret: {self._set_command(agent.secrets[0])}{others}", problem)
+        task = f"Add the model's key as a secret: {self._set_command(agent.secrets[0])}"
+        if _SUBSCRIPTION in agent.secrets:
+            task += f"\nA subscription works too: run `claude setup-token`, and add its token as {_SUBSCRIPTION}."
+        self._leave(task, problem)
 
     def _pull_request_setting(self) -> None:
         problem, agreed = "", False
@@ -110,12 +114,19 @@ class Checklist:
         where = f"at {self.site}/{self.name}/settings/actions" if self.name else "in Settings > Actions > General"
         return self._leave(f"Turn on {_SETTING} {where}", problem)
 
-    def _push(self, workflow: str) -> None:
+    def _push(self, files: Mapping[str, str]) -> None:
         branch = self.github.repository.default_branch if self.github else "the default branch"
+        waiting = [path for path, text in files.items() if not self._is_pushed(path, text)]
+        if waiting:
+            them = "them" if len(waiting) > 1 else "it"
+            return self._leave(f"Commit {' and '.join(waiting)}, and push {them} to {branch}.")
+        return self.announce(f"The workflow {'and its settings are' if len(files) > 1 else 'is'} on {branch}.")
+
+    def _is_pushed(self, path: str, text: str) -> bool:
         with suppress(DispatchError):
-            if self.github and (self.github.file(PATH) or "").replace("\r\n", "\n") == workflow:
-                return self.announce(f"The workflow is on {branch}.")
-        return self._leave(f"Commit {PATH}, and push it to {branch}.")
+            if self.github:
+                return _plain(self.github.file(path) or "") == _plain(text)
+        return False
 
     def _set_command(self, secret: str) -> str:
         host = "" if self.site == "https://github.com" else f"{self.site.partition('://')[2]}/"
@@ -123,3 +134,7 @@ class Checklist:
 
     def _leave(self, task: str, problem: str = "") -> None:
         self.left.append(f"{task}\n{problem}" if problem else task)
+
+
+def _plain(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")

@@ -1,31 +1,36 @@
 """Takes an existing workflow apart into the user's install steps and the rest."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import pairwise
+from textwrap import indent
 
 from agent_dispatch.workflows import INSTALL_END, INSTALL_START, VERSION, Identity, render
 
-#: Version 1 has no marks. These are its own comments between the checkout and the agent's first step.
-_FIRST_COMMENTS = (
-    "# Install your project's dependencies here, so that the agent can run the tests.",
-    "# Codex cannot do it: its sandbox has no network, and sudo is gone once it starts.",
-    "# Files that this leaves in the working tree enter the patch unless .gitignore covers them.",
-    "# Codex has no turn limit. The nearest bound is this token budget, at which it stops with an error.",
-    "# The setting is experimental, so check it when you change codex-version.",
-)
-_CHECKOUT = re.compile(r"(?m)^[ -]+uses: ['\"]?actions/checkout@")
-_AGENT_STEP = re.compile(
-    r"(?m)^[ -]+(name: ['\"]?(Run the agent|Limit the agent's tokens)['\"]?$"
-    r"|uses: ['\"]?(anthropics/claude-code-action|openai/codex-action|google-github-actions/run-gemini-cli)@)"
-)
 #: The `_digest` of all but the install steps in each earlier version, which this release can no longer generate.
 _UNEDITED = {
-    ("claude", 1): "d79d864f15c0ac14",
-    ("codex", 1): "d60e7e4658a0fee0",
-    ("gemini", 1): "ee1f4b303d088d9d",
+    ("claude", 2): "a5cf9a9a023fa856",
+    ("codex", 2): "aee9823d2f525f8d",
+    ("gemini", 2): "4e633b9bf23c0275",
+    ("opencode", 2): "44f335afe2e99c65",
 }
+#: A step as `init` wrote it for version 2, whose workflow installed the dependencies, and its possible commands.
+_OLD_STEP = re.compile(
+    r"- name: Install dependencies \((?:npm|pnpm|yarn|uv|pip|Go|Cargo)(?:, (?P<folder>[\w.-]+))?\)\n"
+    r'(?(folder)  working-directory: "(?P=folder)"\n)  run: \|\n(?P<commands>(?:    .+\n)+)\n*'
+)
+_FOR_TESTS = "(dev|test|tests|testing)"
+_OLD_COMMAND = re.compile(
+    r"npm ci|npm install --no-package-lock|npm install --global pnpm@[\d.]+|corepack enable"
+    r"|(pnpm|yarn) install( --frozen-lockfile| --immutable)?|go mod download|cargo fetch( --locked)?"
+    rf"|pipx install uv|uv sync( --frozen)?( --(group|extra) {_FOR_TESTS})*"
+    r'|python3 -m venv "\$RUNNER_TEMP/venv"'
+    r'|"\$RUNNER_TEMP/venv/bin/pip" install (-r requirements([-_](dev|tests?))?\.txt|-r (dev|test)[-_]requirements\.txt'
+    rf"|-e \.|-e '\.\[({_FOR_TESTS},?)+\]'|--upgrade pip|(--group {_FOR_TESTS} ?)+)"
+    r'|echo "VIRTUAL_ENV=(\$PWD/\.|\$RUNNER_TEMP/)venv" >> "\$GITHUB_ENV"'
+    r'|echo "(\$PWD/\.|\$RUNNER_TEMP/)venv/bin" >> "\$GITHUB_PATH"'
+)
 
 
 @dataclass(frozen=True)
@@ -39,10 +44,10 @@ class Parts:
 def take_apart(text: str, identity: Identity) -> Parts | None:
     """None if the install steps cannot be told from the rest. `text` has plain line ends."""
     lines = text.split("\n")
-    span = _between_steps(lines) if identity.version == 1 else _between_marks(lines)
+    span = _between_marks(lines)
     if span is None:
         return None
-    own = [line for line in lines[span] if line.strip() not in _FIRST_COMMENTS]
+    own = lines[span]
     depth = min((_depth(line) for line in own if not _is_remark(line)), default=len(text))
     install = "\n".join(line[min(depth, _depth(line)) :] for line in own).strip("\n")
     if identity.version == VERSION:
@@ -52,8 +57,34 @@ def take_apart(text: str, identity: Identity) -> Parts | None:
     return Parts(install, _digest([*lines[: span.start], *lines[span.stop :]]) != unedited)
 
 
-def has_steps(install: str) -> bool:
-    return not all(map(_is_remark, install.split("\n")))
+def with_install(text: str, install: str) -> str:
+    """Changes only what is between the marks, which `text` must have."""
+    lines = text.split("\n")
+    span = _between_marks(lines)
+    assert span
+    lines[span] = indent(install, " " * _depth(lines[span.stop])).split("\n")
+    return "\n".join(lines)
+
+
+def without_old_steps(install: str, folders: Collection[str]) -> str:
+    """Drops what an earlier `init` wrote for these folders, unless it was edited or a command of the user's follows it.
+
+    Such a command may need the dependencies, and `setup` installs them only later.
+    """
+    steps = re.split(r"(?m)^(?=[-#])", install + "\n")
+    for index in reversed(range(len(steps))):
+        if _is_old_step(steps[index], folders):
+            del steps[index]
+        elif steps[index].startswith("-") and re.search(r"(?m)^[- ] run:", steps[index]):
+            break
+    return "".join(steps).strip("\n")
+
+
+def _is_old_step(step: str, folders: Collection[str]) -> bool:
+    found = _OLD_STEP.fullmatch(step)
+    if found is None or (found["folder"] or "") not in folders:
+        return False
+    return all(_OLD_COMMAND.fullmatch(line.strip()) for line in found["commands"].splitlines())
 
 
 def _between_marks(lines: list[str]) -> slice | None:
@@ -61,33 +92,6 @@ def _between_marks(lines: list[str]) -> slice | None:
         [n for n, line in enumerate(lines) if line.strip() == mark] for mark in (INSTALL_START, INSTALL_END)
     )
     return slice(starts[0] + 1, ends[0]) if len(starts) == len(ends) == 1 and starts < ends else None
-
-
-def _between_steps(lines: list[str]) -> slice | None:
-    """From the end of the first job's checkout to the start of the agent's first step."""
-    steps = _first_job_steps(lines)
-    texts = ["\n".join(lines[start:end]) for start, end in pairwise(steps)]
-    checkout = next((n for n, text in enumerate(texts) if _CHECKOUT.search(text)), None)
-    agent = next((n for n, text in enumerate(texts) if _AGENT_STEP.search(text)), None)
-    if checkout is None or agent is None or agent <= checkout:
-        return None
-    start = steps[checkout + 1]
-    while _is_remark(lines[start - 1]):
-        start -= 1
-    return slice(start, steps[agent])
-
-
-def _first_job_steps(lines: list[str]) -> list[int]:
-    """The line on which each step starts, and last the line after them all."""
-    heading = next((n for n, line in enumerate(lines) if line.partition("#")[0].strip() == "steps:"), len(lines))
-    starts: list[int] = []
-    for n, line in enumerate(lines[heading + 1 :], heading + 1):
-        if _is_remark(line) or (starts and _depth(line) > _depth(lines[starts[0]])):
-            continue
-        starts.append(n)
-        if not line.lstrip().startswith("-"):
-            return starts
-    return [*starts, len(lines)]
 
 
 def _depth(line: str) -> int:

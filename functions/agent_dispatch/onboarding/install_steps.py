@@ -1,132 +1,80 @@
-"""From a project's files to the steps that install its dependencies.
-
-They use what GitHub's ubuntu-24.04 image has: Node.js with npm, corepack and Yarn 1, Python with pipx, Go and Cargo.
-"""
+"""The workflow's install steps, which put a project's toolchains on the runner."""
 
 import json
 import re
-import tomllib
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from typing import Any
+import shlex
+from collections.abc import Sequence
 
-#: Nothing else is safe to write into a workflow unquoted.
-_PLAIN_FOLDER = re.compile(r"[A-Za-z][\w.-]*", re.ASCII)
-_NOT_THE_PROJECT = re.compile(
-    r"docs?|examples?|samples?|tests?|testdata|fixtures|vendor|third_party|node_modules", re.I
-)
-_REQUIREMENTS = re.compile(r"requirements([-_](dev|tests?))?\.txt|(dev|test)[-_]requirements\.txt")
-_FOR_TESTS = ("dev", "test", "tests", "testing")
-#: By the major version of the lock file's format, where pnpm 10 does not read it.
-_PNPM_FOR_LOCK = {"5": "7", "6": "8"}
+from agent_dispatch.onboarding.project import Toolchain
+from agent_dispatch.onboarding.project.node import is_classic_yarn
 
-
-@dataclass(frozen=True)
-class InstallStep:
-    tool: str
-    commands: tuple[str, ...]
-    folder: str = ""
-
-    @property
-    def yaml(self) -> str:
-        where = [f'  working-directory: "{self.folder}"'] if self.folder else []
-        name = f"Install dependencies ({self.tool}{f', {self.folder}' if self.folder else ''})"
-        return "\n".join([f"- name: {name}", *where, "  run: |", *(f"    {command}" for command in self.commands)])
-
-
-@dataclass(frozen=True)
-class _Folder:
-    files: Collection[str]
-    read: Callable[[str], str]
-
-    def has(self, *names: str) -> bool:
-        return any(name in self.files for name in names)
-
-    def data(self, name: str, parse: Callable[[str], Any]) -> Any:
-        """A file that is absent or broken says nothing. The project's own tool will report it."""
-        try:
-            return parse(self.read(name)) if self.has(name) else None
-        except (ValueError, RecursionError):
-            return None
+#: For each language: its action, the stem of that action's inputs for the version, and the other inputs.
+#: Caches are off, since an action saves its cache when the job ends, after the agent has run.
+_ACTIONS = {
+    "Python": ("actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0", "python", ()),
+    "Node.js": (
+        "actions/setup-node@820762786026740c76f36085b0efc47a31fe5020 # v7.0.0",
+        "node",
+        ("package-manager-cache: false",),
+    ),
+    "Go": ("actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0", "go", ("cache: false",)),
+    "Java": (
+        "actions/setup-java@b6effb05e454b25005698d916606bdc6ffcbf961 # v5.7.0",
+        "java",
+        ("distribution: temurin",),
+    ),
+}
+#: What shows that the user's steps already install it. For any other tool, its name does.
+_SIGNS = {
+    "Python": r"setup-python@|setup-(mini)?conda@|setup-micromamba@",
+    "Node.js": r"setup-node@|volta-cli/action@",
+    "Go": r"setup-go@",
+    "Java": r"setup-java@|setup-graalvm@",
+    "Rust": r"rustup|rust-toolchain|setup-rust",
+}
+_VERSION_MANAGERS = r"mise-action@|asdf-vm/actions"
 
 
-_Found = tuple[str, list[str]] | None
+def missing(toolchains: Sequence[Toolchain], install: str) -> list[Toolchain]:
+    steps = re.sub(r"(?m)^\s*#.*", "", install)
+
+    def is_installed(name: str) -> bool:
+        sign = f"{_SIGNS[name]}|{_VERSION_MANAGERS}" if name in _SIGNS else rf"\b{name}\b"
+        return re.search(sign, steps) is not None
+
+    return [each for each in toolchains if not is_installed(each.name)]
 
 
-def install_steps(paths: Collection[str], read: Callable[[str], str]) -> list[InstallStep]:
-    """For the project at the top, or if there is none, for those one folder down."""
-    folders: dict[str, set[str]] = {}
-    for folder, _, name in (path.rpartition("/") for path in paths):
-        folders.setdefault(folder, set()).add(name)
-
-    def steps_in(name: str) -> list[InstallStep]:
-        folder = _Folder(folders.get(name, ()), lambda file: read(f"{name}/{file}" if name else file))
-        found = filter(None, (find(folder) for find in (_node, _python, _go, _rust)))
-        return [InstallStep(tool, tuple(commands), name) for tool, commands in found]
-
-    below = (name for name in sorted(folders) if _PLAIN_FOLDER.fullmatch(name) and not _NOT_THE_PROJECT.fullmatch(name))
-    return steps_in("") or [step for name in below for step in steps_in(name)]
+def with_toolchains(install: str, toolchains: Sequence[Toolchain]) -> str:
+    """Languages go before the user's steps, which may use them. Tools go after, onto whichever language is there."""
+    languages = [_action(each) for each in toolchains if each.name in _ACTIONS]
+    tools = [_tool(each) for each in toolchains if each.name not in _ACTIONS]
+    return "\n".join(filter(None, (*languages, install, *tools)))
 
 
-def _at(data: Any, *keys: str) -> Any:
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data
+def _action(language: Toolchain) -> str:
+    action, stem, others = _ACTIONS[language.name]
+    if language.follows_source:
+        version = f"{stem}-version-file: {json.dumps(language.source)}"
+    else:
+        version = f"{stem}-version: {json.dumps(language.version)}"
+    inputs = (f"    {line}" for line in (version, *others))
+    return "\n".join([f"- name: Set up {language.name}", f"  uses: {action}", "  with:", *inputs])
 
 
-def _node(folder: _Folder) -> _Found:
-    if not folder.has("package.json"):
-        return None
-    declared = str(_at(folder.data("package.json", json.loads), "packageManager"))
-    pinned = re.match(r"(npm|pnpm|yarn)@([0-9]+(?:\.[0-9]+)*)", declared)
-    by_lock = "pnpm" if folder.has("pnpm-lock.yaml") else "yarn" if folder.has("yarn.lock") else "npm"
-    tool, version = pinned.groups() if pinned else (by_lock, "")
-    if tool == "pnpm":
-        lock = re.search(r"lockfileVersion: ['\"]?([0-9]+)", folder.data("pnpm-lock.yaml", str) or "")
-        version = version or _PNPM_FOR_LOCK.get(lock[1] if lock else "", "10")
-        frozen = " --frozen-lockfile" if folder.has("pnpm-lock.yaml") else ""
-        return tool, [f"npm install --global pnpm@{version}", f"pnpm install{frozen}"]
-    if tool == "yarn":
-        modern = not version.startswith("1.") if version else folder.has(".yarnrc.yml")
-        frozen = "" if not folder.has("yarn.lock") else " --immutable" if modern else " --frozen-lockfile"
-        return tool, [*(["corepack enable"] if modern and version else []), f"yarn install{frozen}"]
-    locked = folder.has("package-lock.json", "npm-shrinkwrap.json")
-    return tool, ["npm ci" if locked else "npm install --no-package-lock"]
+def _tool(tool: Toolchain) -> str:
+    return "\n".join([f"- name: Install {tool.name}", "  run: |", *(f"    {line}" for line in _commands(tool))])
 
 
-def _python(folder: _Folder) -> _Found:
-    project = folder.data("pyproject.toml", tomllib.loads)
-    extras = [name for name in _FOR_TESTS if _at(project, "project", "optional-dependencies", name)]
-    groups = [f"--group {name}" for name in _FOR_TESTS if _at(project, "dependency-groups", name)]
-    if folder.has("uv.lock") or (_at(project, "tool", "uv") is not None and _at(project, "project")):
-        options = [*(["--frozen"] if folder.has("uv.lock") else []), *groups, *(f"--extra {name}" for name in extras)]
-        return "uv", ["pipx install uv", " ".join(["uv sync", *options]), *_activate("$PWD/.venv")]
-    # One call each: pip refuses to mix a file that has hashes with anything that has none.
-    wanted = [f"-r {name}" for name in sorted(folder.files) if _REQUIREMENTS.fullmatch(name)]
-    is_package = _at(project, "project") or _at(project, "build-system") or folder.has("setup.py")
-    if is_package and _at(project, "tool", "poetry", "package-mode") is not False:
-        wanted.append(f"-e '.[{','.join(extras)}]'" if extras else "-e .")
-    if groups:
-        wanted += ["--upgrade pip", " ".join(groups)]  # The image's pip is older than --group.
-    if not wanted:
-        return None
-    venv = "$RUNNER_TEMP/venv"
-    return "pip", [
-        f'python3 -m venv "{venv}"',
-        *(f'"{venv}/bin/pip" install {each}' for each in wanted),
-        *_activate(venv),
-    ]
-
-
-def _activate(venv: str) -> list[str]:
-    return [f'echo "VIRTUAL_ENV={venv}" >> "$GITHUB_ENV"', f'echo "{venv}/bin" >> "$GITHUB_PATH"']
-
-
-def _go(folder: _Folder) -> _Found:
-    return ("Go", ["go mod download"]) if folder.has("go.mod", "go.work") else None
-
-
-def _rust(folder: _Folder) -> _Found:
-    if not folder.has("Cargo.toml"):
-        return None
-    return "Cargo", ["cargo fetch --locked" if folder.has("Cargo.lock") else "cargo fetch"]
+def _commands(tool: Toolchain) -> list[str]:
+    if tool.name == "Rust":
+        folder = (tool.source or "").rpartition("/")[0]
+        return [*([f"cd {shlex.quote(folder)}"] if folder else []), "rustup toolchain install"]
+    if tool.name in ("uv", "poetry"):
+        exactly = "==" if tool.version[:1].isdigit() else ""
+        return [f"python -m pip install {shlex.quote(tool.name + exactly + tool.version)}"]
+    if tool.name == "yarn" and tool.version == "berry":
+        return ["npm install --global @yarnpkg/cli-dist@4"]
+    if tool.name == "yarn" and not is_classic_yarn(tool):
+        return ["command -v corepack || npm install --global corepack", "corepack enable"]
+    return [f"npm install --global {tool.name}@{tool.version or 'latest'}"]

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.settings import read_text
-from agent_dispatch.onboarding.existing import has_steps, take_apart
-from agent_dispatch.onboarding.install_steps import InstallStep
-from agent_dispatch.workflows import AGENTS, INSTALL_END, INSTALL_START, VERSION, Agent, Identity, identify, render
+from agent_dispatch.onboarding import files
+from agent_dispatch.onboarding.existing import take_apart, with_install, without_old_steps
+from agent_dispatch.onboarding.install_steps import missing, with_toolchains
+from agent_dispatch.onboarding.project import Project, Toolchain
+from agent_dispatch.onboarding.settings_plan import SettingsPlan
+from agent_dispatch.workflows import AGENTS, VERSION, Agent, Identity, identify, render
 
 FILE = "agent.yml"
 PATH = f".github/workflows/{FILE}"
@@ -27,7 +28,9 @@ class WorkflowPlan:
     writes: bool = False
     keeps_copy: bool = False
     #: What the user must still do to the file.
-    left: str | None = None
+    left: tuple[str, ...] = ()
+    #: Those for which it gains a step.
+    toolchains: Sequence[Toolchain] = ()
 
 
 def agent_named(text: str) -> str:
@@ -36,14 +39,12 @@ def agent_named(text: str) -> str:
     return name
 
 
-def plan(existing: str, asked: str | None, found: Sequence[InstallStep]) -> WorkflowPlan:
+def plan(existing: str, asked: str | None, project: Project, settings: SettingsPlan) -> WorkflowPlan:
     """`existing` is empty where there is no file. Raises `ConfigError` rather than lose what it holds."""
     if not existing.strip():
         agent = AGENTS[asked or _DEFAULT_AGENT]
-        install, how, left = _found_steps(found)
-        return WorkflowPlan(
-            agent, render(agent.name, install), f"Wrote {PATH} for {agent.title}{how}.", True, left=left
-        )
+        text = render(agent.name, with_toolchains("", project.toolchains))
+        return WorkflowPlan(agent, text, f"Wrote {PATH} for {agent.title}.", True, toolchains=project.toolchains)
     identity = identify(existing)
     if identity is None:
         raise ConfigError(
@@ -56,14 +57,16 @@ def plan(existing: str, asked: str | None, found: Sequence[InstallStep]) -> Work
             "Rename it and run init again."
         )
     agent = AGENTS[asked or identity.agent]
+    # Toolchains come with a new `setup`. After that, a step that the user has removed stays away.
+    needed = project.toolchains if "setup" in settings.added else ()
     if identity.form == "caller" or identity.version > VERSION:
-        return _leave(existing, identity, agent)
+        return _leave(existing, identity, agent, needed)
     if (identity.agent, identity.version) == (agent.name, VERSION):
-        return WorkflowPlan(agent, existing, f"{PATH} is up to date, and runs {agent.title}.")
-    return _update(existing, identity, agent, found)
+        return _complete(existing, identity, needed)
+    return _update(existing, identity, agent, project, settings)
 
 
-def _leave(existing: str, identity: Identity, agent: Agent) -> WorkflowPlan:
+def _leave(existing: str, identity: Identity, agent: Agent, needed: Sequence[Toolchain]) -> WorkflowPlan:
     if identity.version > VERSION:
         what, fix = "is from a newer release", "Upgrade agent-dispatch, and run init again."
     else:
@@ -71,52 +74,50 @@ def _leave(existing: str, identity: Identity, agent: Agent) -> WorkflowPlan:
         fix = f"Replace it with the output of `agent-dispatch template {agent.name} --caller OWNER/REPO`."
     if agent.name != identity.agent:
         raise ConfigError(f"{PATH} runs {AGENTS[identity.agent].title} and {what}, so nothing was changed. {fix}")
-    left = f"{PATH} is out of date. {fix}" if identity.version < VERSION else None
-    return WorkflowPlan(agent, existing, f"{PATH} {what}, so it is left as it is.", left=left)
+    left = (f"{PATH} is out of date. {fix}",) if identity.version < VERSION else ()
+    return WorkflowPlan(agent, existing, f"{PATH} {what}, so it is left as it is.", left=(*left, *_by_hand(needed)))
 
 
-def _update(existing: str, identity: Identity, agent: Agent, found: Sequence[InstallStep]) -> WorkflowPlan:
+def _complete(existing: str, identity: Identity, needed: Sequence[Toolchain]) -> WorkflowPlan:
+    agent, parts = AGENTS[identity.agent], take_apart(existing, identity)
+    if parts and (absent := missing(needed, parts.install)):
+        text = with_install(existing, with_toolchains(parts.install, absent))
+        return WorkflowPlan(agent, text, f"Added install steps to {PATH}.", True, toolchains=absent)
+    left = () if parts else _by_hand(needed)
+    return WorkflowPlan(agent, existing, f"{PATH} is up to date, and runs {agent.title}.", left=left)
+
+
+def _by_hand(needed: Sequence[Toolchain]) -> tuple[str, ...]:
+    names = ", ".join(f"{each.name} {each.version}".strip() for each in needed)
+    return (f"See that {PATH} installs what `setup` needs: {names}.",) if needed else ()
+
+
+def _update(existing: str, identity: Identity, agent: Agent, project: Project, settings: SettingsPlan) -> WorkflowPlan:
     parts = take_apart(existing, identity)
     if parts is None:
         raise ConfigError(
             f"Your install steps cannot be told from the rest of {PATH}, so it is unchanged. {_START_OVER}"
         )
-    install, how, left = parts.install, ", with your install steps", None
-    if not has_steps(install):
-        added, how, left = _found_steps(found)
-        install = "\n".join(filter(None, (install, added)))
+    replaced = {command.folder for command in project.evidence["setup"]} if settings.has_setup else set()
+    own = without_old_steps(parts.install, replaced)
+    absent = missing(project.toolchains, own) if identity.version < VERSION or "setup" in settings.added else []
     was = f"version {identity.version}" if agent.name == identity.agent else AGENTS[identity.agent].title
-    message = f"Updated {PATH} from {was} to version {VERSION} for {agent.title}{how}."
-    return WorkflowPlan(agent, render(agent.name, install), message, True, parts.edited, left)
-
-
-def _found_steps(found: Sequence[InstallStep]) -> tuple[str, str, str | None]:
-    """Their YAML, the words for them, and what is left to do."""
-    if not found:
-        where = f"between `{INSTALL_START}` and `{INSTALL_END}` in {PATH}"
-        return "", "", f"No project was recognized. If its tests need dependencies, install them {where}."
-    tools = ", ".join(dict.fromkeys(step.tool for step in found))
-    return "\n".join(step.yaml for step in found), f", with install steps for {tools}", None
+    message = f"Updated {PATH} from {was} to version {VERSION} for {agent.title}"
+    message += ", with your install steps." if own else "."
+    if own != parts.install:
+        message += " `setup` replaces the steps that installed the dependencies."
+    text = render(agent.name, with_toolchains(own, absent))
+    return WorkflowPlan(agent, text, message, True, parts.edited, toolchains=absent)
 
 
 def read(root: Path) -> str:
-    path = root / PATH
-    if path.resolve() != root.resolve() / PATH:
-        raise ConfigError(f"{PATH} is behind a symbolic link, so nothing was changed. Make it an ordinary file.")
+    path = files.ordinary(root, PATH)
     return read_text(path, "The workflow").replace("\r\n", "\n") if path.exists() else ""
 
 
 def write(root: Path, planned: WorkflowPlan) -> str | None:
-    """Returns the copy's path, if it kept one. GitHub runs no file that ends as the copy does."""
-    path, copy = root / PATH, None
-    before = path.read_bytes() if path.exists() else b""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if planned.keeps_copy:
-        names = (f"{PATH}.old{n if n > 1 else ''}" for n in count(1))
-        copy = next(name for name in names if not ((root / name).exists() or (root / name).is_symlink()))
-        (root / copy).write_bytes(before)
-    with TemporaryDirectory(dir=path.parent) as folder:  # A full disk must not leave half a file.
-        draft = Path(folder, FILE)
-        draft.write_text(planned.text, encoding="utf-8", newline="\r\n" if b"\r\n" in before else "\n")
-        draft.replace(path)
+    """Returns the copy's path, if it kept one."""
+    ending = "\r\n" if b"\r\n" in files.content_of(root, PATH) else "\n"
+    copy = files.keep_copy(root, PATH) if planned.keeps_copy else None
+    files.write(root, PATH, planned.text.replace("\n", ending).encode())
     return copy
