@@ -19,10 +19,10 @@ def check_workflow(check: Check, github: GitHubApi, repository: Repository, file
         text = read_file(github, repository, f".github/workflows/{file}", token)
     if not text:
         check.cannot_verify(f"Whether {file} is up to date: it could not be read, which takes read access to Contents.")
-    elif (found := identify(text)) is None:
-        check.ok(f"{file} is your own workflow, so it has no version to compare.")
     elif unsafe := danger(text, file):
         check.warn(*unsafe)
+    elif (found := identify(text)) is None:
+        check.ok(f"{file} is your own workflow, so it has no version to compare.")
     elif found.version < VERSION:
         check.warn(
             f"{file} is out of date: it is version {found.version}, and {VERSION} is current.",
