@@ -68,6 +68,16 @@ def test_failing_to_import_something_new_is_no_proof(project, command, use):
     assert "fail to import or compile something new" in proof.summary
 
 
+def test_a_file_that_node_reports_in_place_of_its_tests_is_no_proof(project):
+    cases = """grep -q 2 value && echo '<testcase name="a"/>' || echo '<testcase name="a.js"><failure/></testcase>'"""
+    proof = project.branch(SHELL_BASE, SHELL_FIX).prove(
+        test=f'echo "<testsuites>$({cases})</testsuites>" > $AGENT_DISPATCH_JUNIT'
+    )
+
+    assert proof.verdict == "passes"
+    assert "imports something new" in proof.summary
+
+
 def test_a_missing_data_file_outside_the_test_paths_is_no_proof(project):
     change = {"samples/a.txt": "a", "tests/test_value.sh": "cat samples/a.txt"}
 

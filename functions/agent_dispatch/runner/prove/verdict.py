@@ -169,6 +169,8 @@ def _why_no_proof(change: Change, settings: RunnerSettings, fixed: Outcome, unfi
     details = [unfixed.report[name].detail for name in unfixed.failed - fixed.failed]
     if any(lacks_something_new(text, change.new_names) for text in (*details, unfixed.output)):
         return _ONLY_MISSING
+    if unfixed.failed - fixed.report.keys() and fixed.passed - unfixed.report.keys():
+        return "Without the change, a file of tests does not load, as when it imports something new. That shows no fix."
     if fixed.report:
         return f"Without the change, `test` {unfixed.what}, but names no test that passes with the change."
     if harness_changes(change.code, settings):
