@@ -81,7 +81,8 @@ def _split(lines: list[str]) -> dict[str, list[str]]:
             before = _trimmed(parts[""])[:-1]
             closings = [at for at in range(index, len(lines)) if lines[at].strip() == fence]
             return _split(lines[index : closings[-1] if closings else None]) | {"": before}
-        if name and name not in parts and not fence:
+        is_heading_of_description = current == "description" and line.lstrip().startswith("#") and not line.isupper()
+        if name and name not in parts and not fence and not is_heading_of_description:
             current, line = name, rest
             parts[current] = []
         parts[current].append(line)

@@ -1,7 +1,9 @@
 """Calls GitHub's API about one repository, on github.com or on Enterprise Server."""
 
+import ssl
 import time
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Literal
 from urllib.parse import urlencode
 
@@ -127,9 +129,8 @@ class GitHub:
             "User-Agent": "agent-dispatch",
         }
         try:
-            reply = httpx.request(
-                method, url, json=content, headers=headers, timeout=_TIMEOUT_SECONDS, follow_redirects=True
-            )
+            with httpx.Client(verify=_authorities(), timeout=_TIMEOUT_SECONDS, follow_redirects=True) as client:
+                reply = client.request(method, url, json=content, headers=headers)
         except httpx.HTTPError as error:
             raise GitHubFailed(None, str(error) or type(error).__name__) from None
         try:
@@ -139,6 +140,14 @@ class GitHub:
         if reply.is_error:
             raise GitHubFailed(reply.status_code, _complaint(answer))
         return answer
+
+
+@cache
+def _authorities() -> ssl.SSLContext:
+    """The machine's own too, one of which has often signed an Enterprise Server's certificate."""
+    context = httpx.create_ssl_context()
+    context.load_default_certs()
+    return context
 
 
 def _complaint(reply: Any) -> str:

@@ -31,7 +31,7 @@ _DRAWN = ("math", "mermaid", "geojson", "topojson", "stl", "suggestion")
 _UPLOAD = re.compile(r"user-attachments|githubusercontent|/assets/|/storage/user/", re.IGNORECASE)
 _LINKABLE = re.compile(r"https?://|mailto:|[^:]*$", re.IGNORECASE)
 _ADDRESS_OR_MENTION = re.compile(
-    r"(?P<address>https?://[A-Za-z0-9][^\s<>`|\\\"\[\]]*(?<![.,:;!?)'*_~]))|[\w.+-]{0,64}@[\w@/.-]*[A-Za-z0-9]"
+    r"(?P<address>https?://[A-Za-z0-9][^\s<>`|$\\\"\[\]]*(?<![.,:;!?)'*_~]))|[\w.+-]{0,64}@[\w@/.-]*[A-Za-z0-9]"
 )
 _SYNTAX = re.compile(r"[\\*~\[\]^]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=//)|(?<=www)\.|[!#]$|&(?=[#\w])|[<`|]")
 #: A backslash does not hide these from every step of GitHub's parser.
@@ -108,20 +108,19 @@ class _Writer:
         self._links: list[str] = []
 
     def document(self, source: str, parser: MarkdownIt = _PARSER) -> str:
-        return self._blocks(SyntaxTreeNode([self._leaf(token) for token in parser.parse(source)]))
-
-    @staticmethod
-    def _leaf(token: Token) -> Token:
-        """Inline tokens stay a flat list: emphasis can nest deeper than Python's stack."""
-        return token.copy(children=None, meta={"inline": token.children or []})
+        tokens = parser.parse(source)
+        for token in tokens:
+            # Inline tokens stay out of the tree, since emphasis can nest deeper than Python's stack.
+            token.meta["inline"], token.children = token.children or [], None
+        return self._blocks(SyntaxTreeNode(tokens))
 
     def _blocks(self, parent: SyntaxTreeNode) -> str:
-        written = ""
+        written, follows_tight_text = "", False
         for node in parent.children:
             if block := self._block(node):
-                is_tight = node.type == "bullet_list" and node.previous_sibling and node.previous_sibling.hidden
-                gap = "\n" if is_tight else "\n\n"
+                gap = "\n" if follows_tight_text and node.type == "bullet_list" else "\n\n"
                 written += gap + block if written else block
+                follows_tight_text = node.hidden
         return written
 
     def _block(self, node: SyntaxTreeNode) -> str:
@@ -242,8 +241,11 @@ class _Writer:
             self.code(ending)
             return
         opened = len(self._written) - self._written[::-1].index("[")
-        if not re.search(r"\w", "".join(self._written[opened:])):
+        label = "".join(self._written[opened:])
+        if not re.search(r"\w", label):
             self._add("link")
+        elif wording.skipping_nothing(f"[{label}]") != f"[{label}]":
+            self._add(" (link)")
         self._add(ending)
 
     def _break(self) -> None:

@@ -78,7 +78,8 @@ def _merged_base(job: Job) -> tuple[str | None, str | None]:
         raise RunFailed(
             f"The commit that was merged is not on {branch}, which may have been rewritten during the round."
         )
-    return base, latest
+    is_merged_already = job.git.succeeds("merge-base", "--is-ancestor", base, job.task.start)
+    return (None, None) if is_merged_already else (base, latest)
 
 
 def _changes(git: Git, before: str, after: str) -> dict[str, str]:

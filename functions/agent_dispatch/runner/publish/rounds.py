@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from agent_dispatch.runner.errors import RunFailed
 from agent_dispatch.runner.git import GitFailed
@@ -59,20 +61,23 @@ def _push(job: Job, patched: Patched) -> str:
     if not pull or pull.state != "open":
         raise RunFailed("The pull request is no longer open, so nothing was pushed.")
     commit = _commit(job, patched, into=pull.base)
-    # Before the push, since a check of the title reads it from the push's event.
-    _retitle(job)
-    try:
-        job.pusher.push(commit, task.branch, expected=task.start)
-    except GitFailed as error:
-        if pushed := _pushed_before(job, patched):
-            return pushed
-        if re.search("refusing to allow.* workflow", error.said):
-            raise RunFailed(
-                f"GitHub refused the push because {task.merge_base or 'the base'} has changed files in "
-                ".github/workflows, so a person must push it."
-            ) from None
-        raise refused_push(task.branch, error) from None
+    with _retitled(job):
+        try:
+            job.pusher.push(commit, task.branch, expected=task.start)
+        except GitFailed as error:
+            if pushed := _pushed_before(job, patched):
+                return pushed
+            raise _refusal(job, error) from None
     return commit
+
+
+def _refusal(job: Job, error: GitFailed) -> RunFailed:
+    if re.search("refusing to allow.* workflow", error.said):
+        return RunFailed(
+            f"GitHub refused the push because {job.task.merge_base or 'the base'} has changed files in "
+            ".github/workflows, so a person must push it."
+        )
+    return refused_push(job.task.branch, error)
 
 
 def _commit(job: Job, patched: Patched, into: str) -> str:
@@ -87,16 +92,30 @@ def _commit(job: Job, patched: Patched, into: str) -> str:
     return commits.make(job, tree, [task.start, base], message, into=into)
 
 
-def _retitle(job: Job) -> None:
-    pull = job.github.pull_request(job.task.branch) if job.title else None
-    if not pull or pull.title == job.title:
+@contextmanager
+def _retitled(job: Job) -> Iterator[None]:
+    """Before the push, since a check of the title reads it from the push's event. It is undone if the push fails."""
+    before = job.github.pull_request(job.task.branch) if job.title else None
+    if not before or before.title == job.title or not _has_our_title(job, before):
+        yield
         return
+    path, text = f"pulls/{before.number}", body.with_record(before.body, title=body.digest(job.title))
+    job.writer.send("PATCH", path, {"title": job.title, "body": text})
+    try:
+        yield
+    except RunFailed:
+        with suppress(GitHubFailed):
+            now = job.github.pull_request(job.task.branch)
+            if now and (now.title, now.body) == (job.title, text):
+                job.writer.send("PATCH", path, {"title": before.title, "body": before.body})
+        raise
+
+
+def _has_our_title(job: Job, pull: PullRequest) -> bool:
     record = body.record_in(pull.body)
     # An older workflow gave it the issue's title, and kept no record.
     ours = record.title if record and record.title else body.digest(job.title_of_issue())
-    if body.digest(pull.title) == ours:
-        text = body.with_record(pull.body, title=body.digest(job.title))
-        job.writer.send("PATCH", f"pulls/{pull.number}", {"title": job.title, "body": text})
+    return body.digest(pull.title) == ours
 
 
 def _bring_up_to_date(job: Job, commit: str) -> None:
