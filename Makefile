@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+DOWNLOAD := $(BIN)/python -m pip download --quiet --disable-pip-version-check --require-hashes --no-deps --dest .tools/packages
 NEW_ENOUGH = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
@@ -13,11 +14,18 @@ test: check lint infra
 	$(BIN)/pytest -n auto
 
 # What tests/agents runs: act, and the agents' programs at the versions that the workflows pin. About 1 GB.
-PROGRAMS := functions/agent_dispatch/workflows/programs
-agents: .tools/bin/act
+PROGRAMS := functions/agent_dispatch/runner/agents
+RUNNERS_PINS := functions/agent_dispatch/workflows/requirements.txt
+agents: .tools/bin/act .tools/packages/downloaded.stamp
 	@cmp -s $(PROGRAMS)/package-lock.json .tools/agents/installed.json || { set -ex; \
 	  mkdir -p .tools/agents; cp $(PROGRAMS)/package*.json .tools/agents; cd .tools/agents; \
 	  npm ci --ignore-scripts --no-audit --no-fund; cp package-lock.json installed.json; }
+
+# The tests have no network, so they get the runner's libraries and a real project from here.
+.tools/packages/downloaded.stamp: $(RUNNERS_PINS) requirements/real-project.txt | $(BIN)/python .tools/bin/act
+	$(DOWNLOAD) --only-binary :all: -r $(RUNNERS_PINS)
+	$(DOWNLOAD) --no-binary inflection -r requirements/real-project.txt
+	@touch $@
 
 .tools/bin/act:
 	micromamba $(if $(wildcard .tools/conda-meta),install,create) --yes --quiet --prefix "$(CURDIR)/.tools" \
@@ -64,6 +72,7 @@ lock: .venv/dev.stamp
 	$(COMPILE) pyproject.toml --group build -c requirements/dev.txt -o requirements/run.txt
 	$(COMPILE) --group webhook -c requirements/dev.txt -o requirements/webhook.txt
 	$(COMPILE) --group worker -c requirements/dev.txt -o requirements/worker.txt
+	$(COMPILE) --group runner -c requirements/dev.txt -o $(RUNNERS_PINS)
 	$(COMPILE) --group mutants -c requirements/dev.txt -o requirements/mutants.txt
 
 $(BIN)/python:

@@ -23,6 +23,11 @@ def remember_secret(value: str) -> None:
         _secrets.add(value)
 
 
+def has_secret(text: str) -> bool:
+    """One of our own credentials. What merely has the shape of one may be a test's example."""
+    return any(secret in text for secret in _secrets)
+
+
 def redact(text: str) -> str:
     """Blanks our own credentials, and whatever has the shape of someone else's."""
     for secret in sorted(_secrets, key=len, reverse=True):  # One may be part of another.

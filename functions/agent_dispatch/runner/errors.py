@@ -10,3 +10,10 @@ class RunFailed(DispatchError):
     def __init__(self, message: str, fault: Fault | None = None) -> None:
         super().__init__(message)
         self.fault = fault
+
+
+class Cancelled(BaseException):
+    """The process was told to stop. There are a few seconds left in which to keep the work."""
+
+    def __init__(self) -> None:
+        super().__init__("The run was cancelled.")

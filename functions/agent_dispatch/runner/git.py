@@ -13,7 +13,7 @@ _QUIET_DEFAULTS = {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1", "LC_A
 #: Git runs whatever these settings name.
 _NO_PROGRAMS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0")
 #: For commits that are never published.
-_NOBODY = {f"GIT_{role}_{part}": "agent-dispatch" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+NOBODY = {f"GIT_{role}_{part}": "agent-dispatch" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 
 
 class GitFailed(RunFailed):
@@ -57,7 +57,7 @@ class Git:
 
     def scratch_commit(self, tree: str, *parents: str) -> str:
         options = [word for parent in parents for word in ("-p", parent)]
-        return self.with_env(**_NOBODY).line("commit-tree", "--no-gpg-sign", tree, *options, "-m", "Work in progress")
+        return self.with_env(**NOBODY).line("commit-tree", "--no-gpg-sign", tree, *options, "-m", "Work in progress")
 
     def _run(self, arguments: Sequence[str], stdin: str) -> subprocess.CompletedProcess[bytes]:
         try:

@@ -1,7 +1,12 @@
 """What the agent's job leaves for the publishing job and for the dispatcher."""
 
+import os
+import shutil
+from collections.abc import Mapping
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict
 
@@ -10,6 +15,7 @@ from agent_dispatch.runner.proof import Proof
 
 #: The files of the artifact `agent-patch`. The patch applies to the commit that the run began from.
 PATCH, BASE_COMMIT, WORK, RESULT = "agent.patch", "base-commit", "work.json", "result.json"
+WITHHELD = "withheld"
 
 WhyWithheld = Literal["secret", "install_step", "ignored"]
 
@@ -55,3 +61,15 @@ class Result(_Written):
 
     def as_json(self) -> str:
         return self.model_dump_json(exclude_none=True, exclude={"proof": {"failure"}})
+
+
+def keep(folder: Path, files: Mapping[str, str]) -> None:
+    """Replaces the folder's files. Names come from the agent, and one that an artifact cannot have fails its upload."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for name, text in files.items():
+        parts = [
+            quote(os.fsencode(part), safe=" +@,=")[:200] for part in name.split("/") if part not in ("", ".", "..")
+        ]
+        file = folder.joinpath(*parts)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(os.fsencode(text))

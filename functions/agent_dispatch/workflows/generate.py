@@ -2,20 +2,18 @@
 
 import re
 from functools import cache
-from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from agent_dispatch.base.errors import ConfigError
-from agent_dispatch.workflows.agents import AGENTS
+from agent_dispatch.runner.actions.machine import FIRST_PATH, JOB_MINUTES
+from agent_dispatch.runner.agents.catalogue import AGENTS
+from agent_dispatch.workflows import bundle
 from agent_dispatch.workflows.identity import VERSION, Form, Identity
-from agent_dispatch.workflows.pins import pinned
 
 INSTALL_START = "# >>> your install steps"
 INSTALL_END = "# <<< your install steps"
 
-#: Not `ubuntu-latest`, on which Codex's action is reported to fail.
-_RUNNER = "ubuntu-24.04"
 _CENTRAL = re.compile(r"(?P<repository>[A-Za-z0-9][\w-]*/[\w.-]+)(?:@(?P<ref>\w[\w./-]*))?", re.ASCII)
 
 
@@ -41,11 +39,10 @@ def _generate(source: str, agent: str, form: Form, **values: object) -> str:
     if agent not in AGENTS:
         raise ConfigError(f"There is no such agent. Use one of {', '.join(AGENTS)}.")
     heading = Identity(agent, VERSION, form).heading
-    return (
-        _sources()
-        .get_template(source)
-        .render(agent=AGENTS[agent], pins=pinned(AGENTS[agent]), form=form, heading=heading, **values)
-    )
+    if form != "caller":
+        values["agents_runner"] = bundle.packed(bundle.for_the_agent(AGENTS[agent]))
+        values["publishing_runner"] = bundle.packed(bundle.for_publishing())
+    return _sources().get_template(source).render(agent=AGENTS[agent], form=form, heading=heading, **values)
 
 
 @cache
@@ -65,11 +62,7 @@ def _sources() -> Environment:
     sources.globals |= {
         "install_start": INSTALL_START,
         "install_end": INSTALL_END,
-        "runner": _RUNNER,
-        "script": _script,
+        "first_path": FIRST_PATH,
+        "job_minutes": JOB_MINUTES,
     }
     return sources
-
-
-def _script(name: str) -> str:
-    return files(__package__).joinpath("scripts", f"{name}.py").read_text(encoding="utf-8").strip()

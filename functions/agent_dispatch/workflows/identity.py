@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from agent_dispatch.workflows.agents import AGENTS
+from agent_dispatch.runner.agents.catalogue import AGENTS
 
 #: Raise it with every change to the generated text, so that `init` and `doctor` see that a copy is out of date.
 #: A test holds each version's digest.
-VERSION = 2
+VERSION = 3
 
 Form = Literal["standalone", "reusable", "caller"]
 
@@ -29,12 +29,8 @@ class Identity:
 
 
 def identify(text: str) -> Identity | None:
-    """None for a workflow that is not one of ours. Version 1 had no heading, and is known by its comment or name."""
-    text = "\n".join(text.removeprefix("\ufeff").splitlines())
-    if found := _HEADING.search(text):
-        return Identity(found[1], int(found[2]), _FORMS[found[3]]) if found[1] in AGENTS else None
-    for name in ("claude", "codex", "gemini"):
-        title = AGENTS[name].title
-        if re.search(rf"^(# Runs {title} on one issue for agent-dispatch|name: [\"']?Agent \({title}\))", text, re.M):
-            return Identity(name, 1, "standalone")
-    return None
+    """None for a workflow that is not one of ours."""
+    found = _HEADING.search("\n".join(text.removeprefix("\ufeff").splitlines()))
+    if found is None or found[1] not in AGENTS:
+        return None
+    return Identity(found[1], int(found[2]), _FORMS[found[3]])

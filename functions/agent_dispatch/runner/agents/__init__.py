@@ -1,0 +1,1 @@
+"""The agents' programs: how each is installed, started and understood."""

@@ -1,0 +1,72 @@
+"""Gemini CLI."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from agent_dispatch.runner.agents.model_proxy import ModelAccess
+from agent_dispatch.runner.agents.program import MAX_TURNS, PROMPT_FILE, Program
+from agent_dispatch.runner.process import Ran
+
+#: Its exit code is the HTTP status, modulo 256. Lower ones are its own, or a signal's.
+_LOWEST_STATUS_CODE = 144
+
+
+class Gemini(Program):
+    def upstream(self) -> str:
+        return self.workspace.env.get("GOOGLE_GEMINI_BASE_URL") or "https://generativelanguage.googleapis.com"
+
+    def launch(self, access: ModelAccess) -> tuple[list[str], Mapping[str, str]]:
+        if not (self.folder / ".gemini").is_symlink() and not (self.folder / ".gemini").exists():
+            self._write_settings()
+        # It reads no file outside the folders that it is given.
+        arguments = ["--yolo", "--output-format", "stream-json", "--include-directories", str(self.options.attachments)]
+        if self.options.model:
+            arguments += ["--model", self.options.model]
+        if self.session:
+            arguments += ["--resume", self.session]
+        return [*arguments, "--prompt", "/dispatched-task"], {
+            self.options.secret: access.stand_in,
+            "GOOGLE_GEMINI_BASE_URL": access.url,
+            "GEMINI_CLI_HOME": str(self.folder),
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        }
+
+    def _write_settings(self) -> None:
+        settings = {
+            "security": {
+                "auth": {"selectedType": "gemini-api-key"},
+                # On Actions its commands get only the variables named here.
+                "environmentVariableRedaction": {"allowed": [*self.workspace.env, PROMPT_FILE]},
+            },
+            "model": {"maxSessionTurns": MAX_TURNS},
+            "context": {"fileName": ["GEMINI.md", "AGENTS.md"]},
+            "tools": {"shell": {"enableInteractiveShell": False}},
+            "general": {"enableAutoUpdate": False},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+        commands = self.folder / ".gemini/commands"
+        commands.mkdir(parents=True)
+        commands.with_name("settings.json").write_text(json.dumps(settings), encoding="utf-8")
+        # In a prompt it rewrites what follows an @, and it cuts a long attached file. A command's text arrives whole.
+        (commands / "dispatched-task.toml").write_text(f"prompt = '!{{cat \"${PROMPT_FILE}\"}}'", encoding="utf-8")
+
+    def hear(self, event: dict[str, Any]) -> None:
+        report = self.report
+        if event["type"] == "init":
+            self.session = str(event["session_id"])
+        elif event["type"] == "tool_use":
+            report.message = ""
+        elif event["type"] == "message" and event["role"] == "assistant":
+            report.message = (report.message or "") + event["content"]
+        elif event["type"] == "result":
+            self.tokens = (self.tokens or 0) + int(event.get("stats", {}).get("total_tokens", 0)) or None
+            report.message = report.message or ""
+            if event["status"] != "success":
+                error = event.get("error", {})
+                report.error = str(error.get("message", "Gemini CLI reported an error."))
+                report.limit = report.error if error.get("type") == "FatalTurnLimitedError" else None
+
+    def finish(self, ran: Ran) -> None:
+        if ran.exit_code and ran.exit_code >= _LOWEST_STATUS_CODE:
+            self.report.status = ran.exit_code + 256

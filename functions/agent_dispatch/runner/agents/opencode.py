@@ -1,0 +1,86 @@
+"""OpenCode. It has no limit that stops it, so this counts its steps and their cost."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from agent_dispatch.runner.agents.install import Installed
+from agent_dispatch.runner.agents.model_proxy import ModelAccess
+from agent_dispatch.runner.agents.program import MAX_TURNS, Options, Program
+from agent_dispatch.runner.errors import RunFailed
+from agent_dispatch.runner.workspace import Workspace
+
+#: Its catalogue has the addresses of the other providers.
+_BUILT_IN = {
+    "anthropic": "https://api.anthropic.com/v1",
+    "cerebras": "https://api.cerebras.ai/v1",
+    "cohere": "https://api.cohere.com/v2",
+    "google": "https://generativelanguage.googleapis.com/v1beta",
+    "groq": "https://api.groq.com/openai/v1",
+    "mistral": "https://api.mistral.ai/v1",
+    "openai": "https://api.openai.com/v1",
+    "perplexity": "https://api.perplexity.ai",
+    "togetherai": "https://api.together.xyz/v1",
+    "venice": "https://api.venice.ai/api/v1",
+    "xai": "https://api.x.ai/v1",
+}
+_ADDRESS = re.compile(r'"url": "(https://[\w./-]+)"')
+
+
+class OpenCode(Program):
+    def __init__(self, installed: Installed, workspace: Workspace, options: Options) -> None:
+        super().__init__(installed, workspace, options)
+        self.provider, _, self.model = (options.model or "").partition("/")
+        self.steps = 0
+
+    def upstream(self) -> str:
+        if known := self.workspace.env.get("MODEL_BASE_URL") or _BUILT_IN.get(self.provider):
+            return known
+        settings = json.dumps({"provider": {self.provider: {"options": {"apiKey": "none"}}}})
+        listing = [*self.installed.command, "models", self.provider, "--verbose"]
+        if found := _ADDRESS.search(self.workspace.run(listing, 120, {"OPENCODE_CONFIG_CONTENT": settings}).output):
+            return found[1]
+        raise RunFailed(
+            f"OpenCode gives no address for the provider of {self.options.model}. Check the model's name, or set "
+            "the variable MODEL_BASE_URL to the provider's API."
+        )
+
+    def launch(self, access: ModelAccess) -> tuple[list[str], Mapping[str, str]]:
+        # Naming the model lets it run one that is newer than its catalogue.
+        provider = {"options": {"apiKey": access.stand_in, "baseURL": access.url}, "models": {self.model: {}}}
+        settings = {
+            "provider": {self.provider: provider},
+            # Nobody is there to ask, and a subagent's cost would not be reported.
+            "permission": {"*": "allow", "question": "deny", "task": "deny"},
+            "share": "disabled",
+        }
+        arguments = ["run", "--format", "json", "--model", f"{self.provider}/{self.model}"]
+        arguments += ["--session", self.session] if self.session else ["--title", "Task"]
+        return arguments, {"OPENCODE_CONFIG_CONTENT": json.dumps(settings), "OPENCODE_DISABLE_AUTOUPDATE": "1"}
+
+    def hear(self, event: dict[str, Any]) -> None:
+        report, self.session = self.report, str(event["sessionID"])
+        if event["type"] == "step_start":
+            report.message = ""
+        elif event["type"] == "text":
+            report.message = (report.message or "") + event["part"]["text"]
+        elif event["type"] == "step_finish":
+            self._count(event["part"])
+        elif event["type"] == "error":
+            said = event["error"].get("data", {})
+            report.error, report.status = str(said.get("message") or event["error"]["name"]), said.get("statusCode")
+            if event["error"]["name"] == "UnknownError" and not self.tokens:
+                report.error += f" Check that OpenCode knows the provider of {self.options.model}."
+
+    def _count(self, step: dict[str, Any]) -> None:
+        self.steps += 1
+        # It reports a cost of 0 for a model whose price it does not know.
+        self.cost_usd = (self.cost_usd or 0) + float(step["cost"]) or None
+        self.tokens = (self.tokens or 0) + int(step["tokens"].get("total", 0)) or None
+        if step["reason"] == "stop":
+            return
+        if self.options.max_spend and (self.cost_usd or 0) >= self.options.max_spend:
+            self.report.limit = f"OpenCode was stopped at this run's limit of ${self.options.max_spend:g}."
+        elif self.steps >= MAX_TURNS:
+            self.report.limit = f"OpenCode was stopped at this run's limit of {MAX_TURNS} turns."

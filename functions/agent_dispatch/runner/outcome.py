@@ -1,0 +1,50 @@
+"""What a run comes to, from the agent's words and its work."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from agent_dispatch.core.model.result import Fault, Outcome, result_in
+from agent_dispatch.runner.agents.faults import fault_in, reset_time
+from agent_dispatch.runner.agents.program import Report
+
+#: With `merge` the agent edited nothing, and git's own merge is ready to publish.
+Change = Literal["none", "merge", "edits"]
+
+
+@dataclass(frozen=True)
+class Ending:
+    outcome: Outcome
+    summary: str
+    fault: Fault | None = None
+    resets_at: datetime | None = None
+
+
+def judge(report: Report, change: Change, problems: list[str], now: datetime) -> Ending:
+    """`problems` say why the work cannot be published."""
+    if report.limit:
+        return Ending("failed", "\n\n".join([report.limit, *problems]), "limit")
+    if report.error:
+        fault = fault_in(report.error, report.status)
+        resets_at = reset_time(report.error, now) if fault == "usage_limit" else None
+        return Ending("failed", "\n\n".join([report.error, *problems]), fault, resets_at)
+    message = (report.message or "").strip()
+    if objection := _objection(message, on_any_line=change != "edits"):
+        return objection
+    if problems:
+        return Ending("failed", "\n\n".join([" ".join(problems), message]).strip())
+    asks = message.rstrip("*_ ").endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
+    if change == "edits" or (change == "merge" and not asks):
+        return Ending("changed", message)
+    return Ending("question" if asks else "declined", message or "The agent changed nothing, and did not say why.")
+
+
+def _objection(message: str, on_any_line: bool) -> Ending | None:
+    """A question or a refusal. Beside finished work, one that comes later in the message is only a remark."""
+    starts = [line.start() for line in re.finditer(r"(?m)^\S", message)] if on_any_line else [0]
+    for start in starts:
+        found = result_in(message[start:])
+        if found and found.outcome:
+            return Ending(found.outcome, message[:start] + (found.summary or ""))
+    return None
