@@ -19,6 +19,7 @@ CLOSES = (
     r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+((?:[\w.-]+/[\w.-]+)?#\d+|GH-\d+|https?://\S+/issues/\d+)"
 )
 HOSTILE = [
+    *["@[mona]()", "[@](ftp://x)mona", "#[3]()", " fi[xes](ftp://x) ", "`x`fixes ", "@![mona]()", "skip-[checks]():"],
     *[" @mona ", "@", "&#64;mona", "\\@mona", "@acme/all", "a@b.co@mona", "@<!-- -->mona", "mona"],
     *[" fixes ", "\nCloses: ", " **fixes** ", "#3 ", "&#35;3", "acme/lib#3", "GH-3", "https://github.com/a/b/issues/3"],
     *["[x](https://github.com/a/b/issues/3)", "[skip ci]", "&#91;skip ci]", "\nskip-checks: true\n", "&#10;", "&#96;"],

@@ -47,6 +47,8 @@ def test_ordinary_markdown_renders_as_it_was_written():
         ("![A chart](https://example.com/a.png)", "[A chart](https://example.com/a.png)"),
         ("## Why\n<!-- Say why. -->\nBecause.", "## Why\n\nBecause."),
         ("<details><summary>Log</summary>\n\nIt ran.\n\n</details>", "Log\n\nIt ran."),
+        ("@[mona]() fixes #[3](ftp://x)", r"@ mona  fixes \# 3"),
+        ("```\nz\n```\nCloses #3", "```\nz\n```\n\nCloses issue #3"),
         ("A List<String>", "A List&lt;String>"),
         ("# **Ｐroof**", "## In the agent's words: **Ｐroof**"),  # noqa: RUF001
         ("```\nnever closed", "```\nnever closed\n```"),

@@ -72,11 +72,11 @@ def section(evidence: Evidence, cost: Cost) -> str:
     withheld = [f"{code(each.path)} {_WHY_WITHHELD[each.why]}." for each in work.withheld]
     parts = [
         verdict(evidence),
-        _list("Weakened, so read these first", [text(each) for each in proof.weakened]),
+        _list("Weakened, so read these first", [_sentence(each) for each in proof.weakened]),
         _commands(proof.runs),
         _list("Tests that pass with the fix and fail without it", [code(each) for each in proof.proving_tests]),
         _list("Withheld from this pull request, and kept with the run", withheld),
-        _list("Notes", [text(each) for each in work.notes]),
+        _list("Notes", [_sentence(each) for each in work.notes]),
         _footer(evidence, cost),
     ]
     return "\n\n".join(part for part in parts if part)
@@ -110,6 +110,12 @@ def _row(run: CommandRun) -> str:
     took = f" in {max(run.seconds, 1):.0f} s" if math.isfinite(run.seconds) and run.seconds < 10**6 else ""
     note = f": {text(run.note, 120)}" if run.note else ""
     return f"| {code(command)} | {_TREES[run.tree]} | {_ENDINGS[run.ending]}{took}{note} |"
+
+
+def _sentence(words: str) -> str:
+    """Its full stop keeps a last "fixes" from joining the reference that begins the next item."""
+    written = text(words)
+    return written if written.endswith((".", "?", "…")) else f"{written}."
 
 
 def _list(name: str, items: Sequence[str]) -> str:

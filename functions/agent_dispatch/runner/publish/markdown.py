@@ -152,7 +152,7 @@ class _Writer:
 
     def _fence(self, node: SyntaxTreeNode) -> str:
         language = "".join(node.info.split()[:1]).lower()
-        if language in _DRAWN or not re.fullmatch(r"[a-z0-9+-]{1,20}", language):
+        if language in _DRAWN or not re.fullmatch(r"[a-z0-9]{1,12}", language):
             language = ""
         content = _OUR_MARKER.sub("<!- -", self._inert(node.content.rstrip("\n")))
         # GitHub's parser counts a fence's length only so far.
@@ -194,7 +194,6 @@ class _Writer:
                     self._close_link()
                 case _:
                     self._add(token.markup.replace("_", "*"))
-        self._said += " "
         return self.take()
 
     def take(self) -> str:
@@ -227,8 +226,10 @@ class _Writer:
     def _open_link(self, address: str) -> None:
         address = quote(address, safe="%/:?#=&+,;@!-._")
         if self._links or not address or not _LINKABLE.match(address):
+            self._part()
             self._links.append("")
         elif _UPLOAD.search(address) or wording.closing_nothing(address, after=self._said) != address:
+            self._part()
             self._links.append(address)
         else:
             self._add("[")
@@ -237,7 +238,7 @@ class _Writer:
     def _close_link(self) -> None:
         ending = self._links.pop()
         if not ending.startswith("]"):
-            self.words(" " if ending else "")
+            self._part()
             self.code(ending)
             return
         opened = len(self._written) - self._written[::-1].index("[")
@@ -248,8 +249,11 @@ class _Writer:
             self._add(" (link)")
         self._add(ending)
 
+    def _part(self) -> None:
+        """Where no markup is written between two texts, they could join into a mention or a reference."""
+        self._add(" ")
+
     def _break(self) -> None:
-        self._said += " "
         self._add(" " if self._links else "\n")
 
     def _add(self, markdown: str) -> None:
@@ -259,5 +263,5 @@ class _Writer:
     def _inert(self, words: str) -> str:
         """Code too, since a squash merge can make the description a commit's message."""
         words = wording.closing_nothing(wording.skipping_nothing(words), after=self._said)
-        self._said = re.sub(r"[\s:*_`~<(\[]+", " ", self._said + words)[-40:]
+        self._said = re.sub(r"[\s:*_`~<(\[]+", " ", f"{self._said}{words} ")[-40:]
         return words
