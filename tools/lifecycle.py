@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from agent_dispatch.core.lifecycle.transitions import FOLLOWED, TABLE, Phase, Trigger
+from agent_dispatch.core.attempt.transitions import FOLLOWED, TABLE, Phase, Trigger
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "lifecycle.md"
 _MARK = "<!-- What follows is written by `make schemas`. -->\n"

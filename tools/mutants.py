@@ -1,4 +1,4 @@
-"""Runs mutmut on the lifecycle and admission rules against their table tests, and fails below the target.
+"""Runs mutmut on the core's rules against their table tests, and fails below the target.
 
     python tools/mutants.py [MODULE ...]    # such as on_issue; by default all
 
@@ -15,11 +15,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build/mutants"
 TARGET = 0.9
-FOLDERS = ("lifecycle", "admission")
+FOLDERS = ("issue", "attempt", "session", "pull_request", "spend", "admission", "lane", "monitoring", "policy")
+#: Modules of types and values, which hold no rules.
+TYPES = ("record", "observed", "dispatch", "marker", "next_start", "prompt_comment", "screenshot")
+TESTS = ("lifecycle", "admission", "support")
 CONFIGURATION = """
 [tool.mutmut]
 source_paths = ["src"]
 only_mutate = {patterns}
+do_not_mutate = {types}
 use_git_change_detection = false
 
 [tool.pytest.ini_options]
@@ -34,10 +38,11 @@ def stage(modules: list[str]) -> None:
     ignore = shutil.ignore_patterns("__pycache__", "test_properties.py")
     shutil.copytree(ROOT / "functions/agent_dispatch", WORK / "src/agent_dispatch", ignore=ignore)
     shutil.copytree(ROOT / "config", WORK / "src/agent_dispatch/config")
-    for folder in (*FOLDERS, "support"):
+    for folder in TESTS:
         shutil.copytree(ROOT / "tests" / folder, WORK / "tests" / folder, ignore=ignore)
     patterns = [f"src/agent_dispatch/core/{folder}/{module}.py" for folder in FOLDERS for module in modules]
-    (WORK / "pyproject.toml").write_text(CONFIGURATION.format(patterns=patterns))
+    types = [f"src/agent_dispatch/core/*/{module}.py" for module in TYPES]
+    (WORK / "pyproject.toml").write_text(CONFIGURATION.format(patterns=patterns, types=types))
 
 
 def mutmut(*arguments: str) -> str:

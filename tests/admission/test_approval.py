@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from agent_dispatch.core.admission import approval
-from agent_dispatch.core.model.next_start import Approval
+from agent_dispatch.core.issue import approval
+from agent_dispatch.core.issue.next_start import Approval
 from tests.support.builders import NOW, actor, added, ago, comment, edit, issue, later, policy, removed, why
 
 APPROVED, JUST_BEFORE = ago(minutes=20), ago(minutes=20, seconds=1)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from agent_dispatch.core.admission.backoff import must_wait, set_back
+from agent_dispatch.core.issue.backoff import must_wait, set_back
 from tests.support.builders import NOW, later, setback
 
 

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agent_dispatch.core.admission import budgets
-from agent_dispatch.core.admission.budgets import Spend
-from agent_dispatch.core.model.attempt import Charge
-from agent_dispatch.core.model.reasons import Reason
+from agent_dispatch.core.attempt.record import Charge
+from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.spend import budgets
+from agent_dispatch.core.spend.budgets import Spend
 from tests.support.builders import NOW, ago, attempt, lane, policy, session_ref, why
 from tests.support.pull_builders import in_review, round_
 

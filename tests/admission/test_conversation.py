@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.admission import conversation
-from agent_dispatch.core.model.next_start import Approval
-from agent_dispatch.core.model.remark import LeftOut, Remark
+from agent_dispatch.core.issue import conversation
+from agent_dispatch.core.issue.next_start import Approval
+from agent_dispatch.core.issue.prompt_comment import LeftOut, Remark
 from tests.support.builders import actor, added, ago, comment, issue, policy
 
 HEARING = policy(comments="approved")

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.admission import eligibility
-from agent_dispatch.core.model.issue import Labels
-from agent_dispatch.core.model.issue_record import Merge
+from agent_dispatch.core.issue import eligibility
+from agent_dispatch.core.issue.observed import Labels
+from agent_dispatch.core.issue.record import Merge
 from agent_dispatch.core.render.labels import LabelChanges
 from agent_dispatch.core.routing.router import Route
 from tests.support.builders import (

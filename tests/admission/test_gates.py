@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 from agent_dispatch.core.admission import gates
-from agent_dispatch.core.admission.budgets import Spend
 from agent_dispatch.core.admission.gates import CiLoad, LaneUsage
-from agent_dispatch.core.model.attempt import Charge
+from agent_dispatch.core.attempt.record import Charge
+from agent_dispatch.core.lane.record import AccountRecord, Health, OutdatedWorkflow, Turn
 from agent_dispatch.core.model.control_records import Pause
-from agent_dispatch.core.model.lane_records import AccountRecord, Health, OutdatedWorkflow, Turn
-from agent_dispatch.core.model.policy import CiBackpressure
+from agent_dispatch.core.policy.dispatch import CiBackpressure
+from agent_dispatch.core.spend.budgets import Spend
 from tests.support.builders import CURSOR, NOW, ago, attempt, lane, later, policy, repository, setback, why
 
 SOON = later(seconds=1)

@@ -2,11 +2,11 @@
 
 import pytest
 
-from agent_dispatch.core.admission import health
-from agent_dispatch.core.model.attempt import AttemptState, Transition
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.lane_records import Health, OutdatedWorkflow
-from agent_dispatch.core.model.reasons import Reason
+from agent_dispatch.core.attempt.record import AttemptState, Transition
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.lane import health
+from agent_dispatch.core.lane.record import Health, OutdatedWorkflow
+from agent_dispatch.core.reasons import Reason
 from tests.support.builders import CURSOR, NOW, ago, attempt, lane, later, pull, why
 
 LANE = lane(cooldown_minutes=5, probe_minutes=60, max_consecutive_failures=3)

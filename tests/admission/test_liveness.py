@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.admission import liveness
-from agent_dispatch.core.model.heartbeat import Heartbeat, Trouble
-from agent_dispatch.core.model.reasons import Reason
+from agent_dispatch.core.monitoring import liveness
+from agent_dispatch.core.monitoring.record import Heartbeat, Trouble
+from agent_dispatch.core.reasons import Reason
 from tests.support.builders import NOW, ago, later, why
 
 

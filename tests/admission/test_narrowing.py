@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.admission.narrowing import Narrowed, can_hold_queue, held_by_phrase, narrow
-from agent_dispatch.core.model.policy import FollowUpPolicy
 from agent_dispatch.core.model.repository_record import OwnFile
+from agent_dispatch.core.policy.dispatch import FollowUpPolicy
+from agent_dispatch.core.policy.narrowing import Narrowed, can_hold_queue, held_by_phrase, narrow
 from agent_dispatch.core.routing.router import Route
 from tests.support.builders import issue, lane, policy, why
 

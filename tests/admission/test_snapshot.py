@@ -2,9 +2,9 @@
 
 import pytest
 
-from agent_dispatch.core.admission import snapshot
-from agent_dispatch.core.admission.snapshot import Depth
-from agent_dispatch.core.model.marker import Marker
+from agent_dispatch.core.session import snapshot
+from agent_dispatch.core.session.marker import Marker
+from agent_dispatch.core.session.snapshot import Depth
 from tests.support.builders import JULES, NOW, PULL, ago, later, session, session_record
 
 THEN = ago(minutes=10)

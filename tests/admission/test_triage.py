@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_dispatch.core.admission import triage
+from agent_dispatch.core.issue import triage
 from agent_dispatch.core.model.repository_record import IssueScan
 from tests.support.builders import ago, attempt, issue, policy, record, repository, view
 

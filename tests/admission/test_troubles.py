@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.admission import troubles
-from agent_dispatch.core.model.heartbeat import Heartbeat, Trouble
-from agent_dispatch.core.model.issue_record import START
-from agent_dispatch.core.model.lane_records import AccountRecord, Health
-from agent_dispatch.core.model.reasons import Reason
+from agent_dispatch.core.issue.record import START
+from agent_dispatch.core.lane.record import AccountRecord, Health
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE
+from agent_dispatch.core.monitoring import troubles
+from agent_dispatch.core.monitoring.record import Heartbeat, Trouble
+from agent_dispatch.core.reasons import Reason
 from tests.support.builders import NOW, ago, lane, later, policy, repository, setback, why
 
 PAUSED, RESTING = Health(pause=why("lane_bad_key")), Health(pause=why("lane_resting"))

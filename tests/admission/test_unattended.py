@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.admission import unattended
-from agent_dispatch.core.model.lane_records import Pass
+from agent_dispatch.core.issue import unattended
+from agent_dispatch.core.lane.record import Pass
 from agent_dispatch.core.model.repository_record import IssueScan, JudgedEarlier
 from agent_dispatch.core.routing.router import ROUTER_VERSION
 from tests.support.builders import NOW, ago, attempt, edit, issue, later, policy, record, repository, why

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agent_dispatch.core.model.attempt import LaneRef
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.lane.record import AccountRecord
 from agent_dispatch.core.model.control_records import Pause
-from agent_dispatch.core.model.lane_records import AccountRecord
 from agent_dispatch.lanes.registry import providers
 from agent_dispatch.store.tables import ACCOUNTS, PAUSES, TABLES
 from tests.app.helpers import WITH_ACTIONS_LANE, WITHOUT_ACTIONS_LANE, use_app

@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from agent_dispatch.core.model.lane_records import Turn
+from agent_dispatch.core.lane.record import Turn
 from agent_dispatch.store.opening import open_store
 from agent_dispatch.store.port import Query
 from agent_dispatch.store.tables import SESSIONS, TURNS

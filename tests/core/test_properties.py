@@ -7,13 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent_dispatch.base.shipped import CONFIG
-from agent_dispatch.core.admission import eligibility, gates
-from agent_dispatch.core.model.issue import Actor, Edit, Issue, LabelEvent, Labels, LinkedPull, Rights
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.marker import Marker, find_marker
-from agent_dispatch.core.model.policy import LanePolicy, Policy
+from agent_dispatch.core.admission import gates
+from agent_dispatch.core.issue import eligibility
+from agent_dispatch.core.issue.observed import Actor, Edit, Issue, LabelEvent, Labels, LinkedPull, Rights
+from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.routing.router import Route
+from agent_dispatch.core.session.marker import Marker, find_marker
 from tests.support.builders import NOW
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)

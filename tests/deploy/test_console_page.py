@@ -3,7 +3,7 @@ from dataclasses import fields
 
 import pytest
 
-from agent_dispatch.core.model.attempt import Attempt
+from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.store.tables import TABLES
 from tests.support.shared import ROOT
 

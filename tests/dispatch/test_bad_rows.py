@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import httpx
 import pytest
 
-from agent_dispatch.core.model.marker import mentions_marker
+from agent_dispatch.core.session.marker import mentions_marker
 from agent_dispatch.github.client import _smaller_page
 from agent_dispatch.lanes.jules.models import Sessions
 from agent_dispatch.transport.client import BadReply, Reply

@@ -8,12 +8,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from agent_dispatch.cli.app import app
-from agent_dispatch.core.admission import own_file
-from agent_dispatch.core.admission.narrowing import narrow
 from agent_dispatch.core.model import settings_file
-from agent_dispatch.core.model.policy import LanePolicy, Policy
-from agent_dispatch.core.model.reasons import Reason
 from agent_dispatch.core.model.repository_record import OwnFile
+from agent_dispatch.core.policy import own_file
+from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
+from agent_dispatch.core.policy.narrowing import narrow
+from agent_dispatch.core.reasons import Reason
 from agent_dispatch.core.routing.policy import RoutingPolicy
 from tests.support.shared import ROOT
 from tools import lifecycle

@@ -5,8 +5,8 @@ import pytest
 
 from agent_dispatch.base.errors import QuotaSpent, ServiceError
 from agent_dispatch.base.settings import Settings
-from agent_dispatch.core.model.issue import Actor
-from agent_dispatch.core.model.pull_request import Remark, Thread
+from agent_dispatch.core.issue.observed import Actor
+from agent_dispatch.core.pull_request.observed import Remark, Thread
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.log_excerpt import MAX_CHARACTERS, excerpt

@@ -8,7 +8,7 @@ from pathlib import Path
 from agent_dispatch import guard
 from agent_dispatch.base.shipped import CONFIG
 from agent_dispatch.bootstrap.runtime import RUN_TIME
-from agent_dispatch.core.model.policy import LanePolicy, Policy
+from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.github.auth import OPTIONAL_PERMISSIONS, PERMISSIONS
 from agent_dispatch.guard import policy
 from agent_dispatch.guard.files import SHIPPED_POLICIES

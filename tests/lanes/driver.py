@@ -2,8 +2,8 @@
 
 import re
 
-from agent_dispatch.core.model.marker import Marker
-from agent_dispatch.core.model.policy import LanePolicy
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.session.marker import Marker
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.port import Work
 from agent_dispatch.lanes.registry import adapter_of, open_lane

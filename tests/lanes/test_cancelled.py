@@ -3,7 +3,7 @@
 import pytest
 
 from agent_dispatch.base.errors import ServiceError
-from agent_dispatch.core.model.session import SessionState
+from agent_dispatch.core.session.observed import SessionState
 from agent_dispatch.lanes.run_cancellation import AGENT_LIMIT, PUBLISH_JOBS, PUBLISH_LIMIT
 from tests.app.helpers import WITH_ACTIONS_LANE, use_app
 from tests.lanes.driver import Driver

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from agent_dispatch.base.errors import ConfigError, DispatchError, ServiceError
-from agent_dispatch.core.model.session import SessionState
+from agent_dispatch.core.session.observed import SessionState
 from agent_dispatch.lanes import launch
 from agent_dispatch.lanes.errors import Backpressure, BadKey, Broken, NotConnected, Refusal, Unsupported
 from agent_dispatch.lanes.registry import providers

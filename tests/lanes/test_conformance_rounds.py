@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agent_dispatch.base.errors import ServiceError
-from agent_dispatch.core.model.session import SessionState
+from agent_dispatch.core.session.observed import SessionState
 from agent_dispatch.lanes import launch
 from agent_dispatch.lanes.errors import Backpressure, Outdated, Refusal
 from agent_dispatch.lanes.port import RoundWork, Target, Work

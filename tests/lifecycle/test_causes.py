@@ -1,7 +1,7 @@
 import pytest
 
-from agent_dispatch.core.lifecycle import causes
-from agent_dispatch.core.model.policy import FollowUpPolicy
+from agent_dispatch.core.policy.dispatch import FollowUpPolicy
+from agent_dispatch.core.pull_request import causes
 from tests.support.builders import policy
 from tests.support.pull_builders import check, review, status
 

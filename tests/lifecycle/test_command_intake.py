@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.lifecycle import command_intake
-from agent_dispatch.core.model.next_start import Approval
+from agent_dispatch.core.issue import command_intake
+from agent_dispatch.core.issue.next_start import Approval
 from agent_dispatch.core.text.sanitize import WITHHELD
 from tests.support.builders import (
     NOW,

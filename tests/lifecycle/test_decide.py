@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.lifecycle.decide import decide, needs_sessions, show
-from agent_dispatch.core.lifecycle.effects import (
+from agent_dispatch.core.attempt.on_start import SessionSearch
+from agent_dispatch.core.issue.decide import decide, needs_sessions, show
+from agent_dispatch.core.issue.effects import (
     Acknowledge,
     ComeBack,
     LookAgain,
@@ -15,10 +16,9 @@ from agent_dispatch.core.lifecycle.effects import (
     WriteLabels,
     WriteStatus,
 )
-from agent_dispatch.core.lifecycle.on_start import SessionSearch
-from agent_dispatch.core.model.issue_record import Merge, OtherSession
-from agent_dispatch.core.model.session import Capabilities
+from agent_dispatch.core.issue.record import Merge, OtherSession
 from agent_dispatch.core.render.labels import LabelChanges
+from agent_dispatch.core.session.observed import Capabilities
 from tests.support.builders import (
     JULES,
     NOW,

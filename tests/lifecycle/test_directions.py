@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.lifecycle import directions
-from agent_dispatch.core.model.next_start import Direction, Ending
-from agent_dispatch.core.model.rounds import Instruction
+from agent_dispatch.core.issue import directions
+from agent_dispatch.core.issue.next_start import Direction, Ending
+from agent_dispatch.core.pull_request.record import Instruction
 from tests.support.builders import attempt, command, comment, issue, policy, pull, record
 
 BRIEF, OTHER = Direction("maintainer", "Be brief.", 5), Direction("triager", "Add a test.", 6)

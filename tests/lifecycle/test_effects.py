@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_dispatch.core.lifecycle.effects import confirm
+from agent_dispatch.core.issue.effects import confirm
 from tests.support.builders import NOW, ago, message, record, setback, view
 
 

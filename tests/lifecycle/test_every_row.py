@@ -5,21 +5,15 @@ from datetime import timedelta
 
 import pytest
 
-from agent_dispatch.core.lifecycle import (
-    on_command,
-    on_issue,
-    on_restore,
-    on_retire,
-    on_round,
-    on_session,
-    on_start,
-    transitions,
-)
-from agent_dispatch.core.lifecycle.on_other_sessions import apply_others
-from agent_dispatch.core.lifecycle.on_retire import OldLabels, RetirementFacts, RetirementStep
-from agent_dispatch.core.lifecycle.transitions import TABLE, phase_of
-from agent_dispatch.core.model.issue import Origin
+from agent_dispatch.core.attempt import on_start, transitions
+from agent_dispatch.core.attempt.transitions import TABLE, phase_of
+from agent_dispatch.core.issue import on_command, on_issue, on_restore, on_retire
+from agent_dispatch.core.issue.observed import Origin
+from agent_dispatch.core.issue.on_retire import OldLabels, RetirementFacts, RetirementStep
 from agent_dispatch.core.model.result import AgentResult
+from agent_dispatch.core.pull_request import on_round
+from agent_dispatch.core.session import on_session
+from agent_dispatch.core.session.on_other_sessions import apply_others
 from tests.support.builders import (
     JULES,
     NOW,

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.lifecycle import on_command
-from agent_dispatch.core.model.issue_record import Answer, OtherSession
-from agent_dispatch.core.model.next_start import Approval, Direction, Ending, Place
-from agent_dispatch.core.model.rounds import Instruction
-from agent_dispatch.core.model.session import Capabilities
+from agent_dispatch.core.issue import on_command
+from agent_dispatch.core.issue.next_start import Approval, Direction, Ending, Place
+from agent_dispatch.core.issue.record import Answer, OtherSession
+from agent_dispatch.core.pull_request.record import Instruction
+from agent_dispatch.core.session.observed import Capabilities
 from agent_dispatch.core.text.sanitize import WITHHELD
 from tests.support.builders import (
     JULES,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_dispatch.core.lifecycle.on_issue import note_issue, note_unreadable, personal_veto
+from agent_dispatch.core.issue.on_issue import note_issue, note_unreadable, personal_veto
 from tests.support.builders import (
     NOW,
     PHASES,

@@ -2,10 +2,10 @@
 
 import pytest
 
-from agent_dispatch.core.lifecycle.on_other_sessions import apply_others
-from agent_dispatch.core.model.attempt import AttemptState, Transition
-from agent_dispatch.core.model.issue import Origin
-from agent_dispatch.core.model.issue_record import OtherSession
+from agent_dispatch.core.attempt.record import AttemptState, Transition
+from agent_dispatch.core.issue.observed import Origin
+from agent_dispatch.core.issue.record import OtherSession
+from agent_dispatch.core.session.on_other_sessions import apply_others
 from tests.support.builders import JULES, NOW, PULL, ago, attempt, issue, linked, other, record, session, state, why
 
 OPEN, REF = issue(), OtherSession(lane=JULES, id="s2")

@@ -1,6 +1,6 @@
 import pytest
 
-from agent_dispatch.core.lifecycle.on_progress import track
+from agent_dispatch.core.pull_request.on_progress import track
 from tests.support.builders import NOW, ago, facts_of, later, policy, pull, record, search
 from tests.support.pull_builders import in_review, round_, shown, status
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_dispatch.core.lifecycle.on_restore import revive_issue, revive_repository
+from agent_dispatch.core.issue.on_restore import revive_issue, revive_repository
 from agent_dispatch.core.model.repository_record import IssueScan
 from tests.support.builders import (
     CURSOR,

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.lifecycle import on_retire
-from agent_dispatch.core.lifecycle.on_retire import OldLabels, RetirementFacts, RetirementStep
-from agent_dispatch.core.model.issue_record import Answer
-from agent_dispatch.core.model.next_start import Ending
+from agent_dispatch.core.issue import on_retire
+from agent_dispatch.core.issue.next_start import Ending
+from agent_dispatch.core.issue.on_retire import OldLabels, RetirementFacts, RetirementStep
+from agent_dispatch.core.issue.record import Answer
 from tests.support.builders import (
     CURSOR,
     JULES,

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.lifecycle import on_review
-from agent_dispatch.core.model.policy import FollowUpPolicy
-from agent_dispatch.core.model.session import Capabilities
+from agent_dispatch.core.policy.dispatch import FollowUpPolicy
+from agent_dispatch.core.pull_request import on_review
+from agent_dispatch.core.session.observed import Capabilities
 from tests.support.builders import (
     NOW,
     ago,

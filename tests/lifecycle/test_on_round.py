@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.lifecycle import on_round
-from agent_dispatch.core.model.attempt import Attempt, AttemptState
-from agent_dispatch.core.model.issue_record import PendingCreate
+from agent_dispatch.core.attempt.record import Attempt, AttemptState
+from agent_dispatch.core.issue.record import PendingCreate
+from agent_dispatch.core.pull_request import on_round
 from tests.support.builders import (
     JULES,
     NOW,

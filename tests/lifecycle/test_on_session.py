@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.lifecycle.on_session import apply_observation
-from agent_dispatch.core.model.attempt import Charge
+from agent_dispatch.core.attempt.record import Charge
 from agent_dispatch.core.model.result import AgentResult
-from agent_dispatch.core.model.session import Capabilities
+from agent_dispatch.core.session.observed import Capabilities
+from agent_dispatch.core.session.on_session import apply_observation
 from tests.support.builders import (
     NOW,
     PULL,

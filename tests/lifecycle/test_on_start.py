@@ -2,8 +2,8 @@
 
 import pytest
 
-from agent_dispatch.core.lifecycle import on_start
-from agent_dispatch.core.lifecycle.on_start import SessionSearch
+from agent_dispatch.core.attempt import on_start
+from agent_dispatch.core.attempt.on_start import SessionSearch
 from tests.support.builders import (
     CURSOR,
     JULES,

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.lifecycle import overtaken
-from agent_dispatch.core.model.next_start import Approval
+from agent_dispatch.core.issue.next_start import Approval
+from agent_dispatch.core.session import overtaken
 from tests.support.builders import NOW, PULL, actor, attempt, comment, issue, linked, policy, pull, record, session_ref
 
 REMOVED, ANOTHER = "Its approval was removed.", f"Another pull request for it is open: {PULL}"

@@ -6,14 +6,14 @@ from datetime import timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent_dispatch.core.lifecycle import on_start
-from agent_dispatch.core.lifecycle.decide import decide, needs_sessions, take_in
-from agent_dispatch.core.lifecycle.effects import SendToAgent
-from agent_dispatch.core.lifecycle.on_session import SessionObservation
-from agent_dispatch.core.lifecycle.on_start import SessionSearch
-from agent_dispatch.core.model.issue import Origin
+from agent_dispatch.core.attempt import on_start
+from agent_dispatch.core.attempt.on_start import SessionSearch
+from agent_dispatch.core.issue.decide import decide, needs_sessions, take_in
+from agent_dispatch.core.issue.effects import SendToAgent
+from agent_dispatch.core.issue.observed import Origin
 from agent_dispatch.core.model.result import AgentResult
-from agent_dispatch.core.model.session import SessionState
+from agent_dispatch.core.session.observed import SessionState
+from agent_dispatch.core.session.on_session import SessionObservation
 from tests.support.builders import (
     NOW,
     PHASES,

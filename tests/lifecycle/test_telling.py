@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.lifecycle import telling
-from agent_dispatch.core.model.attempt import AttemptState, Transition
-from agent_dispatch.core.model.issue_record import Message
-from agent_dispatch.core.model.lane_records import Health
-from agent_dispatch.core.model.next_start import Approval
-from agent_dispatch.core.model.session import SessionState
+from agent_dispatch.core.attempt.record import AttemptState, Transition
+from agent_dispatch.core.issue import telling
+from agent_dispatch.core.issue.next_start import Approval
+from agent_dispatch.core.issue.record import Message
+from agent_dispatch.core.lane.record import Health
 from agent_dispatch.core.render.news import News
+from agent_dispatch.core.session.observed import SessionState
 from tests.support.builders import (
     JULES,
     NOW,

@@ -2,7 +2,8 @@
 
 import pytest
 
-from agent_dispatch.core.lifecycle.transitions import (
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, Transition
+from agent_dispatch.core.attempt.transitions import (
     IllegalTransition,
     Trigger,
     move,
@@ -11,7 +12,6 @@ from agent_dispatch.core.lifecycle.transitions import (
     phase_of,
     without_attempt,
 )
-from agent_dispatch.core.model.attempt import Attempt, AttemptState, Transition
 from tests.support.builders import NOW, PHASES, ago, attempt, record, session_ref, why
 
 

@@ -5,10 +5,10 @@ import json
 import jsonschema
 import pytest
 
-from agent_dispatch.core.admission.narrowing import narrow
-from agent_dispatch.core.admission.own_file import parse
 from agent_dispatch.core.model.repository_record import OwnFile
 from agent_dispatch.core.model.settings_file import MAX_BYTES, PATH, InvalidFile, decode
+from agent_dispatch.core.policy.narrowing import narrow
+from agent_dispatch.core.policy.own_file import parse
 from tests.app.helpers import OPTIONAL, WITHOUT_ACTIONS_LANE, use_app
 from tests.rounds.story import Story
 from tests.support.world import ACTIONS_LANE, ELIG, JULES_LANE

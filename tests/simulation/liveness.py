@@ -1,7 +1,7 @@
 """What must hold once the faults have stopped: every issue is started, flagged, or waiting for a true reason."""
 
-from agent_dispatch.core.admission.eligibility import lanes_for
-from agent_dispatch.core.model.attempt import IN_FLIGHT
+from agent_dispatch.core.attempt.record import IN_FLIGHT
+from agent_dispatch.core.issue.eligibility import lanes_for
 from agent_dispatch.core.render import comment
 from agent_dispatch.store.tables import ATTEMPTS, ISSUES, REPOSITORIES
 from tests.simulation.budgets import may_close

@@ -6,15 +6,19 @@ import pytest
 
 from agent_dispatch.base.errors import DispatchError
 from agent_dispatch.controller import observe, perform, persist
-from agent_dispatch.core.admission import approval, budgets, gates, snapshot
-from agent_dispatch.core.lifecycle import causes, decide, on_progress, on_review, on_round, on_start, transitions
-from agent_dispatch.core.lifecycle.transitions import Phase, Trigger
-from agent_dispatch.core.model.attempt import Attempt, AttemptState
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.policy import Policy
+from agent_dispatch.core.admission import gates
+from agent_dispatch.core.attempt import on_start, transitions
+from agent_dispatch.core.attempt.record import Attempt, AttemptState
+from agent_dispatch.core.attempt.transitions import Phase, Trigger
+from agent_dispatch.core.issue import approval, decide
+from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE
-from agent_dispatch.core.model.rounds import Round
-from agent_dispatch.core.model.session import Session
+from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.pull_request import causes, on_progress, on_review, on_round
+from agent_dispatch.core.pull_request.record import Round
+from agent_dispatch.core.session import snapshot
+from agent_dispatch.core.session.observed import Session
+from agent_dispatch.core.spend import budgets
 from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.lanes import launch
 from agent_dispatch.sweep.requeue import Admitted

@@ -7,7 +7,7 @@ import pytest
 
 from agent_dispatch.controller.capacity import lane_usage
 from agent_dispatch.controller.spending import repository_gate, unit_of
-from agent_dispatch.core.model.policy import LanePolicy, Policy
+from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.store.tables import ATTEMPTS, REPOSITORIES, TURNS
 from agent_dispatch.sweep.lane_gate import LaneGates
 from tests.benchmarks.meter import MeteredStore

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from agent_dispatch.cli.times import moment
-from agent_dispatch.core.model.reasons import clock_time
+from agent_dispatch.core.reasons import clock_time
 from tests.spending.stories import wait_of
 
 

@@ -7,11 +7,9 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from agent_dispatch.base.shipped import CONFIG
-from agent_dispatch.core.lifecycle.decide import Observation
-from agent_dispatch.core.lifecycle.on_other_sessions import OtherObservation
-from agent_dispatch.core.lifecycle.on_session import SessionObservation
-from agent_dispatch.core.model.attempt import Attempt, AttemptState, LaneRef, SessionRef
-from agent_dispatch.core.model.issue import (
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, LaneRef, SessionRef
+from agent_dispatch.core.issue.decide import Observation
+from agent_dispatch.core.issue.observed import (
     Actor,
     Comment,
     Edit,
@@ -22,13 +20,15 @@ from agent_dispatch.core.model.issue import (
     PullRequest,
     Rights,
 )
-from agent_dispatch.core.model.issue_record import Command, IssueRecord, Message, PendingCreate, PublishedState, Setback
-from agent_dispatch.core.model.lane_records import SessionRecord
-from agent_dispatch.core.model.policy import LanePolicy, Policy
-from agent_dispatch.core.model.reasons import Condition, Reason
+from agent_dispatch.core.issue.record import Command, IssueRecord, Message, PendingCreate, PublishedState, Setback
+from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
-from agent_dispatch.core.model.session import Capabilities, Session, SessionState
+from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.routing.policy import RoutingPolicy
+from agent_dispatch.core.session.observed import Capabilities, Session, SessionState
+from agent_dispatch.core.session.on_other_sessions import OtherObservation
+from agent_dispatch.core.session.on_session import SessionObservation
 
 NOW = datetime(2026, 10, 1, 12, tzinfo=UTC)
 JULES, CURSOR = LaneRef(name="jules", provider="jules"), LaneRef(name="cursor", provider="cursor")

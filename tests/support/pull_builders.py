@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from agent_dispatch.core.model.policy import FollowUpPolicy
-from agent_dispatch.core.model.pull_request import Check, PullStatus, Review
-from agent_dispatch.core.model.rounds import Instruction, Round
+from agent_dispatch.core.policy.dispatch import FollowUpPolicy
+from agent_dispatch.core.pull_request.observed import Check, PullStatus, Review
+from agent_dispatch.core.pull_request.record import Instruction, Round
 from tests.support.builders import PULL, actor, ago, attempt, lane, policy, pull, seen
 
 NAME = "round-1-a"

@@ -11,8 +11,8 @@ from google.cloud.firestore_v1.services.firestore import FirestoreClient
 
 from agent_dispatch.cli.dashboard import dashboard_app
 from agent_dispatch.cli.options import Outside
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.reasons import Condition, Reason
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.store.tables import ATTEMPTS, ISSUES
 from agent_dispatch.views import archive
 from agent_dispatch.views.archive import Archive

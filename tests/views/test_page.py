@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from agent_dispatch.base.errors import StoreError
-from agent_dispatch.core.model.issue import PullRequest
+from agent_dispatch.core.issue.observed import PullRequest
 from agent_dispatch.hosts.local import LocalDispatcher, listening
 from agent_dispatch.store.tables import ISSUES
 from agent_dispatch.views.page import page

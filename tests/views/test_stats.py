@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from agent_dispatch.core.model.attempt import Attempt, AttemptState, LaneRef
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, LaneRef
 from agent_dispatch.core.model.control_records import AttemptRecord
-from agent_dispatch.core.model.reasons import Condition, Reason
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.store.tables import ATTEMPTS
 from agent_dispatch.views import words
 from agent_dispatch.views.stats import Spend, Times, stats, times

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from agent_dispatch.core.model.policy import Policy
+from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.guard.wiring import checked_wiring
 
 _LEVELS = {"read": 1, "write": 2, "admin": 3}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agent_dispatch.bootstrap.policies import Policies
-from agent_dispatch.core.model.policy import Policy
+from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.guard.findings import Breach, Finding
 
 _VETO = "do-not-automate"

@@ -10,10 +10,10 @@ from pydantic import BaseModel, ValidationError
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.settings import Settings
-from agent_dispatch.core.admission.narrowing import Narrowed, narrow
 from agent_dispatch.core.model.patterns import matching
-from agent_dispatch.core.model.policy import LanePolicy, Policy
 from agent_dispatch.core.model.repository_record import OwnFile, RepositoryRecord
+from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
+from agent_dispatch.core.policy.narrowing import Narrowed, narrow
 from agent_dispatch.core.routing.policy import RoutingPolicy
 from agent_dispatch.core.routing.router import ROUTER_VERSION
 from agent_dispatch.guard.extending import SHIPPED, written_out

@@ -11,10 +11,10 @@ from agent_dispatch.base.clock import Clock, SystemClock
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.settings import Settings
 from agent_dispatch.bootstrap.policies import Policies, load_policies
-from agent_dispatch.core.model.attempt import LaneRef
-from agent_dispatch.core.model.heartbeat import SILENCE_MINUTES, Remembered
+from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.core.model.patterns import is_pattern, matches, owner_of
-from agent_dispatch.core.model.policy import repository_pattern
+from agent_dispatch.core.monitoring.record import SILENCE_MINUTES, Remembered
+from agent_dispatch.core.policy.dispatch import repository_pattern
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.port import Connections

@@ -11,7 +11,7 @@ from agent_dispatch.bootstrap.policies import load_policies
 from agent_dispatch.cli.operating import By, operator_name
 from agent_dispatch.cli.options import AsJson, Outside, World
 from agent_dispatch.cli.output import console, print_json, say
-from agent_dispatch.core.model.attempt import LaneRef
+from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.operations.archive import Row
 from agent_dispatch.operations.backup import Mover
 from agent_dispatch.store.opening import store_url

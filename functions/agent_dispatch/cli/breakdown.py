@@ -5,8 +5,8 @@ from typing import get_args
 
 from agent_dispatch.cli.output import print_table, say
 from agent_dispatch.cli.spreadsheet import print_csv
-from agent_dispatch.core.model.policy import Unit
-from agent_dispatch.core.model.reasons import clock_time
+from agent_dispatch.core.policy.dispatch import Unit
+from agent_dispatch.core.reasons import clock_time
 from agent_dispatch.core.render.amounts import money
 from agent_dispatch.core.routing.labels import tier_in_words
 from agent_dispatch.views import words

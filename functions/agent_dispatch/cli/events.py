@@ -8,7 +8,7 @@ from rich.text import Text
 from agent_dispatch.base.logs import detail
 from agent_dispatch.cli.output import print_table
 from agent_dispatch.controller.events import Event
-from agent_dispatch.core.model.reasons import Reason
+from agent_dispatch.core.reasons import Reason
 
 _STYLES = {
     **dict.fromkeys(("running", "would_start", "in_review", "done"), "green"),

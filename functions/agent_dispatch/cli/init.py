@@ -15,7 +15,7 @@ from agent_dispatch.cli.options import AsJson, Outside, World, Yes
 from agent_dispatch.cli.output import print_json, say, tell
 from agent_dispatch.core.model import settings_file
 from agent_dispatch.core.model.patterns import matching
-from agent_dispatch.core.model.policy import Policy
+from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.github.addresses import api_url, site_url
 from agent_dispatch.onboarding import files, settings_plan, summary, workflow_file
 from agent_dispatch.onboarding.checklist import Checklist

@@ -10,7 +10,7 @@ from agent_dispatch.cli.options import AsJson, Only, World
 from agent_dispatch.cli.output import print_json, print_table, say
 from agent_dispatch.cli.spreadsheet import AsCsv, print_csv, require_one_format
 from agent_dispatch.cli.times import moment
-from agent_dispatch.core.model.reasons import clock_time
+from agent_dispatch.core.reasons import clock_time
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.views.log import Entry, entries
 

@@ -20,10 +20,10 @@ from agent_dispatch.cli.options import (
 )
 from agent_dispatch.cli.output import confirm, print_json, print_table, say, tell
 from agent_dispatch.cli.times import moment
-from agent_dispatch.core.model.attempt import LaneRef
-from agent_dispatch.core.model.issue_record import Command
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.issue.record import Command
 from agent_dispatch.core.model.patterns import is_pattern
-from agent_dispatch.core.model.reasons import clock_time
+from agent_dispatch.core.reasons import clock_time
 from agent_dispatch.operations import pausing, retry_cancel, scope
 from agent_dispatch.operations.backup import require_whole
 from agent_dispatch.operations.retiring import Entry, Retirement

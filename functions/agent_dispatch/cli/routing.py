@@ -15,7 +15,7 @@ from agent_dispatch.bootstrap.policies import Policies, describe, load_policies
 from agent_dispatch.bootstrap.runtime import by_folded_name
 from agent_dispatch.cli.options import AsJson, World
 from agent_dispatch.cli.output import print_json, print_table
-from agent_dispatch.core.model.issue import Labels
+from agent_dispatch.core.issue.observed import Labels
 from agent_dispatch.core.render.labels import is_automatic, router_changes
 from agent_dispatch.core.routing import router
 from agent_dispatch.core.routing.labels import tier_in_words

@@ -11,7 +11,7 @@ from agent_dispatch.cli.breakdown import export_breakdown, print_breakdown
 from agent_dispatch.cli.options import AsJson, Only, World, issue_reference
 from agent_dispatch.cli.output import print_json, print_table, say, tell
 from agent_dispatch.cli.spreadsheet import AsCsv, require_one_format
-from agent_dispatch.core.model.reasons import Reason, clock_time
+from agent_dispatch.core.reasons import Reason, clock_time
 from agent_dispatch.core.routing.labels import tier_in_words
 from agent_dispatch.store.tables import HISTORY_KEPT
 from agent_dispatch.views import explain as explaining

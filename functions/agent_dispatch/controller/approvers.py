@@ -2,9 +2,9 @@
 
 from functools import cache, partial
 
-from agent_dispatch.core.admission.approval import outsider
-from agent_dispatch.core.model.policy import Policy
-from agent_dispatch.core.model.reasons import Condition
+from agent_dispatch.core.issue.approval import outsider
+from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.reasons import Condition
 from agent_dispatch.github import teams
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository

@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 
 from agent_dispatch.controller.context import FILL, RepoContext
 from agent_dispatch.controller.spending import Spending, unit_of
-from agent_dispatch.core.admission import budgets, gates
+from agent_dispatch.core.admission import gates
 from agent_dispatch.core.admission.gates import LaneUsage
-from agent_dispatch.core.model.attempt import Attempt
-from agent_dispatch.core.model.lane_records import Turn
-from agent_dispatch.core.model.policy import LanePolicy
+from agent_dispatch.core.attempt.record import Attempt
+from agent_dispatch.core.lane.record import Turn
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.spend import budgets
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Reader, Transaction
 from agent_dispatch.store.tables import ISSUES, TURNS

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from agent_dispatch.base.errors import ServiceError
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.core.model.attempt import LaneRef
-from agent_dispatch.core.model.lane_records import Health
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.lane.record import Health
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 
 

@@ -14,16 +14,16 @@ from agent_dispatch.controller.events import Event, Report, provider_words
 from agent_dispatch.controller.lease import RepositoryLease
 from agent_dispatch.controller.repositories import note_unserved, resolve
 from agent_dispatch.controller.session_cache import SessionCache
-from agent_dispatch.core.admission.backoff import set_back
-from agent_dispatch.core.admission.eligibility import route_of
-from agent_dispatch.core.lifecycle.transitions import IllegalTransition
-from agent_dispatch.core.model.attempt import LaneRef
-from agent_dispatch.core.model.issue import GHOST, Actor, IssueSummary, Rights
-from agent_dispatch.core.model.issue_record import READ
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.attempt.transitions import IllegalTransition
+from agent_dispatch.core.issue.backoff import set_back
+from agent_dispatch.core.issue.eligibility import route_of
+from agent_dispatch.core.issue.observed import GHOST, Actor, IssueSummary, Rights
+from agent_dispatch.core.issue.record import READ
 from agent_dispatch.core.model.patterns import matches
-from agent_dispatch.core.model.policy import LanePolicy, Policy
-from agent_dispatch.core.model.reasons import Condition, Reason
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.comment import digest
 from agent_dispatch.core.routing.router import ROUTER_VERSION, Route
 from agent_dispatch.github.auth import Repository

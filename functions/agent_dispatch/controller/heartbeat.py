@@ -16,9 +16,9 @@ from agent_dispatch.base.errors import (
 )
 from agent_dispatch.base.logs import emit, redact
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.core.admission import liveness
-from agent_dispatch.core.model.heartbeat import CREDENTIALS, Heartbeat, Trouble, sweep_scope
-from agent_dispatch.core.model.reasons import Reason
+from agent_dispatch.core.monitoring import liveness
+from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, Trouble, sweep_scope
+from agent_dispatch.core.reasons import Reason
 from agent_dispatch.queue.request import Function
 from agent_dispatch.store.tables import HEARTBEATS, Unreadable
 

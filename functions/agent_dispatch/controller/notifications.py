@@ -10,8 +10,8 @@ from agent_dispatch.base.errors import ConfigError, ServiceError
 from agent_dispatch.base.logs import emit, printable
 from agent_dispatch.bootstrap.runtime import RUN_TIME, Runtime
 from agent_dispatch.controller.lease import RepositoryLease
+from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import Notification
-from agent_dispatch.core.model.issue_record import IssueRecord
 from agent_dispatch.core.render import news
 from agent_dispatch.github.addresses import site_url
 from agent_dispatch.queue.port import task_for

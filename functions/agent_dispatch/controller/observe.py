@@ -10,20 +10,20 @@ from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.events import provider_words
 from agent_dispatch.controller.observe_pull import observe_pull_request
 from agent_dispatch.controller.repositories import register, renamed
-from agent_dispatch.core.admission import approval
-from agent_dispatch.core.lifecycle import command_intake, on_start
-from agent_dispatch.core.lifecycle.decide import Observation, needs_sessions, take_in
-from agent_dispatch.core.lifecycle.on_other_sessions import OtherObservation
-from agent_dispatch.core.lifecycle.on_session import SessionObservation
-from agent_dispatch.core.lifecycle.on_start import SessionSearch
-from agent_dispatch.core.model.attempt import Attempt, AttemptState, LaneRef
-from agent_dispatch.core.model.issue import Actor, Issue, Origin, Rights
-from agent_dispatch.core.model.issue_record import IssueRecord, Merge, PendingCreate
-from agent_dispatch.core.model.lane_records import SessionRecord
-from agent_dispatch.core.model.marker import Marker
-from agent_dispatch.core.model.next_start import Approval
-from agent_dispatch.core.model.pull_request import PullStatus
+from agent_dispatch.core.attempt import on_start
+from agent_dispatch.core.attempt.on_start import SessionSearch
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, LaneRef
+from agent_dispatch.core.issue import approval, command_intake
+from agent_dispatch.core.issue.decide import Observation, needs_sessions, take_in
+from agent_dispatch.core.issue.next_start import Approval
+from agent_dispatch.core.issue.observed import Actor, Issue, Origin, Rights
+from agent_dispatch.core.issue.record import IssueRecord, Merge, PendingCreate
+from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.model.result import ReportedProof
+from agent_dispatch.core.pull_request.observed import PullStatus
+from agent_dispatch.core.session.marker import Marker
+from agent_dispatch.core.session.on_other_sessions import OtherObservation
+from agent_dispatch.core.session.on_session import SessionObservation
 from agent_dispatch.core.text.sanitize import visible_line
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.client import GitHubReader

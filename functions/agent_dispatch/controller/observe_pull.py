@@ -6,12 +6,12 @@ from dataclasses import replace
 from agent_dispatch.base.errors import ConfigError, ServiceError
 from agent_dispatch.base.logs import redact
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.core.lifecycle import causes
-from agent_dispatch.core.lifecycle.on_session import SessionObservation
-from agent_dispatch.core.model.attempt import Attempt
-from agent_dispatch.core.model.issue import PullRequest
-from agent_dispatch.core.model.pull_request import PullStatus, Review
-from agent_dispatch.core.model.session import Session
+from agent_dispatch.core.attempt.record import Attempt
+from agent_dispatch.core.issue.observed import PullRequest
+from agent_dispatch.core.pull_request import causes
+from agent_dispatch.core.pull_request.observed import PullStatus, Review
+from agent_dispatch.core.session.observed import Session
+from agent_dispatch.core.session.on_session import SessionObservation
 
 _PULL_REQUESTS = 10
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from agent_dispatch.base.errors import ServiceError
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.core.admission.own_file import parse
 from agent_dispatch.core.model.repository_record import OwnFile
 from agent_dispatch.core.model.settings_file import PATH, InvalidFile, decode
+from agent_dispatch.core.policy.own_file import parse
 from agent_dispatch.github.contents import Blob, Forbidden, read_blob
 
 _UNREAD = f"{PATH} is there, but GitHub has not yet let it be read. That is tried again."

@@ -6,9 +6,10 @@ from agent_dispatch.base.errors import ConfigError, ServiceError
 from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import FILL, RepoContext
 from agent_dispatch.controller.snapshots import IssueSnapshot
-from agent_dispatch.core.admission.backoff import must_wait, set_back
-from agent_dispatch.core.lifecycle import on_command, on_unpublished
-from agent_dispatch.core.lifecycle.effects import (
+from agent_dispatch.core.attempt import on_unpublished
+from agent_dispatch.core.issue import on_command
+from agent_dispatch.core.issue.backoff import must_wait, set_back
+from agent_dispatch.core.issue.effects import (
     Acknowledge,
     ComeBack,
     Effect,
@@ -21,8 +22,8 @@ from agent_dispatch.core.lifecycle.effects import (
     WriteStatus,
     confirm,
 )
-from agent_dispatch.core.model.issue import Issue
-from agent_dispatch.core.model.issue_record import START, IssueRecord, PublishedState
+from agent_dispatch.core.issue.observed import Issue
+from agent_dispatch.core.issue.record import START, IssueRecord, PublishedState
 from agent_dispatch.core.render import comment
 from agent_dispatch.core.render.labels import flag_label
 from agent_dispatch.lanes.errors import CannotPublish, Refusal

@@ -8,13 +8,13 @@ from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.controller import notifications
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.events import provider_words
-from agent_dispatch.core.admission import health
-from agent_dispatch.core.lifecycle import on_round
-from agent_dispatch.core.model.attempt import AttemptState
+from agent_dispatch.core.attempt.record import AttemptState
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.lane import health
+from agent_dispatch.core.lane.record import Health
 from agent_dispatch.core.model.control_records import Action, AttemptRecord
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.lane_records import Health
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.pull_request import on_round
 from agent_dispatch.store.port import Reader, Transaction
 from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, REPOSITORIES
 

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 
 from agent_dispatch.base.errors import ConfigError, ServiceError
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.core.admission import snapshot
-from agent_dispatch.core.admission.snapshot import Depth
-from agent_dispatch.core.model.attempt import LaneRef
-from agent_dispatch.core.model.lane_records import Pass, SessionRecord, SessionScan
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.lane.record import Pass, SessionRecord, SessionScan
 from agent_dispatch.core.model.repository_record import RepositoryRecord
-from agent_dispatch.core.model.session import WORKING, Session, SessionState
+from agent_dispatch.core.session import snapshot
+from agent_dispatch.core.session.observed import WORKING, Session, SessionState
+from agent_dispatch.core.session.snapshot import Depth
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.errors import BadKey, Refusal
 from agent_dispatch.lanes.port import Lane, SessionPage

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from agent_dispatch.core.admission.budgets import at_work_since
-from agent_dispatch.core.lifecycle.on_session import SessionObservation
-from agent_dispatch.core.model.issue import Issue
-from agent_dispatch.core.model.issue_record import IssueRecord
+from agent_dispatch.core.issue.observed import Issue
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.session.on_session import SessionObservation
+from agent_dispatch.core.spend.budgets import at_work_since
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 from functools import partial
 from statistics import fmean
 
-from agent_dispatch.core.admission import budgets, gates
-from agent_dispatch.core.admission.budgets import Spend
-from agent_dispatch.core.model.attempt import Attempt
+from agent_dispatch.core.admission import gates
+from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.model.control_records import AttemptRecord
-from agent_dispatch.core.model.policy import LanePolicy, Policy
-from agent_dispatch.core.model.reasons import Condition, Reason
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
+from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.spend import budgets
+from agent_dispatch.core.spend.budgets import Spend
 from agent_dispatch.lanes.registry import adapter_of
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Query, Reader

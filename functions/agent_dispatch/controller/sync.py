@@ -8,12 +8,12 @@ from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.observe import observe, read_issue
 from agent_dispatch.controller.perform import perform
 from agent_dispatch.controller.snapshots import IssueSnapshot
-from agent_dispatch.core.admission.backoff import must_wait, set_back
-from agent_dispatch.core.lifecycle import command_intake, on_issue
-from agent_dispatch.core.lifecycle.decide import decide, show
-from agent_dispatch.core.lifecycle.effects import Decision, SendToAgent, StopSession
-from agent_dispatch.core.lifecycle.transitions import IllegalTransition
-from agent_dispatch.core.model.issue_record import READ, IssueRecord
+from agent_dispatch.core.attempt.transitions import IllegalTransition
+from agent_dispatch.core.issue import command_intake, on_issue
+from agent_dispatch.core.issue.backoff import must_wait, set_back
+from agent_dispatch.core.issue.decide import decide, show
+from agent_dispatch.core.issue.effects import Decision, SendToAgent, StopSession
+from agent_dispatch.core.issue.record import READ, IssueRecord
 
 _MOST_PASSES = 8
 

@@ -9,14 +9,14 @@ from agent_dispatch.controller import heartbeat, notifications, persist
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.observe import read_issue
 from agent_dispatch.controller.sync import try_sync
-from agent_dispatch.core.admission import eligibility, liveness, troubles
-from agent_dispatch.core.lifecycle import telling
-from agent_dispatch.core.model.attempt import AttemptState
-from agent_dispatch.core.model.heartbeat import CREDENTIALS, Heartbeat, Trouble, sweep_scope
-from agent_dispatch.core.model.issue import Issue
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.policy import LanePolicy
-from agent_dispatch.core.model.reasons import Reason
+from agent_dispatch.core.attempt.record import AttemptState
+from agent_dispatch.core.issue import eligibility, telling
+from agent_dispatch.core.issue.observed import Issue
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.monitoring import liveness, troubles
+from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, Trouble, sweep_scope
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.reasons import Reason
 from agent_dispatch.core.render import news
 from agent_dispatch.queue.request import Function
 from agent_dispatch.store import queries

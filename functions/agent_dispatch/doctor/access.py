@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from agent_dispatch.app_setup import permissions
 from agent_dispatch.app_setup.registration import Registration
-from agent_dispatch.core.model.issue import Rights
-from agent_dispatch.core.model.policy import Policy
+from agent_dispatch.core.issue.observed import Rights
+from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.doctor import visibility
 from agent_dispatch.doctor.findings import Check
 from agent_dispatch.github.api import GitHubApi, checked

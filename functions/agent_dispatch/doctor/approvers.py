@@ -1,6 +1,6 @@
 """Whether the teams among `approvers` can be read."""
 
-from agent_dispatch.core.model.policy import Policy
+from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.doctor.findings import Check
 from agent_dispatch.github import teams
 from agent_dispatch.github.api import GitHubApi

@@ -8,8 +8,8 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.settings import Settings
 from agent_dispatch.bootstrap.policies import Policies, load_policies, policy_paths
 from agent_dispatch.core.admission import gates
-from agent_dispatch.core.model.attempt import LaneRef
-from agent_dispatch.core.model.lane_records import Health
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.lane.record import Health
 from agent_dispatch.core.model.patterns import is_pattern, matches, owner_of
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.doctor import access, lanes

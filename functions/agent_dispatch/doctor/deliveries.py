@@ -3,8 +3,8 @@
 from agent_dispatch.app_setup import permissions
 from agent_dispatch.app_setup.registration import Registration
 from agent_dispatch.base.settings import Settings
-from agent_dispatch.core.model.policy import Policy
-from agent_dispatch.core.model.reasons import clock_time
+from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.reasons import clock_time
 from agent_dispatch.doctor.access import AsApp, AsToken
 from agent_dispatch.doctor.findings import Check
 from agent_dispatch.github.api import checked

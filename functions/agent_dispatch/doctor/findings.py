@@ -8,7 +8,7 @@ from typing import Literal
 from agent_dispatch.base.errors import DispatchError, QuotaSpent
 from agent_dispatch.base.logs import redact
 from agent_dispatch.controller.events import provider_words
-from agent_dispatch.core.model.reasons import clock_time
+from agent_dispatch.core.reasons import clock_time
 
 Status = Literal["ok", "warning", "failure", "unverified", "skipped"]
 Topic = Literal[

@@ -3,10 +3,11 @@
 from datetime import date, datetime
 
 from agent_dispatch.base.errors import DispatchError
-from agent_dispatch.core.admission import gates, health
+from agent_dispatch.core.admission import gates
+from agent_dispatch.core.lane import health
+from agent_dispatch.core.lane.record import Health
 from agent_dispatch.core.model.control_records import Pause
-from agent_dispatch.core.model.lane_records import Health
-from agent_dispatch.core.model.reasons import Reason, clock_time
+from agent_dispatch.core.reasons import Reason, clock_time
 from agent_dispatch.doctor.findings import Check, cause_and_fix
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.errors import Backpressure

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from agent_dispatch.core.model.heartbeat import Heartbeat
-from agent_dispatch.core.model.reasons import Reason, clock_time
+from agent_dispatch.core.monitoring.record import Heartbeat
+from agent_dispatch.core.reasons import Reason, clock_time
 from agent_dispatch.doctor.findings import Check
 from agent_dispatch.views import words
 from agent_dispatch.views.liveness import faults

@@ -1,9 +1,9 @@
 """Whether a repository's own file can be read, and is valid."""
 
 from agent_dispatch.controller.own_file import taken
-from agent_dispatch.core.admission.narrowing import narrow
-from agent_dispatch.core.model.policy import Policy
 from agent_dispatch.core.model.settings_file import PATH
+from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.policy.narrowing import narrow
 from agent_dispatch.doctor.findings import Check
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository

@@ -1,8 +1,8 @@
 """The checks of one repository: its state, its labels and its CI."""
 
 from agent_dispatch.core.admission import gates
-from agent_dispatch.core.model.policy import Policy
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.routing.router import ROUTER_LABELS
 from agent_dispatch.doctor.findings import Check
 from agent_dispatch.github.api import GitHubApi

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agent_dispatch.base.settings import Settings
+from agent_dispatch.core.lane.record import AccountRecord
 from agent_dispatch.core.model.control_records import Pause
-from agent_dispatch.core.model.heartbeat import Heartbeat
-from agent_dispatch.core.model.lane_records import AccountRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.monitoring.record import Heartbeat
 from agent_dispatch.doctor.findings import Check
 from agent_dispatch.operations.backup import require_whole
 from agent_dispatch.store.opening import open_store, store_url

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.settings import Settings
-from agent_dispatch.core.model.policy import repository_name
+from agent_dispatch.core.policy.dispatch import repository_name
 
 _HOST = r"(?P<host>\w[\w.-]*)"
 _PATH = r"/*(?P<path>[^/?#]+/[^/?#]+)(?:[/?#].*)?"

@@ -12,7 +12,7 @@ import httpx
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.references import issue_of_pull_request
 from agent_dispatch.core.admission.gates import CiLoad
-from agent_dispatch.core.model.issue import Issue, IssueSummary, Labels, PullRequest, Rights
+from agent_dispatch.core.issue.observed import Issue, IssueSummary, Labels, PullRequest, Rights
 from agent_dispatch.github.api import GitHubApi, checked
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.issue_query import (

@@ -5,7 +5,17 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import Field
 
-from agent_dispatch.core.model.issue import GHOST, Actor, Comment, Edit, Issue, LabelEvent, Labels, LinkedPull, Origin
+from agent_dispatch.core.issue.observed import (
+    GHOST,
+    Actor,
+    Comment,
+    Edit,
+    Issue,
+    LabelEvent,
+    Labels,
+    LinkedPull,
+    Origin,
+)
 from agent_dispatch.core.model.settings_file import PATH as OWN_FILE
 from agent_dispatch.transport.models import CamelWire, Time
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from agent_dispatch.core.model.pull_request import Check, CheckState
+from agent_dispatch.core.pull_request.observed import Check, CheckState
 
 _STATES: dict[str, CheckState] = {
     **dict.fromkeys(("success", "neutral", "skipped"), "passed"),

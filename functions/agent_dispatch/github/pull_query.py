@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from agent_dispatch.core.model.pull_request import Check, PullStatus, Remark, Review, Thread
+from agent_dispatch.core.pull_request.observed import Check, PullStatus, Remark, Review, Thread
 from agent_dispatch.github.issue_query import ACTOR, Connection, QueryError, WireActor, WireComment, to_actor
 from agent_dispatch.github.pull_checks import Report, is_about_billing, notes_of, state_of
 from agent_dispatch.transport.models import CamelWire, Time

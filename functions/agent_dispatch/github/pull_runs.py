@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from agent_dispatch.core.model.pull_request import Check, CheckState
+from agent_dispatch.core.pull_request.observed import Check, CheckState
 from agent_dispatch.github.api import GitHubApi, GitHubError, checked
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.pull_checks import Report, notes_of, state_of

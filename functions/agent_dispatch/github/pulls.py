@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from agent_dispatch.base.errors import ServiceError
-from agent_dispatch.core.model.pull_request import PullStatus
+from agent_dispatch.core.pull_request.observed import PullStatus
 from agent_dispatch.github.api import GitHubApi, GitHubError, checked
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.issue_query import QueryError, QueryResult

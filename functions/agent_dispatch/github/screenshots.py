@@ -7,7 +7,7 @@ import httpx
 from selectolax.lexbor import LexborHTMLParser
 
 from agent_dispatch.base.errors import ServiceError
-from agent_dispatch.core.model.screenshot import MAX_SCREENSHOT_BYTES, Screenshot
+from agent_dispatch.core.issue.screenshot import MAX_SCREENSHOT_BYTES, Screenshot
 from agent_dispatch.github.addresses import serves, site_url
 from agent_dispatch.github.api import GitHubApi, checked
 from agent_dispatch.github.auth import Repository

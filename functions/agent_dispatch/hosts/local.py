@@ -18,7 +18,7 @@ from agent_dispatch.base.errors import Busy, ConfigError, DispatchError
 from agent_dispatch.base.logs import emit, log
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.controller.events import Report
-from agent_dispatch.core.admission.liveness import is_working
+from agent_dispatch.core.monitoring.liveness import is_working
 from agent_dispatch.guard.wiring import checked_wiring
 from agent_dispatch.hosts.pages import add_page
 from agent_dispatch.hosts.reloading import PolicyWatch

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from agent_dispatch.base.errors import DispatchError
-from agent_dispatch.core.model.marker import find_marker, find_round, mentions_marker
 from agent_dispatch.core.model.result import AgentResult
-from agent_dispatch.core.model.session import Capabilities, Session, SessionState
+from agent_dispatch.core.session.marker import find_marker, find_round, mentions_marker
+from agent_dispatch.core.session.observed import Capabilities, Session, SessionState
 from agent_dispatch.github.api import checked
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.contents import read_blob

@@ -4,9 +4,9 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from agent_dispatch.core.model.marker import find_marker, find_round, mentions_marker
-from agent_dispatch.core.model.pull_request import Cause
-from agent_dispatch.core.model.session import Capabilities, Session, SessionState
+from agent_dispatch.core.pull_request.observed import Cause
+from agent_dispatch.core.session.marker import find_marker, find_round, mentions_marker
+from agent_dispatch.core.session.observed import Capabilities, Session, SessionState
 from agent_dispatch.github.api import checked
 from agent_dispatch.github.auth import HEADERS, Repository
 from agent_dispatch.github.quota import is_rate_limited

@@ -8,8 +8,8 @@ from dataclasses import replace
 from datetime import timedelta
 
 from agent_dispatch.base.errors import ServiceError
-from agent_dispatch.core.model.marker import Marker, find_marker, mentions_marker
-from agent_dispatch.core.model.session import OVER, Capabilities, Session, SessionState
+from agent_dispatch.core.session.marker import Marker, find_marker, mentions_marker
+from agent_dispatch.core.session.observed import OVER, Capabilities, Session, SessionState
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.bearer import BearerAdapter, Id, segment
 from agent_dispatch.lanes.errors import Backpressure, BadKey, Broken, LaneError, NotConnected, Refusal, by_status

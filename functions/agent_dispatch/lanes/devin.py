@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from agent_dispatch.core.model.marker import Marker, find_marker, find_round, mentions_marker
-from agent_dispatch.core.model.pull_request import Cause
-from agent_dispatch.core.model.screenshot import Screenshot
-from agent_dispatch.core.model.session import Capabilities, Session, SessionState
+from agent_dispatch.core.issue.screenshot import Screenshot
+from agent_dispatch.core.pull_request.observed import Cause
+from agent_dispatch.core.session.marker import Marker, find_marker, find_round, mentions_marker
+from agent_dispatch.core.session.observed import Capabilities, Session, SessionState
 from agent_dispatch.github.api import checked
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.bearer import BearerAdapter, Id, segment

@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from agent_dispatch.base.errors import DispatchError
-from agent_dispatch.core.model.screenshot import Screenshot
-from agent_dispatch.core.model.session import Session
+from agent_dispatch.core.issue.screenshot import Screenshot
+from agent_dispatch.core.session.observed import Session
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.errors import Broken
 from agent_dispatch.lanes.port import Adapter, Lane, RoundWork, Work

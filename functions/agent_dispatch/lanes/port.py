@@ -10,12 +10,12 @@ import httpx
 
 from agent_dispatch.base.clock import Clock
 from agent_dispatch.base.settings import Settings
-from agent_dispatch.core.model.marker import Marker
-from agent_dispatch.core.model.policy import LanePolicy
-from agent_dispatch.core.model.pull_request import Cause
+from agent_dispatch.core.issue.screenshot import Screenshot
 from agent_dispatch.core.model.result import AgentResult
-from agent_dispatch.core.model.screenshot import Screenshot
-from agent_dispatch.core.model.session import Capabilities, Session, SessionState
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.pull_request.observed import Cause
+from agent_dispatch.core.session.marker import Marker
+from agent_dispatch.core.session.observed import Capabilities, Session, SessionState
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.errors import CannotPublish, Unsupported

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.shipped import CONFIG
-from agent_dispatch.core.model.policy import LanePolicy
+from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.lanes.port import Connections, Lane, Provider
 
 

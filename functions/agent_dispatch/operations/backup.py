@@ -12,11 +12,11 @@ from typing import IO, Any
 
 from agent_dispatch.base.errors import ConfigError, DispatchError
 from agent_dispatch.base.settings import Settings
-from agent_dispatch.core.lifecycle.on_restore import revive_issue, revive_repository
-from agent_dispatch.core.model.attempt import LaneRef
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.issue.on_restore import revive_issue, revive_repository
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.lane.record import AccountRecord
 from agent_dispatch.core.model.control_records import Action, Pause, PolicyRecord
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.lane_records import AccountRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.operations import archive, backup_targets
 from agent_dispatch.operations.archive import CARRIED, Row

@@ -8,16 +8,16 @@ from agent_dispatch.base.errors import DispatchError
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.controller import heartbeat
 from agent_dispatch.controller.persist import record_action
-from agent_dispatch.core.admission.health import lost_to_lanes
-from agent_dispatch.core.admission.liveness import with_troubles
-from agent_dispatch.core.admission.troubles import lane_scope, repository_scope
-from agent_dispatch.core.model.attempt import LaneRef
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.lane.health import lost_to_lanes
+from agent_dispatch.core.lane.record import AccountRecord, Health
 from agent_dispatch.core.model.control_records import Pause
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.lane_records import AccountRecord, Health
 from agent_dispatch.core.model.patterns import is_pattern, matches
-from agent_dispatch.core.model.reasons import Reason, clock_time
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.monitoring.liveness import with_troubles
+from agent_dispatch.core.monitoring.troubles import lane_scope, repository_scope
+from agent_dispatch.core.reasons import Reason, clock_time
 from agent_dispatch.github.client import identify
 from agent_dispatch.operations.scope import known_repositories, known_repository, lanes_on, unsettled
 from agent_dispatch.store.port import Query, Transaction

@@ -18,16 +18,15 @@ from agent_dispatch.controller.lease import when_free
 from agent_dispatch.controller.observe import find_sessions, read_issue
 from agent_dispatch.controller.persist import record_action
 from agent_dispatch.controller.sync import sync_issue
-from agent_dispatch.core.admission import approval
-from agent_dispatch.core.lifecycle import on_issue, on_retire
-from agent_dispatch.core.lifecycle.on_retire import OldLabels, RetirementFacts, RetirementStep
-from agent_dispatch.core.model.attempt import LaneRef
-from agent_dispatch.core.model.issue import GHOST, Actor, Issue, PullRequest
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.lane_records import AccountRecord
-from agent_dispatch.core.model.policy import Policy
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.issue import approval, on_issue, on_retire
+from agent_dispatch.core.issue.observed import GHOST, Actor, Issue, PullRequest
+from agent_dispatch.core.issue.on_retire import OldLabels, RetirementFacts, RetirementStep
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.lane.record import AccountRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
-from agent_dispatch.core.model.session import Session
+from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.session.observed import Session
 from agent_dispatch.lanes.errors import NotConnected
 from agent_dispatch.lanes.registry import providers
 from agent_dispatch.operations import scope

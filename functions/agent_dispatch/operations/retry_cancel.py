@@ -15,9 +15,9 @@ from agent_dispatch.controller.lease import when_free
 from agent_dispatch.controller.observe import find_sessions, observe_session
 from agent_dispatch.controller.persist import record_action
 from agent_dispatch.controller.sync import sync_issue
-from agent_dispatch.core.lifecycle.command_intake import gives_way
-from agent_dispatch.core.model.attempt import AttemptState, LaneRef
-from agent_dispatch.core.model.issue_record import Command, IssueRecord
+from agent_dispatch.core.attempt.record import AttemptState, LaneRef
+from agent_dispatch.core.issue.command_intake import gives_way
+from agent_dispatch.core.issue.record import Command, IssueRecord
 from agent_dispatch.operations import scope
 
 #: How long the command stays to see a cancelled session stop. After that the dispatcher carries on alone.

@@ -6,10 +6,10 @@ from itertools import chain
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.bootstrap.runtime import Runtime, by_folded_name
-from agent_dispatch.core.model.attempt import LaneRef
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.policy import Policy
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.lanes.registry import providers
 from agent_dispatch.queue.request import DEPTHS
 from agent_dispatch.store import queries

@@ -13,8 +13,8 @@ from agent_dispatch.controller.observe_pull import fingerprint
 from agent_dispatch.controller.snapshots import IssueSnapshot, freed_lanes, made_room, queued, settled_spend
 from agent_dispatch.controller.sync import try_sync
 from agent_dispatch.core.admission.gates import DAY
-from agent_dispatch.core.lifecycle.on_review import only_waits
-from agent_dispatch.core.model.issue_record import IssueRecord
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.pull_request.on_review import only_waits
 from agent_dispatch.queue.port import task_for
 from agent_dispatch.queue.request import DEPTHS, Request
 from agent_dispatch.store import queries

@@ -9,7 +9,8 @@ from urllib.parse import quote, unquote
 from pydantic import TypeAdapter, ValidationError
 
 from agent_dispatch.base.errors import Busy, ServiceError
-from agent_dispatch.core.admission import budgets
+from agent_dispatch.core.issue.record import IssueRecord, Todo
+from agent_dispatch.core.lane.record import AccountRecord, SessionRecord, SessionScan, Turn
 from agent_dispatch.core.model.control_records import (
     Action,
     AttemptRecord,
@@ -19,11 +20,10 @@ from agent_dispatch.core.model.control_records import (
     PolicyRecord,
     WriteBudget,
 )
-from agent_dispatch.core.model.heartbeat import Heartbeat
-from agent_dispatch.core.model.issue_record import IssueRecord, Todo
-from agent_dispatch.core.model.lane_records import AccountRecord, SessionRecord, SessionScan, Turn
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.model.stored import Stored
+from agent_dispatch.core.monitoring.record import Heartbeat
+from agent_dispatch.core.spend import budgets
 from agent_dispatch.store import unknown_fields
 from agent_dispatch.store.port import Document, Query, Reader, Store, Transaction
 

@@ -7,9 +7,9 @@ from agent_dispatch.controller.capacity import call_next
 from agent_dispatch.controller.context import RepoContext, run_steps
 from agent_dispatch.controller.events import Report
 from agent_dispatch.controller.snapshots import IssueSnapshot, freed_lanes, made_room, queued
-from agent_dispatch.core.admission.backoff import must_wait
-from agent_dispatch.core.admission.narrowing import can_hold_queue
-from agent_dispatch.core.model.issue_record import READ
+from agent_dispatch.core.issue.backoff import must_wait
+from agent_dispatch.core.issue.record import READ
+from agent_dispatch.core.policy.narrowing import can_hold_queue
 from agent_dispatch.queue.request import Request
 from agent_dispatch.store import queries
 from agent_dispatch.sweep import listing, maintenance, requeue

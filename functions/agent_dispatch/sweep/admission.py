@@ -12,14 +12,15 @@ from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.observe import marked_sessions
 from agent_dispatch.controller.snapshots import IssueSnapshot, queued
 from agent_dispatch.controller.sync import publish, sync_issue, try_sync
-from agent_dispatch.core.admission import approval, eligibility, gates
-from agent_dispatch.core.lifecycle import on_start
-from agent_dispatch.core.model.attempt import LaneRef
+from agent_dispatch.core.admission import gates
+from agent_dispatch.core.attempt import on_start
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.issue import approval, eligibility
+from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import Pause
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.policy import LanePolicy
-from agent_dispatch.core.model.reasons import Condition, Reason
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.github.client import identify
 from agent_dispatch.store import queries
 from agent_dispatch.store.tables import ISSUES, read_pauses

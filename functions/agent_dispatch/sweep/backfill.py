@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.core.admission.eligibility import in_scope
-from agent_dispatch.core.admission.unattended import with_this_router
+from agent_dispatch.core.issue.eligibility import in_scope
+from agent_dispatch.core.issue.unattended import with_this_router
 from agent_dispatch.core.render.labels import router_changes
 from agent_dispatch.core.routing.router import ROUTER_VERSION
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.snapshots import IssueSnapshot, queued
 from agent_dispatch.controller.sync import sync_issue, try_sync
+from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import WriteBudget
-from agent_dispatch.core.model.issue_record import IssueRecord
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Transaction
 from agent_dispatch.store.tables import BUDGETS, ISSUES

@@ -7,12 +7,11 @@ from datetime import timedelta
 from agent_dispatch.base.errors import ServiceError
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.observe import with_rights
-from agent_dispatch.core.admission import approval, conversation
-from agent_dispatch.core.lifecycle import directions
-from agent_dispatch.core.model.issue import Issue
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.remark import LeftOut
-from agent_dispatch.core.model.screenshot import MAX_SCREENSHOTS, Screenshot
+from agent_dispatch.core.issue import approval, conversation, directions
+from agent_dispatch.core.issue.observed import Issue
+from agent_dispatch.core.issue.prompt_comment import LeftOut
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.issue.screenshot import MAX_SCREENSHOTS, Screenshot
 from agent_dispatch.core.render.prompt import Task, build_prompt, fitted
 from agent_dispatch.core.text.pictures import picture_addresses
 from agent_dispatch.github.screenshots import ScreenshotReader, Unusable, attachment_id

@@ -8,7 +8,7 @@ from agent_dispatch.bootstrap.runtime import RUN_TIME, Runtime
 from agent_dispatch.controller import heartbeat, troubles
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.discovery import expand
-from agent_dispatch.core.model.heartbeat import CREDENTIALS, sweep_scope
+from agent_dispatch.core.monitoring.record import CREDENTIALS, sweep_scope
 from agent_dispatch.queue.port import task_for
 from agent_dispatch.queue.request import Request
 from agent_dispatch.store import queries

@@ -15,17 +15,19 @@ from agent_dispatch.controller.events import provider_words
 from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.controller.spending import repository_gate
 from agent_dispatch.controller.sync import publish
-from agent_dispatch.core.admission import eligibility, gates, health
-from agent_dispatch.core.lifecycle import on_start
-from agent_dispatch.core.model.attempt import LaneRef
-from agent_dispatch.core.model.issue import Issue
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.lane_records import AccountRecord, Health, SessionRecord
-from agent_dispatch.core.model.marker import Marker
-from agent_dispatch.core.model.policy import LanePolicy
-from agent_dispatch.core.model.reasons import Condition, Reason
+from agent_dispatch.core.admission import gates
+from agent_dispatch.core.attempt import on_start
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.issue import eligibility
+from agent_dispatch.core.issue.observed import Issue
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.lane import health
+from agent_dispatch.core.lane.record import AccountRecord, Health, SessionRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
-from agent_dispatch.core.model.session import Session, SessionState
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.session.marker import Marker
+from agent_dispatch.core.session.observed import Session, SessionState
 from agent_dispatch.core.text.sanitize import visible_line
 from agent_dispatch.lanes.errors import Backpressure, BadKey, NoScreenshots, NotConnected, Outdated, Refusal
 from agent_dispatch.lanes.port import Work

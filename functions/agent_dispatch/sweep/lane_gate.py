@@ -9,12 +9,13 @@ from agent_dispatch.controller.capacity import is_watcher, lane_usage, line
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.events import provider_words
 from agent_dispatch.controller.spending import repository_gate
-from agent_dispatch.core.admission import gates, health
-from agent_dispatch.core.model.attempt import LaneRef
+from agent_dispatch.core.admission import gates
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.lane import health
+from agent_dispatch.core.lane.record import AccountRecord, Health
 from agent_dispatch.core.model.control_records import Pause
-from agent_dispatch.core.model.lane_records import AccountRecord, Health
-from agent_dispatch.core.model.policy import LanePolicy
-from agent_dispatch.core.model.reasons import Condition, Reason
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.lanes.errors import Backpressure, BadKey, NotConnected
 from agent_dispatch.lanes.port import Lane, Target
 from agent_dispatch.store.tables import ACCOUNTS, Unreadable

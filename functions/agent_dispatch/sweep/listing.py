@@ -7,11 +7,11 @@ from datetime import timedelta
 from agent_dispatch.base.errors import ConfigError, ServiceError
 from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.core.admission import triage
-from agent_dispatch.core.admission.eligibility import in_scope
-from agent_dispatch.core.model.issue import IssueSummary
-from agent_dispatch.core.model.issue_record import READ, IssueRecord, Todo
-from agent_dispatch.core.model.lane_records import Pass
+from agent_dispatch.core.issue import triage
+from agent_dispatch.core.issue.eligibility import in_scope
+from agent_dispatch.core.issue.observed import IssueSummary
+from agent_dispatch.core.issue.record import READ, IssueRecord, Todo
+from agent_dispatch.core.lane.record import Pass
 from agent_dispatch.core.model.repository_record import IssueScan
 from agent_dispatch.core.render.labels import router_changes
 from agent_dispatch.github.api import GitHubError

@@ -7,9 +7,9 @@ from agent_dispatch.base.errors import ServiceError
 from agent_dispatch.controller import cautions, own_file
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.repositories import register
-from agent_dispatch.core.admission.unattended import with_this_router
-from agent_dispatch.core.model.attempt import LaneRef
-from agent_dispatch.core.model.lane_records import Pass
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.issue.unattended import with_this_router
+from agent_dispatch.core.lane.record import Pass
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.routing.router import ROUTER_LABELS
 from agent_dispatch.github.writer import MAX_LABEL_DESCRIPTION

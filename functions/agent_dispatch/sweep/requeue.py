@@ -6,10 +6,10 @@ from datetime import timedelta
 from agent_dispatch.controller.capacity import is_watcher, remove_turns
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.snapshots import IssueSnapshot
-from agent_dispatch.core.model.lane_records import Turn
-from agent_dispatch.core.model.policy import LanePolicy
-from agent_dispatch.core.model.reasons import Condition, Reason
+from agent_dispatch.core.lane.record import Turn
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.store.tables import TURNS
 
 #: Waits that every repository on the lane shares, and for which they stand in line.

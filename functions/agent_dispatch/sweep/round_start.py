@@ -8,19 +8,21 @@ from agent_dispatch.base.logs import redact
 from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.snapshots import IssueSnapshot
-from agent_dispatch.core.admission import snapshot
-from agent_dispatch.core.admission.approval import is_unchanged_since
-from agent_dispatch.core.lifecycle import causes, directions, on_limit, on_round, on_start
-from agent_dispatch.core.model.issue import Actor, Rights
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.lane_records import SessionRecord
-from agent_dispatch.core.model.policy import FollowUpPolicy, LanePolicy
-from agent_dispatch.core.model.pull_request import PullStatus, Thread
-from agent_dispatch.core.model.reasons import Condition, Reason
-from agent_dispatch.core.model.rounds import FollowUp
-from agent_dispatch.core.model.session import Session
+from agent_dispatch.core.attempt import on_limit, on_start
+from agent_dispatch.core.issue import directions
+from agent_dispatch.core.issue.approval import is_unchanged_since
+from agent_dispatch.core.issue.observed import Actor, Rights
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.lane.record import SessionRecord
+from agent_dispatch.core.policy.dispatch import FollowUpPolicy, LanePolicy
+from agent_dispatch.core.pull_request import causes, on_round
+from agent_dispatch.core.pull_request.observed import PullStatus, Thread
+from agent_dispatch.core.pull_request.record import FollowUp
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.prompt import issue_text
 from agent_dispatch.core.render.round_prompt import Evidence, answer_prompt, revision_prompt
+from agent_dispatch.core.session import snapshot
+from agent_dispatch.core.session.observed import Session
 from agent_dispatch.lanes import launch
 from agent_dispatch.lanes.errors import CannotResume
 from agent_dispatch.lanes.port import RoundWork, Target

@@ -9,16 +9,17 @@ from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.controller.sync import sync_issue
-from agent_dispatch.core.admission import eligibility, gates
-from agent_dispatch.core.admission.backoff import set_back
-from agent_dispatch.core.lifecycle import on_start
-from agent_dispatch.core.model.issue import Issue
-from agent_dispatch.core.model.issue_record import START, IssueRecord, Setback
-from agent_dispatch.core.model.lane_records import SessionRecord
-from agent_dispatch.core.model.policy import LanePolicy
-from agent_dispatch.core.model.reasons import Condition, Reason
+from agent_dispatch.core.admission import gates
+from agent_dispatch.core.attempt import on_start
+from agent_dispatch.core.issue import eligibility
+from agent_dispatch.core.issue.backoff import set_back
+from agent_dispatch.core.issue.observed import Issue
+from agent_dispatch.core.issue.record import START, IssueRecord, Setback
+from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE
-from agent_dispatch.core.model.session import Session
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.text.sanitize import WITHHELD, visible_text
 from agent_dispatch.github.api import GitHubError
 from agent_dispatch.lanes import launch

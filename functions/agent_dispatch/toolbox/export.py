@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from agent_dispatch.base.errors import ConfigError, DispatchError, QuotaSpent, ServiceError, in_words
-from agent_dispatch.core.model.session import SessionState as State
+from agent_dispatch.core.session.observed import SessionState as State
 from agent_dispatch.lanes.errors import Backpressure, BadKey
 from agent_dispatch.lanes.jules.state import AWAITING, OVER
 from agent_dispatch.toolbox.backend import SessionBackend, json_file

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from agent_dispatch.base.errors import ConfigError
-from agent_dispatch.core.model.session import Session
+from agent_dispatch.core.session.observed import Session
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.client import identify
 from agent_dispatch.lanes.port import SessionPage, Work

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from agent_dispatch.base.errors import ConfigError, ServiceError, in_words
-from agent_dispatch.core.model.marker import find_marker
+from agent_dispatch.core.session.marker import find_marker
 from agent_dispatch.lanes.errors import NotFound
 from agent_dispatch.lanes.jules import models
 from agent_dispatch.lanes.jules.client import (

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass
 from typing import Self
 
-from agent_dispatch.core.model.marker import Marker, find_marker
+from agent_dispatch.core.session.marker import Marker, find_marker
 
 _OURS = re.compile(r"\[toolbox [0-9a-f]{10}\]")
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.bootstrap.policies import load_policies
-from agent_dispatch.core.model.policy import LanePolicy
+from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.lanes.jules import JulesLane
 from agent_dispatch.lanes.port import Adapter, Connections
 from agent_dispatch.lanes.registry import complete, open_lane, providers

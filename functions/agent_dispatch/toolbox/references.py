@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from agent_dispatch.base.errors import ConfigError
-from agent_dispatch.core.model.policy import repository_name
+from agent_dispatch.core.policy.dispatch import repository_name
 
 _ID = r"(?P<id>[A-Za-z0-9][\w-]{0,199})"
 _REST = r"(?:[/?#].*)?"

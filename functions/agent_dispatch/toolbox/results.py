@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from agent_dispatch.core.model.session import SessionState
+from agent_dispatch.core.session.observed import SessionState
 from agent_dispatch.lanes.jules.state import Kind
 
 Known = Literal["yes", "no", "unknown"]

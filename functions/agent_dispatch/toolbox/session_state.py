@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from agent_dispatch.core.model.session import SessionState as State
+from agent_dispatch.core.session.observed import SessionState as State
 from agent_dispatch.lanes.jules.state import Kind, plan_approved, true_state
 from agent_dispatch.toolbox.backend import Snapshot
 from agent_dispatch.toolbox.results import Known, LogEntry, SessionReport

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from agent_dispatch.base.errors import ConfigError, DispatchError, in_words
-from agent_dispatch.core.model.session import SessionState as State
+from agent_dispatch.core.session.observed import SessionState as State
 from agent_dispatch.lanes.errors import Backpressure, Broken, Refusal
 from agent_dispatch.lanes.jules.state import AWAITING, OVER
 from agent_dispatch.toolbox.backend import SessionBackend, Snapshot

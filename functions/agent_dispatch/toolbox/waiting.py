@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from agent_dispatch.base.errors import QuotaSpent, ServiceError, in_words
-from agent_dispatch.core.model.session import SessionState as State
+from agent_dispatch.core.session.observed import SessionState as State
 from agent_dispatch.lanes.errors import BadKey, NotFound
 from agent_dispatch.lanes.jules.state import OVER
 from agent_dispatch.toolbox.backend import SessionBackend, Snapshot

@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from agent_dispatch.bootstrap.runtime import Runtime
+from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import AttemptRecord
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.reasons import Reason
+from agent_dispatch.core.reasons import Reason
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Store
 from agent_dispatch.store.tables import ATTEMPTS, ISSUES

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
-from agent_dispatch.core.model.attempt import AttemptState
+from agent_dispatch.core.attempt.record import AttemptState
 from agent_dispatch.views import words
 from agent_dispatch.views.history import Past, Result
 

@@ -11,12 +11,13 @@ from agent_dispatch.controller.context import RepoContext, operating
 from agent_dispatch.controller.events import Event, Report
 from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.controller.sync import sync_issue
-from agent_dispatch.core.admission import eligibility, gates
-from agent_dispatch.core.model.attempt import LaneRef
-from agent_dispatch.core.model.issue_record import START, IssueRecord
-from agent_dispatch.core.model.policy import Policy
-from agent_dispatch.core.model.reasons import Condition, Reason
+from agent_dispatch.core.admission import gates
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.issue import eligibility
+from agent_dispatch.core.issue.record import START, IssueRecord
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.queue.port import NoQueue
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Store

@@ -7,10 +7,10 @@ from itertools import pairwise
 from typing import Literal
 
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.core.model.attempt import IN_FLIGHT, Attempt, AttemptState, LaneRef, Transition
+from agent_dispatch.core.attempt.record import IN_FLIGHT, Attempt, AttemptState, LaneRef, Transition
+from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import AttemptRecord
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.policy import Policy
+from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Reader
 from agent_dispatch.store.tables import ATTEMPTS, ISSUES, REPOSITORIES

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.core.admission import gates
-from agent_dispatch.core.model.lane_records import SessionRecord
-from agent_dispatch.core.model.policy import LanePolicy
+from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.store import queries
 from agent_dispatch.store.tables import ISSUES, SESSIONS
 from agent_dispatch.views.issues import issue_url

@@ -5,11 +5,11 @@ from datetime import datetime
 
 from agent_dispatch.base.logs import redact
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.core.model.attempt import Attempt, AttemptState
-from agent_dispatch.core.model.issue import PullRequest
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.policy import Policy
-from agent_dispatch.core.model.reasons import Condition, Reason
+from agent_dispatch.core.attempt.record import Attempt, AttemptState
+from agent_dispatch.core.issue.observed import PullRequest
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.core.render.comment import next_step, round_lines
 from agent_dispatch.core.render.proof import ShownProof, shown_proof

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from agent_dispatch.core.admission import liveness
-from agent_dispatch.core.model.heartbeat import Heartbeat
-from agent_dispatch.core.model.reasons import Condition
+from agent_dispatch.core.monitoring import liveness
+from agent_dispatch.core.monitoring.record import Heartbeat
+from agent_dispatch.core.reasons import Condition
 from agent_dispatch.store.port import Reader
 from agent_dispatch.store.tables import DISPATCHER, HEARTBEATS
 

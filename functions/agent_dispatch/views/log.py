@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Literal
 
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.core.model.attempt import Attempt
+from agent_dispatch.core.attempt.record import Attempt
+from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import Action, AttemptRecord
-from agent_dispatch.core.model.issue_record import IssueRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.render.comment import round_causes
 from agent_dispatch.store import queries

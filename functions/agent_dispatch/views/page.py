@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from agent_dispatch.base.logs import printable
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.core.model.reasons import clock_time
+from agent_dispatch.core.reasons import clock_time
 from agent_dispatch.core.routing.labels import tier_in_words
 from agent_dispatch.views import charts, rows, words
 from agent_dispatch.views.archive import Archive

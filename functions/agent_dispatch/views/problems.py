@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 from agent_dispatch.bootstrap.recorded_policy import recorded
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.core.admission import gates, health
-from agent_dispatch.core.model.attempt import AttemptState
+from agent_dispatch.core.admission import gates
+from agent_dispatch.core.attempt.record import AttemptState
+from agent_dispatch.core.issue.record import READ
+from agent_dispatch.core.lane import health
+from agent_dispatch.core.lane.record import AccountRecord
 from agent_dispatch.core.model.control_records import Pause
-from agent_dispatch.core.model.heartbeat import CREDENTIALS, Heartbeat, sweep_scope
-from agent_dispatch.core.model.issue_record import READ
-from agent_dispatch.core.model.lane_records import AccountRecord
-from agent_dispatch.core.model.policy import LanePolicy
-from agent_dispatch.core.model.reasons import Condition, Reason
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, sweep_scope
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Query
 from agent_dispatch.store.tables import ISSUES, NOTIFICATIONS

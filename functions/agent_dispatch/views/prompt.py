@@ -7,12 +7,11 @@ from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.controller.sync import sync_issue
-from agent_dispatch.core.admission import eligibility
-from agent_dispatch.core.lifecycle import directions
-from agent_dispatch.core.model.attempt import IN_FLIGHT, LaneRef
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.marker import Marker
-from agent_dispatch.core.model.policy import LanePolicy
+from agent_dispatch.core.attempt.record import IN_FLIGHT, LaneRef
+from agent_dispatch.core.issue import directions, eligibility
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.session.marker import Marker
 from agent_dispatch.sweep.briefing import Briefing
 from agent_dispatch.sweep.round_start import RoundStart
 from agent_dispatch.sweep.start import too_long

@@ -1,6 +1,6 @@
 """What would open a closed gate, where the gate's own sentence does not say."""
 
-from agent_dispatch.core.model.reasons import Reason
+from agent_dispatch.core.reasons import Reason
 
 _DOCTOR = "`agent-dispatch doctor` checks the connection."
 _MONTHLY = "next month, or when work in flight ends below its estimate, or when"

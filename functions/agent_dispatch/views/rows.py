@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.core.model.attempt import AttemptState
-from agent_dispatch.core.model.issue_record import IssueRecord
+from agent_dispatch.core.attempt.record import AttemptState
+from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.core.render.comment import round_lines
 from agent_dispatch.core.render.proof import shown_proof

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from statistics import fmean
 
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.core.model.attempt import Attempt, AttemptState
-from agent_dispatch.core.model.session import SessionState
+from agent_dispatch.core.attempt.record import Attempt, AttemptState
+from agent_dispatch.core.session.observed import SessionState
 from agent_dispatch.views.history import Past, history
 from agent_dispatch.views.selection import selected
 

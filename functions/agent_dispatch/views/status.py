@@ -9,15 +9,17 @@ from itertools import islice
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.controller.capacity import occupied_slots, with_budgets
 from agent_dispatch.controller.spending import Spending
-from agent_dispatch.core.admission import eligibility, gates, liveness
-from agent_dispatch.core.admission.budgets import Spend
-from agent_dispatch.core.model.attempt import IN_FLIGHT, AttemptState
+from agent_dispatch.core.admission import gates
+from agent_dispatch.core.attempt.record import IN_FLIGHT, AttemptState
+from agent_dispatch.core.issue import eligibility
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.lane.record import AccountRecord, Health
 from agent_dispatch.core.model.control_records import Action, Pause
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.lane_records import AccountRecord, Health
-from agent_dispatch.core.model.policy import LanePolicy
-from agent_dispatch.core.model.reasons import Condition, Reason
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.monitoring import liveness
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.spend.budgets import Spend
 from agent_dispatch.lanes.registry import adapter_of
 from agent_dispatch.store import queries
 from agent_dispatch.store.tables import ACCOUNTS, ACTIONS, ISSUES, read_pauses

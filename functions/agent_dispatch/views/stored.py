@@ -4,11 +4,12 @@ from datetime import datetime
 
 from agent_dispatch.base.errors import QuotaSpent
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.core.admission import eligibility, gates
+from agent_dispatch.core.admission import gates
+from agent_dispatch.core.issue import eligibility
 from agent_dispatch.core.model.control_records import Pause
-from agent_dispatch.core.model.policy import Policy
-from agent_dispatch.core.model.reasons import Condition, Reason
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.amounts import some_of
 
 

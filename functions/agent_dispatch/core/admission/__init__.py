@@ -1,1 +1,1 @@
-"""Which issue may start now, and on which lane."""
+"""The gates between a queued issue and its start."""

@@ -5,15 +5,15 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from agent_dispatch.core.admission import budgets
-from agent_dispatch.core.admission.budgets import Spend
-from agent_dispatch.core.model.attempt import IN_FLIGHT, Attempt
+from agent_dispatch.core.attempt.record import IN_FLIGHT, Attempt
+from agent_dispatch.core.issue.record import START
+from agent_dispatch.core.lane.record import AccountRecord, Health, Turn
 from agent_dispatch.core.model.control_records import Pause
-from agent_dispatch.core.model.issue_record import START
-from agent_dispatch.core.model.lane_records import AccountRecord, Health, Turn
-from agent_dispatch.core.model.policy import CiBackpressure, LanePolicy, Policy
-from agent_dispatch.core.model.reasons import Condition, Reason, clock_time
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.policy.dispatch import CiBackpressure, LanePolicy, Policy
+from agent_dispatch.core.reasons import Condition, Reason, clock_time
+from agent_dispatch.core.spend import budgets
+from agent_dispatch.core.spend.budgets import Spend
 
 DAY = timedelta(hours=24)
 #: A repository that was called for its turn and did not come within this time loses its place.

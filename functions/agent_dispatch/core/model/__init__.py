@@ -1,1 +1,1 @@
-"""The records and values that every decision is about."""
+"""The basics that the whole core shares, and the files that workflows carry."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from agent_dispatch.core.model.attempt import Attempt
+from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.model.stored import Stored
 
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from agent_dispatch.core.model.issue_record import Setback
-from agent_dispatch.core.model.lane_records import Health, Pass
+from agent_dispatch.core.issue.record import Setback
+from agent_dispatch.core.lane.record import Health, Pass
 from agent_dispatch.core.model.patterns import matches
-from agent_dispatch.core.model.reasons import Condition
 from agent_dispatch.core.model.stored import Stored
+from agent_dispatch.core.reasons import Condition
 
 #: In `RepositoryRecord.waits`: a gate that holds back the whole queue.
 WHOLE_QUEUE = "all"

@@ -3,12 +3,12 @@
 import re
 from hashlib import sha256
 
-from agent_dispatch.core.model.attempt import Attempt, AttemptState
-from agent_dispatch.core.model.issue import Comment, Issue
-from agent_dispatch.core.model.issue_record import Answer, IssueRecord
-from agent_dispatch.core.model.policy import Policy
-from agent_dispatch.core.model.reasons import Reason, clock_time
-from agent_dispatch.core.model.rounds import Round, RoundState
+from agent_dispatch.core.attempt.record import Attempt, AttemptState
+from agent_dispatch.core.issue.observed import Comment, Issue
+from agent_dispatch.core.issue.record import Answer, IssueRecord
+from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.pull_request.record import Round, RoundState
+from agent_dispatch.core.reasons import Reason, clock_time
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.core.render.proof import shown_proof
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from agent_dispatch.core.model.attempt import IN_FLIGHT, AttemptState
-from agent_dispatch.core.model.issue import Issue, LabelEvent, Labels
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.policy import Policy
+from agent_dispatch.core.attempt.record import IN_FLIGHT, AttemptState
+from agent_dispatch.core.issue.observed import Issue, LabelEvent, Labels
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.routing.router import ROUTER_LABELS, Route
 
 

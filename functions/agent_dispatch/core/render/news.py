@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from agent_dispatch.core.model.attempt import Attempt
-from agent_dispatch.core.model.heartbeat import Trouble
-from agent_dispatch.core.model.issue_record import IssueRecord
-from agent_dispatch.core.model.reasons import Condition, Reason
+from agent_dispatch.core.attempt.record import Attempt
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.monitoring.record import Trouble
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render import comment
 from agent_dispatch.core.render.amounts import some_of
 from agent_dispatch.core.render.proof import shown_proof

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from agent_dispatch.core.model.next_start import Direction, Ending
-from agent_dispatch.core.model.remark import LeftOut, Remark
+from agent_dispatch.core.issue.next_start import Direction, Ending
+from agent_dispatch.core.issue.prompt_comment import LeftOut, Remark
 from agent_dispatch.core.text.sanitize import visible_line, visible_text
 
 _OPENING = """\

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agent_dispatch.core.model.attempt import Attempt
+from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.model.result import Verdict
 
 _MEANINGS: dict[Verdict, str] = {

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from agent_dispatch.core.model.next_start import Direction
-from agent_dispatch.core.model.pull_request import Check, PullStatus, Review, Thread
-from agent_dispatch.core.model.rounds import Instruction
+from agent_dispatch.core.issue.next_start import Direction
+from agent_dispatch.core.pull_request.observed import Check, PullStatus, Review, Thread
+from agent_dispatch.core.pull_request.record import Instruction
 from agent_dispatch.core.render.prompt import ASK_OR_DECLINE, WHO_DELIVERS, directed, fenced, house_rules, plain
 from agent_dispatch.core.text.sanitize import visible_line, visible_text
 

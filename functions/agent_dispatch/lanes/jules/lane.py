@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import islice
 
-from agent_dispatch.core.model.marker import find_round, mentions_marker
-from agent_dispatch.core.model.pull_request import Cause
-from agent_dispatch.core.model.session import Capabilities, Session
+from agent_dispatch.core.pull_request.observed import Cause
+from agent_dispatch.core.session.marker import find_round, mentions_marker
+from agent_dispatch.core.session.observed import Capabilities, Session
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.errors import Broken, NotFound
 from agent_dispatch.lanes.jules.client import (

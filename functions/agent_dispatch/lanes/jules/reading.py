@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
-from agent_dispatch.core.model.marker import find_marker
-from agent_dispatch.core.model.session import Session, SessionState
+from agent_dispatch.core.session.marker import find_marker
+from agent_dispatch.core.session.observed import Session, SessionState
 from agent_dispatch.lanes.jules.models import Activity, JulesSession, Plan
 from agent_dispatch.lanes.jules.state import Kind, true_state
 

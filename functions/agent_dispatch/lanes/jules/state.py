@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from agent_dispatch.core.model.session import SessionState as State
+from agent_dispatch.core.session.observed import SessionState as State
 
 Kind = Literal["agent_message", "user_message", "plan", "plan_approved", "progress", "completed", "failed", "other"]
 OVER = (State.COMPLETED, State.FAILED)

@@ -1,0 +1,1 @@
+"""One try at an issue: its states, and the transitions between them."""

@@ -1,0 +1,177 @@
+"""What people ask of an issue: `/agent` commands, and taking off the attention or completion label."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from agent_dispatch.core.issue import commands
+from agent_dispatch.core.issue.approval import is_maintainer, may_approve
+from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS, START_GRACE, Approval
+from agent_dispatch.core.issue.observed import Actor, Comment, Issue, LabelEvent, Rights
+from agent_dispatch.core.issue.record import Command, IssueRecord
+from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.pull_request.observed import PullStatus
+from agent_dispatch.core.render.labels import flag_label
+from agent_dispatch.core.text.sanitize import WITHHELD
+
+_SPENDING = ("start", "approve", "reply", "revise", "retry")
+_EDITED = "Nothing was done or sent: its comment was edited before it was read. Write it in a new comment."
+#: Far longer than a function can live, so a worker that was frozen in the middle of a removal is gone by then.
+UNFLAGGING_DOUBT = timedelta(minutes=30)
+_TIMELINE_LAG = timedelta(minutes=2)
+_FIRST_SIGHT = timedelta(hours=4)
+
+
+def parse(comment: Comment, lanes: Sequence[str] = ()) -> Command | None:
+    """One that was edited before it was read is not carried out. It is answered if that loses something."""
+    command = commands.read(comment, lanes)
+    if command is None:
+        return None
+    words = commands.words_for_the_agent(command)
+    if comment.edited:
+        return _refused(command, _EDITED) if words or command.verb == "start" else None
+    if command.verb in ("start", "retry") and words == WITHHELD:
+        return _refused(command, "Nothing was done: its Markdown is too intricate to check. Write it more plainly.")
+    if command.verb in ("start", "retry") and len(words) > MAX_INSTRUCTION_CHARACTERS:
+        return _refused(command, f"Nothing was done: its text passes {MAX_INSTRUCTION_CHARACTERS:,} characters.")
+    return command
+
+
+def _refused(command: Command, objection: str) -> Command:
+    return replace(command, objection=objection, argument="", text="")
+
+
+def _unread_commands(
+    record: IssueRecord, issue: Issue, since: datetime, lanes: Sequence[str] = ()
+) -> list[tuple[Actor, Command]]:
+    def counts(comment: Comment) -> bool:
+        if issue.was_elsewhere(comment.at) or comment.at < since - START_GRACE:
+            return False
+        if comment.at >= since:
+            return True
+        later = (each for each in issue.comments if each.id > comment.id and each.at < since)
+        return commands.verb_of(comment) == "start" and "cancel" not in map(commands.verb_of, later)
+
+    unread = (comment for comment in issue.comments if comment.id > record.last_command_id and counts(comment))
+    return [(comment.author, command) for comment in unread if (command := parse(comment, lanes))]
+
+
+def unread_starts(record: IssueRecord, issue: Issue, since: datetime) -> list[Approval]:
+    unread = _unread_commands(record, issue, since)
+    return [Approval(who, what.at, what.comment_id) for who, what in unread if what.verb == "start"]
+
+
+def _may_command(who: Actor, command: Command, record: IssueRecord, issue: Issue, policy: Policy) -> bool:
+    """Whoever may start work may cancel it. On the automatic route, that is also the issue's author."""
+    if command.verb == "start":
+        return may_approve(who, issue, policy)
+    attempt = record.current_attempt
+    its_author = attempt is not None and not attempt.approved and Actor(attempt.approver or "") == who
+    may_cancel = command.verb == "cancel" and (its_author or is_maintainer(who, issue, policy))
+    return may_cancel or issue.has_rights(who, Rights.WRITE)
+
+
+def _heard(who: Actor, command: Command, record: IssueRecord, issue: Issue, policy: Policy) -> Command | None:
+    """The command as it is taken, if it is. A maintainer who lacks the right is told, if words would be lost."""
+    if command.verb in _SPENDING and (why := issue.objection_to(who)):
+        return _refused(command, f"Nothing was done or sent. {why.message}")
+    if not _may_command(who, command, record, issue, policy):
+        loses_words = commands.words_for_the_agent(command) or command.verb == "start"
+        needs = "may approve work" if command.verb == "start" else "has write access"
+        refusal = _refused(command, f"Nothing was done or sent: that takes someone who {needs}.")
+        return refusal if loses_words and issue.has_rights(who, Rights.TRIAGE) else None
+    if command.verb == "start" and command.on_pull_request:
+        return _refused(command, "Nothing was done. On a pull request, write `/agent revise TEXT`.")
+    if command.verb == "start" and not issue.open:
+        return _refused(command, "The issue is closed. Reopen it, and repeat the command.")
+    return command
+
+
+def _unflagging(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -> LabelEvent | None:
+    """A removal of our label that is newer than the label, is not our own, and has not been acted on."""
+    label, view = flag_label(record, policy), record.view
+    if label is None or label in issue.labels or view.flagged_at is None or not issue.open:
+        return None
+    if any(now - begun < UNFLAGGING_DOUBT for begun in view.unflagging):
+        return None
+    event = issue.last_event(label)
+    fresh = event and not event.added and event.at >= view.flagged_at and event.id != view.spent_event_id
+    return event if fresh else None
+
+
+def awaits_timeline(record: IssueRecord, issue: Issue, policy: Policy) -> bool:
+    """Our label has just gone and GitHub does not yet show who took it. Putting it back would hide a request."""
+    label, flagged_at = flag_label(record, policy), record.view.flagged_at
+    if label is None or label in issue.labels or flagged_at is None or not issue.open:
+        return False
+    event = issue.last_event(label)
+    shown = event is not None and not event.added and event.at >= flagged_at
+    return not shown and issue.read_at - issue.updated_at < _TIMELINE_LAG
+
+
+def people_asking(record: IssueRecord, issue: Issue, policy: Policy, since: datetime, now: datetime) -> list[Actor]:
+    event = _unflagging(record, issue, policy, now)
+    return [author for author, _ in _unread_commands(record, issue, since)] + ([event.actor] if event else [])
+
+
+def accept(record: IssueRecord, issue: Issue, policy: Policy, since: datetime, now: datetime) -> IssueRecord:
+    """Takes the next request into the record. The same write consumes it, so it is carried out once."""
+    event = _unflagging(record, issue, policy, now)
+    if record.request is None and event and issue.has_rights(event.actor, Rights.TRIAGE):
+        view = replace(record.view, spent_event_id=event.id)
+        command = Command("release", event.actor.login, now)
+        if why := issue.objection_to(event.actor):
+            command = _refused(command, f"Nothing starts, and the label is put back. {why.message}")
+        return replace(record, view=view, command=command)
+    written = _unread_commands(record, issue, since, policy.lane_names)
+    unread = [(who, what, _heard(who, what, record, issue, policy)) for who, what in written]
+    # Commands are taken in order, so one that ends the wait must not be stuck behind one that does not.
+    free = record.request is None or any(taken and gives_way(record, taken) for _, _, taken in unread)
+    for who, command, taken in unread:
+        if taken and not free:
+            break
+        # Someone else's command is consumed too, so that it does not come to life if they gain access later.
+        record = replace(record, last_command_id=command.comment_id or 0)
+        if taken and taken.verb == "start" and not taken.objection:
+            record = replace(record, start=Approval(who, taken.at, taken.comment_id))
+        if taken:
+            return replace(record, command=replace(taken, at=now))
+    return record
+
+
+def unread_on_pull_request(
+    record: IssueRecord, pull: PullStatus, since: datetime, lanes: Sequence[str] = ()
+) -> list[tuple[Actor, Command]]:
+    last_id = record.attempt.follow_up.last_command_id if record.attempt else 0
+    unread = (each for each in pull.comments if each.id > last_id and each.at >= since and pull.state == "open")
+    return [(each.author, replace(command, on_pull_request=True)) for each in unread if (command := parse(each, lanes))]
+
+
+def accept_on_pull_request(
+    record: IssueRecord, issue: Issue, pull: PullStatus, policy: Policy, since: datetime, now: datetime
+) -> IssueRecord:
+    """As `accept`. We may not write to a pull request, so the answer goes to its issue."""
+    attempt = record.current_attempt
+    if attempt is None or record.request:
+        return record
+    # Commands that an earlier release left unanswered must not come to life.
+    if attempt.follow_up.pull_number is None and not attempt.newsworthy:
+        since = max(since, now - _FIRST_SIGHT)
+        last_id = max((each.id for each in pull.comments if each.at < since), default=0)
+        record = replace(record, attempt=(attempt := attempt.following(last_command_id=last_id)))
+    for who, command in unread_on_pull_request(record, pull, since, policy.lane_names):
+        record = replace(record, attempt=attempt.following(last_command_id=command.comment_id))
+        if taken := _heard(who, command, record, issue, policy):
+            return replace(record, command=replace(taken, at=now))
+    return record
+
+
+def gives_way(record: IssueRecord, newer: Command) -> bool:
+    """A retry that waits for a session to stop is replaced by a newer retry or by a cancel."""
+    waits = record.command is not None and record.command.verb in ("retry", "release")
+    return waits and newer.verb in ("retry", "cancel") and not newer.objection
+
+
+def has_unread(record: IssueRecord, issue: Issue, since: datetime, pull: PullStatus | None = None) -> bool:
+    on_pull = pull and record.current_attempt and unread_on_pull_request(record, pull, since)
+    return record.request is None and bool(_unread_commands(record, issue, since) or on_pull)

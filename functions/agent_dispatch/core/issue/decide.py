@@ -1,0 +1,190 @@
+"""The one decision about an issue: from its record and what was just observed, to a new record and its effects."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from agent_dispatch.core.attempt import on_start
+from agent_dispatch.core.attempt.on_start import SessionSearch
+from agent_dispatch.core.attempt.record import AttemptState
+from agent_dispatch.core.issue import command_intake, eligibility, on_command, on_issue, telling, unattended
+from agent_dispatch.core.issue.approval import is_unchanged_since
+from agent_dispatch.core.issue.effects import (
+    Acknowledge,
+    ComeBack,
+    Decision,
+    Effect,
+    LookAgain,
+    PostNotice,
+    SendToAgent,
+    StopSession,
+    SweepAt,
+    WriteLabels,
+    WriteStatus,
+)
+from agent_dispatch.core.issue.observed import Issue, Labels
+from agent_dispatch.core.issue.record import IssueRecord, Merge, Message
+from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.pull_request import on_progress, on_review, on_round
+from agent_dispatch.core.pull_request.record import FollowUp
+from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.render import comment
+from agent_dispatch.core.render.labels import LabelChanges, state_changes
+from agent_dispatch.core.routing.policy import RoutingPolicy
+from agent_dispatch.core.session import on_session, overtaken
+from agent_dispatch.core.session.on_other_sessions import apply_others
+from agent_dispatch.core.session.on_session import SessionObservation
+
+_NO_FOLLOW_UP = FollowUp()
+_SHORT_WAIT = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Observation:
+    repository: RepositoryRecord
+    routing: RoutingPolicy
+    fingerprint: str
+    #: None if GitHub shows no such issue.
+    issue: Issue | None
+    #: When it had been read. What else was read follows from the requests that were due then.
+    at: datetime
+    #: For an attempt that has to be made up, for a label or a session that no record explains.
+    spare_id: str
+    #: A pull request that it waited for, and that turned out to be merged when it was no longer linked.
+    merged_pull: Merge | None = None
+    #: The records with this issue's title and body, where the policy asks for them.
+    twins: tuple[IssueRecord, ...] = ()
+    #: None if the lanes were not asked.
+    search: SessionSearch | None = None
+    session: SessionObservation = SessionObservation()
+
+
+def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime) -> Decision:
+    issue, repository = seen.issue, seen.repository
+    record = take_in(stored, seen, policy)
+    if issue and seen.session.pull:
+        record = command_intake.accept_on_pull_request(
+            record, issue, seen.session.pull, policy, repository.commands_since, now
+        )
+    command = record.command
+    if seen.search:
+        record = _follow(on_start.after_search(record, seen.search, seen.spare_id, now), seen, policy, now)
+    record, routing = eligibility.reassess(record, issue, seen.routing, repository, policy, now)
+    if record.request:
+        record = _obey(record, seen, policy, now)
+        record, routing = eligibility.reassess(record, issue, seen.routing, repository, policy, now)
+    if seen.search and issue:
+        record = on_review.review(record, issue, seen.session, policy, now)
+    if seen.search:
+        record = overtaken.note(record, issue, policy, can_cancel=seen.session.capabilities.cancel)
+    if seen.session.lane:
+        record = telling.blame_lane(stored, record, seen.session.lane, repository.lanes, now)
+    if record.standing != stored.standing and comment.is_kept_current(record, issue):
+        record = record.unpublished()
+    if record.open and _follow_up(record).due_at:
+        record = replace(record, todo="round")
+
+    effects: list[Effect] = [SendToAgent()] if record.sending and not stored.sending else []
+    effects += (*_stops(record, seen.session), *_timers(_follow_up(stored), _follow_up(record), now))
+    if record.why.reason is Reason.DELAYED and record.why.until and record.why != stored.why:
+        effects.append(SweepAt(record.why.until))
+    if command and command.comment_id and command.comment_id > stored.last_command_id and not command.on_pull_request:
+        effects.append(Acknowledge(command.comment_id))
+    record, shown = show(record, issue, policy, now, routing)
+    if not (effects or stored.view.pending) and _is_shown(record, shown, policy):
+        record = replace(record, view=replace(record.view, pending=False))
+    return Decision(record, (*effects, *shown))
+
+
+def _is_shown(record: IssueRecord, effects: tuple[Effect, ...], policy: Policy) -> bool:
+    """A change that alters no label or comment leaves nothing pending, which spares the write that would clear that."""
+    unchanged = (WriteLabels(LabelChanges(), LabelChanges()), WriteStatus())
+    said = comment.digest(comment.status_comment(record, policy))
+    return effects == unchanged and not record.setbacks and record.view.comment_digest == said
+
+
+def _follow(record: IssueRecord, seen: Observation, policy: Policy, now: datetime) -> IssueRecord:
+    live = _follow_up(record).live
+    if live and seen.session.round_arrived:
+        return on_round.arrived(record, live.id, None, now)  # The session was read before, so it may not show it.
+    record = on_session.apply_observation(record, seen.issue, seen.session, policy, now)
+    record = apply_others(record, seen.issue, seen.session.others, seen.spare_id, now)
+    return on_progress.track(record, seen.session, policy, now)
+
+
+def _obey(record: IssueRecord, seen: Observation, policy: Policy, now: datetime) -> IssueRecord:
+    waits, attempt, issue = seen.repository.waits, record.current_attempt, seen.issue
+    gate = waits.get(WHOLE_QUEUE, waits.get(record.queue)) if record.queue else None
+    gate = waits.get(ROUNDS) if _follow_up(record).due_at else gate
+    approved = bool(attempt and issue and is_unchanged_since(issue, attempt.began_at, policy, record.start))
+    return on_command.carry_out(record, seen.session, gate, policy, now, text_approved=approved)
+
+
+def _follow_up(record: IssueRecord) -> FollowUp:
+    return record.current_attempt.follow_up if record.current_attempt else _NO_FOLLOW_UP
+
+
+def _timers(before: FollowUp, after: FollowUp, now: datetime) -> Iterator[ComeBack]:
+    """Longer waits are left to the schedule."""
+    if after.due_at and after.due_at != before.due_at:
+        yield ComeBack(after.due_at, for_round=True)
+    if after.look_at and after.look_at != before.look_at and after.look_at - now <= _SHORT_WAIT:
+        yield ComeBack(after.look_at, for_round=False)
+
+
+def _stops(record: IssueRecord, seen: SessionObservation) -> Iterator[StopSession]:
+    """Closing the issue or cancelling its attempt stops every session that it has."""
+    attempt = record.current_attempt
+    cancelling = attempt is not None and attempt.cancelling
+    if attempt and cancelling and attempt.lane and seen.session:
+        yield StopSession(attempt.lane, seen.session.id)
+    if cancelling or not record.open:
+        stoppable = (other for other in seen.others if other.session and other.at_work and other.can_cancel)
+        yield from (StopSession(other.stored.lane, other.stored.id) for other in stoppable)
+
+
+def take_in(record: IssueRecord, seen: Observation, policy: Policy) -> IssueRecord:
+    """The part of the decision that needs only the issue."""
+    record = on_issue.note_issue(record, seen.issue, policy, seen.spare_id, seen.at)
+    if seen.issue is None:
+        return record
+    record = command_intake.accept(record, seen.issue, policy, seen.repository.commands_since, seen.at)
+    text = seen.issue.text_digest
+    first = (record.text_digest == text and record.duplicate_of) or unattended.original(record.number, seen.twins)
+    record = replace(record, text_digest=text, duplicate_of=first)
+    return replace(
+        record, digest=seen.issue.digest(seen.fingerprint), merged_pull=seen.merged_pull or record.merged_pull
+    )
+
+
+def needs_sessions(stored: IssueRecord, record: IssueRecord, issue: Issue | None, policy: Policy) -> bool:
+    """Whether what `take_in` found cannot be decided without asking the lanes."""
+    attempt = record.current_attempt
+    if attempt is None:
+        return bool(record.others) and stored.open != record.open
+    vetoed = issue is not None and attempt.state is AttemptState.RUNNING and on_issue.personal_veto(issue, policy)
+    news = vetoed or overtaken.is_unnoted(record, issue, policy)
+    return bool(record.request or news or attempt.follow_up.due_at or stored.open != record.open)
+
+
+def show(
+    record: IssueRecord, issue: Issue | None, policy: Policy, now: datetime, routing: LabelChanges | None = None
+) -> Decision:
+    """The effects that bring the issue's labels and comments in line with its record."""
+    if issue is None:
+        return Decision(record.without_messages(*_notices(record)), ())
+    if command_intake.awaits_timeline(record, issue, policy):
+        return Decision(record.unpublished(), (LookAgain(30),))
+    routing = routing or LabelChanges()
+    labels = WriteLabels(state_changes(issue.labels, record, policy) | routing, routing)
+    record = record.unpublished() if labels.changes else record  # No listing shows the difference a second time.
+    if Labels(labels.changes.remove).among(filter(None, (policy.attention_label, policy.completion_label))):
+        unsure = (begun for begun in record.view.unflagging if now - begun < command_intake.UNFLAGGING_DOUBT)
+        record, labels = record.unpublished(unflagging=(*unsure, now)), replace(labels, unflagging=now)
+    record = telling.keep_current(record, issue, policy, now)
+    return Decision(record, (labels, WriteStatus(), *map(PostNotice, _notices(record))))
+
+
+def _notices(record: IssueRecord) -> list[Message]:
+    return [message for message in record.outbox if message.is_for_people]

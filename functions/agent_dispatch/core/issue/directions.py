@@ -1,0 +1,62 @@
+"""What maintainers have said for an issue's next start, and what an ended attempt hands on to it."""
+
+from dataclasses import replace
+
+from agent_dispatch.core.issue import commands
+from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS, Direction, Ending
+from agent_dispatch.core.issue.observed import Issue
+from agent_dispatch.core.issue.record import Command, IssueRecord
+from agent_dispatch.core.policy.dispatch import Policy
+
+_WORDS_CHARACTERS = 3000
+
+
+def _with(record: IssueRecord, *given: Direction) -> IssueRecord:
+    """Words that are repeated are kept once, as the latest."""
+    new = [each for each in given if each not in record.directions]
+    kept = (each for each in record.directions if each.text not in (other.text for other in new))
+    return replace(record, directions=(*kept, *new))
+
+
+def keep(record: IssueRecord, command: Command) -> IssueRecord:
+    """At once, whatever becomes of the command: one that waits may be replaced, and one that is refused repeated."""
+    if not command.text:
+        return record
+    return _with(record, Direction(command.by, command.text, None if command.on_pull_request else command.comment_id))
+
+
+def within_limit(record: IssueRecord) -> tuple[IssueRecord, str]:
+    """Also returns a sentence on what had to make room."""
+    kept = list(record.directions)
+    while sum(len(each.text) for each in kept) > MAX_INSTRUCTION_CHARACTERS and len(kept) > 1:
+        del kept[0]
+    if dropped := len(record.directions) - len(kept):
+        limit = f"a start takes {MAX_INSTRUCTION_CHARACTERS:,} characters of them"
+        return replace(record, directions=tuple(kept)), f"The oldest {dropped} instruction(s) are dropped: {limit}."
+    return record, ""
+
+
+def hand_on(record: IssueRecord) -> IssueRecord:
+    """From the attempt that is about to end: why it did, its answered questions, and text that no round has carried."""
+    attempt = record.current_attempt
+    if attempt is None or attempt.session is None:
+        return record
+    was = attempt.follow_up
+    texts = [each for each in was.instructions if each.question or each in was.waiting_instructions]
+    record = _with(record, *(Direction(each.by, each.text, question=each.question) for each in texts))
+    pulls = (f"Its pull request: {pull.url} ({pull.state})." for pull in attempt.pull_requests[:3])
+    words = attempt.note and attempt.note[:_WORDS_CHARACTERS]
+    return replace(record, last_ending=Ending(" ".join([attempt.why.message, *pulls]), words))
+
+
+def current(record: IssueRecord, issue: Issue, policy: Policy) -> list[Direction]:
+    """As their comments read now. Deleting or hiding a comment takes its text back."""
+    found = []
+    for direction in record.directions:
+        if direction.comment_id is None or issue.is_out_of_sight(direction.comment_id):
+            found.append(direction)
+        elif (comment := issue.comment(direction.comment_id)) and not comment.hidden:
+            command = commands.read(comment, policy.lane_names) if comment.edited else None
+            text = (commands.words_for_the_agent(command) if command else "") if comment.edited else direction.text
+            found += [replace(direction, text=text)] if text else []
+    return found

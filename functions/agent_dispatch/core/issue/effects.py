@@ -1,0 +1,90 @@
+"""What a decision asks to be done outside the store."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import NamedTuple
+
+from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.issue.record import IssueRecord, Message
+from agent_dispatch.core.render.labels import LabelChanges
+
+
+@dataclass(frozen=True)
+class SendToAgent:
+    """Only the decision that put the message in the outbox has this effect, so it is sent at most once."""
+
+
+@dataclass(frozen=True)
+class StopSession:
+    lane: LaneRef
+    session_id: str
+
+
+@dataclass(frozen=True)
+class Acknowledge:
+    comment_id: int
+
+
+@dataclass(frozen=True)
+class WriteLabels:
+    changes: LabelChanges
+    #: Those of the changes that are the router's.
+    routing: LabelChanges
+    #: The entry in `PublishedState.unflagging` that success takes out.
+    unflagging: datetime | None = None
+
+
+@dataclass(frozen=True)
+class WriteStatus:
+    """Makes the status comment say what the record says by then."""
+
+
+@dataclass(frozen=True)
+class PostNotice:
+    message: Message
+
+
+@dataclass(frozen=True)
+class LookAgain:
+    bucket_seconds: int
+
+
+@dataclass(frozen=True)
+class ComeBack:
+    """Asks for a sweep that sends a round, or else for another look at this issue."""
+
+    at: datetime
+    for_round: bool
+
+
+@dataclass(frozen=True)
+class SweepAt:
+    """Asks for a sweep of the whole queue, when an issue's delay is over."""
+
+    at: datetime
+
+
+Effect = (
+    ComeBack | SweepAt | SendToAgent | StopSession | Acknowledge | WriteLabels | WriteStatus | PostNotice | LookAgain
+)
+
+
+class Decision(NamedTuple):
+    """The record is committed first, and then the effects are performed in order."""
+
+    record: IssueRecord
+    effects: tuple[Effect, ...]
+
+
+def confirm(stored: IssueRecord, before: IssueRecord, after: IssueRecord) -> IssueRecord:
+    """Carries what effects made of the record, from `before` to `after`, into the one that is stored now."""
+    if stored.revision == before.revision:
+        return after
+    # Another run decided something meanwhile, so what was just written may be out of date. If that was the
+    # removal of a newer attention label, it must be put back and not be taken for a person's request.
+    removed = set(before.view.unflagging) - set(after.view.unflagging)
+    stored = stored.without_messages(*(message for message in before.outbox if message not in after.outbox))
+    return replace(stored, setbacks=after.setbacks).unpublished(
+        unflagging=tuple(begun for begun in stored.view.unflagging if begun not in removed),
+        flagged_at=None if removed else stored.view.flagged_at,
+    )

@@ -1,0 +1,240 @@
+"""Whether an issue is a candidate, for which lanes, and in what order."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from agent_dispatch.core.issue import approval, unattended
+from agent_dispatch.core.issue.backoff import must_wait
+from agent_dispatch.core.issue.next_start import Approval
+from agent_dispatch.core.issue.observed import Actor, Issue, IssueSummary, Labels
+from agent_dispatch.core.issue.record import START, IssueRecord, Merge, Todo
+from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.policy.dispatch import TIERS, LanePolicy, Policy
+from agent_dispatch.core.policy.narrowing import held_by_phrase
+from agent_dispatch.core.reasons import Condition, Reason, clock_time
+from agent_dispatch.core.render.comment import digest
+from agent_dispatch.core.render.labels import LabelChanges, automatic_label_declined, router_changes
+from agent_dispatch.core.routing import router
+from agent_dispatch.core.routing.labels import tier_in_words
+from agent_dispatch.core.routing.policy import RoutingPolicy
+from agent_dispatch.core.routing.router import Route
+from agent_dispatch.core.spend import budgets
+
+#: The queue of approved work that no lane's tiers cover.
+APPROVED = "approved"
+#: These can go away without the issue changing, so a sweep checks them again.
+OBSTRUCTIONS = (Reason.BLOCKED, Reason.HAS_PULL_REQUEST)
+_REFUSED_APPROVALS = (Reason.UNTRUSTED_APPROVAL, Reason.NOT_AN_APPROVER, Reason.EDITED_AFTER_APPROVAL)
+_NUMBERS = 10**10
+
+
+@dataclass(frozen=True)
+class Candidate:
+    approver: Actor
+    manual: bool
+
+
+def _pin(lane: LanePolicy) -> str:
+    return f"lane:{lane.name}"
+
+
+def queues(policy: Policy) -> list[str]:
+    return [*TIERS, APPROVED, *map(_pin, policy.lanes)]
+
+
+def lanes_for(queue: str, policy: Policy) -> list[LanePolicy]:
+    allowed = [lane for lane in policy.lanes if policy.allows(lane)]
+    if queue == APPROVED:
+        return allowed[:1]
+    return [lane for lane in allowed if queue in lane.tiers or queue == _pin(lane)]
+
+
+def rank(issue: IssueSummary, policy: Policy) -> int:
+    """The highest sum of label weights first, then the lowest number."""
+    tables = (policy.priority_weights, policy.size_weights, policy.bonus_weights)
+    weight = sum(weight for table in tables for label, weight in table.items() if label in issue.labels)
+    return issue.number - weight * _NUMBERS
+
+
+def in_scope(issue: IssueSummary, repository: RepositoryRecord, policy: Policy) -> bool:
+    return _out_of_scope(issue, repository, policy) is None
+
+
+def _out_of_scope(issue: IssueSummary, repository: RepositoryRecord, policy: Policy) -> str | None:
+    if policy.automatic_scope == "new" and not repository.backfilled and issue.created_at < repository.first_seen_at:
+        return "It was opened before the dispatcher's first run"
+    return (
+        "It was not taken before the last upgrade" if unattended.declined_earlier(issue, repository, policy) else None
+    )
+
+
+def _veto(labels: Labels, policy: Policy) -> Condition | None:
+    if vetoes := labels.among(policy.vetoes):
+        return Condition(Reason.VETOED, f"It carries the veto label `{vetoes[0]}`. Remove that to let it start.")
+    if legacy := labels.among(policy.legacy_dispatch_labels):
+        return Condition(Reason.LEGACY_LABEL, f"It carries `{legacy[0]}`, so another dispatcher has it.")
+    return None
+
+
+def _obstruction(issue: Issue) -> Condition | None:
+    if issue.open_blockers:
+        return Condition(Reason.BLOCKED, f"It waits for {issue.open_blockers} open issue(s) that block it to close.")
+    if issue.open_pull_requests:
+        return Condition(
+            Reason.HAS_PULL_REQUEST, f"An open pull request already closes it: {issue.open_pull_requests[0]}"
+        )
+    return None
+
+
+def _automatic(issue: Issue, route: Route, policy: Policy, too_old: str | None) -> Candidate | Condition:
+    approve = approval.how_to_approve(policy)
+    if not route.automatic(policy.automatic_tiers):
+        return Condition(Reason.NOT_ELIGIBLE, f"{route.reason_under(policy.automatic_tiers)} {approve}.")
+    if skipped := issue.labels.among(policy.automatic_skip_labels):
+        return Condition(Reason.LEFT_FOR_PEOPLE, f"The label `{skipped[0]}` leaves it for people. {approve}.")
+    if policy.automatic_queue_label not in issue.labels:
+        if not too_old:
+            return Condition(
+                Reason.NOT_QUEUED, f"The label `{policy.automatic_queue_label}` was taken off it. {approve}."
+            )
+        return Condition(Reason.NOT_QUEUED, f"{too_old}. {approve}, or run `agent-dispatch sweep --backfill`.")
+    if too_old and (by_hand := approval.hand_label_objection(issue, policy)):
+        return by_hand
+    return approval.automatic_objection(issue, policy) or Candidate(issue.author, manual=False)
+
+
+def start_digest(labels: Labels, policy: Policy) -> str:
+    """A change of labels may end GitHub's refusal to add one."""
+    return digest(repr(labels.changed((), policy.state_labels).names))
+
+
+def _already_merged(record: IssueRecord, issue: Issue, policy: Policy) -> Condition | None:
+    """A merge that leaves the issue open may have resolved it, so what was approved before it must be approved anew."""
+    merges = [Merge(pull.url, pull.merged_at) for pull in issue.linked_pulls if pull.merged_at]
+    last = max(filter(None, (*merges, record.merged_pull)), key=lambda merge: merge.at, default=None)
+    label = policy.queue_label
+    found = approval.approval_of(issue, policy, record.start)
+    approved = found if isinstance(found, Approval) else None
+    if last is None or any(at and at >= last.at for at in (approved and approved.at, record.retried_at)):
+        return None
+    how = f"remove `{label}` and add it again" if label in issue.labels else f"add `{label}`"
+    return Condition(Reason.ALREADY_MERGED, f"A pull request for it was merged: {last.url} If work remains, {how}.")
+
+
+def _refused_start(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -> Condition | None:
+    setback = record.setbacks.get(START)
+    if setback is None or not must_wait(setback, start_digest(issue.labels, policy), now):
+        return None
+    message = f"It cannot start without its label. {setback.message} It is tried again when its labels change."
+    return Condition(Reason.CALL_FAILING, message, setback.until)
+
+
+def _admit(
+    issue: Issue, route: Route, policy: Policy, too_old: str | None, start: Approval | None
+) -> Candidate | Condition:
+    if veto := _veto(issue.labels, policy):
+        return veto
+    manual = approval.approver(issue, policy, start) if approval.is_claimed(issue, policy, start) else None
+    verdict = Candidate(manual, manual=True) if isinstance(manual, Actor) else _automatic(issue, route, policy, too_old)
+    if isinstance(verdict, Condition):
+        return manual if isinstance(manual, Condition) else verdict
+    return _obstruction(issue) or verdict
+
+
+def _still_owed(issue: Issue, why: Condition) -> Todo | None:
+    """What can end this wait without a listing showing any change."""
+    # An approval given again within the second of this read leaves the same labels and the same update time.
+    if why.reason in _REFUSED_APPROVALS and (issue.in_flux or issue.updated_at >= issue.read_at):
+        return "look"
+    return "recheck" if why.reason in (*OBSTRUCTIONS, Reason.DELAYED, Reason.TEAM_UNREADABLE) else None
+
+
+def _pinned(record: IssueRecord, issue: Issue, policy: Policy) -> LanePolicy | None:
+    asked = policy.lane_named(record.retry_lane or "")
+    return asked if asked and policy.allows(asked) else approval.pinned_lane(issue, policy)
+
+
+def _barred_pin(pinned: LanePolicy | None, policy: Policy) -> Condition | None:
+    if pinned and (why := budgets.allowed_gate(pinned, policy)):
+        return replace(why, message=f"{why.message} Remove the label `{pinned.pin_label}`.")
+    return None
+
+
+def _queue(pinned: LanePolicy | None, tier: str | None, policy: Policy) -> str:
+    """The contract guard sees to it that some lane takes every automatic tier."""
+    if pinned:
+        return _pin(pinned)
+    return tier if tier and lanes_for(tier, policy) else APPROVED
+
+
+def assess(
+    record: IssueRecord, issue: Issue, route: Route, repository: RepositoryRecord, policy: Policy, now: datetime
+) -> tuple[IssueRecord, LabelChanges]:
+    """The standing of an open issue that no attempt claims, and the router's labels that it needs."""
+    too_old = _out_of_scope(issue, repository, policy)
+    labels = issue.labels.changed((), policy.state_labels)  # Whatever is left of these is about to be cleared.
+    declined = automatic_label_declined(issue, record, policy)
+    changes = LabelChanges() if too_old else router_changes(labels, route, policy, declined=declined)
+    verdict = _admit(
+        replace(issue, labels=labels.changed(changes.add, changes.remove)), route, policy, too_old, record.start
+    )
+    if isinstance(verdict, Candidate) and not verdict.manual:
+        verdict = unattended.hold(record, issue, policy, now) or verdict
+    pinned = _pinned(record, issue, policy)
+    if isinstance(verdict, Candidate):
+        verdict = _barred_pin(pinned, policy) or verdict
+    if isinstance(verdict, Candidate):
+        verdict = _already_merged(record, issue, policy) or _refused_start(record, issue, policy, now) or verdict
+    else:
+        record = record.with_setback(START, None)
+    waits_on_pulls = isinstance(verdict, Condition) and verdict.reason is Reason.HAS_PULL_REQUEST
+    record = replace(record, awaited_pulls=issue.open_pull_requests if waits_on_pulls else ())
+
+    withdrawing = policy.automatic_queue_label in Labels(changes.remove)
+    withdrew = withdrawing or (record.view.withdrew_automatic and policy.automatic_queue_label not in issue.labels)
+    record = replace(record, tier=route.tier, queue=None, view=replace(record.view, withdrew_automatic=withdrew))
+    if isinstance(verdict, Condition):
+        return replace(record, standing=verdict, queued_at=None, place=None, todo=_still_owed(issue, verdict)), changes
+
+    queue = _queue(pinned, route.tier, policy)
+    if record.cooldown:
+        why = cooling_down(record)
+    else:
+        unasked = f"work of tier {tier_in_words(route.tier or '')} needs no approval"
+        how = f"{verdict.approver.login} approved it" if verdict.manual else unasked
+        why = Condition(Reason.QUEUED, f"It is queued: {how}.")
+    approver = None if verdict.approver.bot else verdict.approver.login
+    return replace(
+        record, standing=why, queue=queue, queued_at=record.queued_at or now, approver=approver, approved=verdict.manual
+    ), changes
+
+
+def route_of(issue: IssueSummary, routing: RoutingPolicy, repository: RepositoryRecord) -> Route:
+    name, number, labels = repository.policy_name, issue.number, issue.labels.names
+    route = router.route(routing, repository=name, number=number, title=issue.title, body=issue.body, labels=labels)
+    return held_by_phrase(route, issue, repository.own_file)
+
+
+def reassess(
+    record: IssueRecord,
+    issue: Issue | None,
+    routing: RoutingPolicy,
+    repository: RepositoryRecord,
+    policy: Policy,
+    now: datetime,
+) -> tuple[IssueRecord, LabelChanges]:
+    """`assess`, for any issue. One that is closed or has an attempt is left as it is."""
+    if issue is None or not record.open or record.current_attempt:
+        return record, LabelChanges()
+    return assess(record, issue, route_of(issue, routing, repository), repository, policy, now)
+
+
+def cooling_down(record: IssueRecord) -> Condition:
+    bar = record.cooldown
+    assert bar is not None and bar.bars_until is not None
+    return Condition(
+        Reason.COOLING_DOWN,
+        f"Lane {bar.lane.name} refused it, but may have started a session anyway. You need do nothing: after "
+        f"{clock_time(bar.bars_until)} the dispatcher checks, and follows that session or tries again.",
+        bar.bars_until,
+    )

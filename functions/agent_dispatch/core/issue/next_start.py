@@ -1,0 +1,50 @@
+"""What the store remembers for an issue's next start. It outlasts the attempts."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from agent_dispatch.core.issue.observed import Actor
+
+#: Of all the text that maintainers have given for one start, or for one round.
+MAX_INSTRUCTION_CHARACTERS = 20_000
+#: `/agent start` counts from this long before a first run, since people write it and then run the dispatcher.
+START_GRACE = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class Approval:
+    actor: Actor
+    #: By GitHub's clock.
+    at: datetime
+    #: Of `/agent start`. None for the label.
+    comment_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Direction:
+    """The text of `/agent start` or `/agent retry`, or a text that a round of an earlier attempt had."""
+
+    by: str
+    text: str
+    #: Set if it stands in a comment on the issue, whose edits it then follows.
+    comment_id: int | None = None
+    #: What the agent had asked.
+    question: str | None = None
+
+
+@dataclass(frozen=True)
+class Ending:
+    """Why the last attempt ended, and its agent's last words."""
+
+    message: str
+    words: str | None = None
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an approved issue stood in the queue when its approval was acknowledged, and what it waited for."""
+
+    number: int
+    of: int
+    at: datetime
+    gate: str

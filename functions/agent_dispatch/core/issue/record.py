@@ -1,0 +1,309 @@
+"""What the store remembers about an issue."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Literal
+
+from agent_dispatch.core.attempt.record import (
+    IN_FLIGHT,
+    Attempt,
+    AttemptState,
+    LaneRef,
+    SessionPhase,
+)
+from agent_dispatch.core.issue.next_start import Approval, Direction, Ending, Place
+from agent_dispatch.core.model.stored import Stored
+from agent_dispatch.core.reasons import Condition, Reason
+
+_OUTBOX_LENGTH = 10
+#: The setbacks that belong to no effect: reading the issue, and labelling it for a start.
+READ, START = "Read", "Start"
+
+
+@dataclass(frozen=True)
+class OtherSession:
+    """A session of the issue that is not its attempt's own."""
+
+    lane: LaneRef
+    id: str
+
+
+@dataclass(frozen=True)
+class Merge:
+    url: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class PendingCreate:
+    """A create that was sent and named no session. One may yet turn up."""
+
+    lane: LaneRef
+    attempt_id: str
+    sent_at: datetime
+    until: datetime
+    #: Set after a refusal: no lane may take the issue until a look begun after this time has found nothing.
+    bars_until: datetime | None = None
+    refused: bool = False
+    #: The round that it was for, if any.
+    round: str | None = None
+
+
+#: `release` is the removal of the attention or completion label: a retry that never cancels anything.
+Verb = Literal["start", "status", "approve", "reply", "revise", "retry", "release", "cancel", "help"]
+_ASKED_WITH: dict[str, Verb] = {"approve": "approve", "reply": "reply", "publish": "retry"}
+
+
+@dataclass(frozen=True)
+class Command:
+    verb: Verb
+    by: str
+    at: datetime
+    #: The text of a reply, or the lane of a retry.
+    argument: str = ""
+    force: bool = False
+    comment_id: int | None = None
+    on_pull_request: bool = False
+    #: It came from the command line, so GitHub does not vouch for the name.
+    typed: bool = False
+    #: Written by the first release, which had no outbox. It still means that the command was sent.
+    sent_at: datetime | None = None
+    #: What was written after any other verb than `reply` and `revise`.
+    text: str = ""
+    #: Why it is only answered, and not carried out.
+    objection: str | None = None
+
+
+@dataclass(frozen=True)
+class Message:
+    """In the outbox. One to the agent was sent, or is never sent. A notice to a person is retried until it arrives."""
+
+    #: A `notice` is dropped if it stops being true before it is posted, and a `mention` is not.
+    kind: Literal["approve", "reply", "publish", "notice", "mention"]
+    text: str
+    at: datetime
+    by: str = ""
+    #: The same news for a chat. A message with no text goes only there.
+    summary: str = ""
+    #: As in `Command`.
+    typed: bool = False
+
+    @property
+    def is_for_people(self) -> bool:
+        return self.kind in ("notice", "mention")
+
+
+@dataclass(frozen=True)
+class Setback:
+    """An effect that failed. It is not tried again before `until`, unless what it would write has changed."""
+
+    digest: str
+    failures: int
+    until: datetime
+    #: Refused for good, time after time, so the issue is no longer read just to try again.
+    parked: bool
+    message: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    verb: Verb
+    by: str
+    at: datetime
+    done: bool
+    text: str
+    typed: bool = False
+
+
+@dataclass(frozen=True)
+class PublishedState:
+    """What we know of our own marks on GitHub."""
+
+    #: The labels or the comment may lag behind the record.
+    pending: bool = False
+    #: State labels left by an ended attempt are ours to remove. Otherwise such a label is imported.
+    clearing: bool = False
+    #: When the attention or completion label went on, by GitHub's clock. Only a later removal asks for a retry.
+    flagged_at: datetime | None = None
+    #: Removals of that label that we have begun and not confirmed. With a personal token they look like a person's.
+    unflagging: tuple[datetime, ...] = ()
+    spent_event_id: str | None = None
+    #: We took the automatic label off, so we may put it back.
+    withdrew_automatic: bool = False
+    comment_id: int | None = None
+    comment_digest: str | None = None
+    #: Digests of what people have been told, so that each thing is said once.
+    told: tuple[str, ...] = ()
+
+
+#: What a sweep still owes an issue: a round, a fresh read, a check of what obstructs it, or its routing labels.
+Todo = Literal["round", "look", "recheck", "route"]
+#: How often reconciliation visits: each time; less often; in its daily pass.
+Watch = Literal["active", "review", "resting"]
+
+
+@dataclass(frozen=True)
+class IssueRecord(Stored):
+    repository_id: int
+    repository: str
+    number: int
+    title: str = ""
+    open: bool = True
+    #: The issue's own standing. An attempt that has not been rolled back speaks for it instead.
+    standing: Condition = Condition(Reason.NOT_QUEUED, "The issue has not been read yet.")
+    #: While it is a candidate: its tier, `approved` or `lane:NAME`, which decides the lanes that may take it.
+    queue: str | None = None
+    #: Lowest first.
+    rank: int = 0
+    queued_at: datetime | None = None
+    tier: str | None = None
+    approver: str | None = None
+    #: By a label or `/agent start`, and not by the router.
+    approved: bool = False
+    opened_at: datetime | None = None
+    #: Carries a label that holds a review slot and that no attempt of ours accounts for.
+    held_by_label: bool = False
+    todo: Todo | None = None
+    digest: str | None = None
+    #: Of its title and body; and the issue that had the same first. That stands until its own text changes.
+    text_digest: str | None = None
+    duplicate_of: int | None = None
+
+    attempt: Attempt | None = None
+    #: Sessions that an attempt has had, as `account/id`. None of them is ever adopted again.
+    known_sessions: tuple[str, ...] = ()
+    #: Those that are at work beside the attempt, and have been flagged or accepted as such.
+    others: tuple[OtherSession, ...] = ()
+    #: Other people's pull requests that it waits for, and the last of them that was merged.
+    awaited_pulls: tuple[str, ...] = ()
+    merged_pull: Merge | None = None
+    retried_at: datetime | None = None
+    retried_by: str | None = None
+    retry_typed: bool = False
+    searches: tuple[PendingCreate, ...] = ()
+    refusals: int = 0
+    #: Accounts that refused it, oldest first. Other lanes are tried before them.
+    refused_by: tuple[str, ...] = ()
+    retry_lane: str | None = None
+
+    #: The latest `/agent start`.
+    start: Approval | None = None
+    directions: tuple[Direction, ...] = ()
+    last_ending: Ending | None = None
+    place: Place | None = None
+
+    command: Command | None = None
+    last_command_id: int = 0
+    answers: tuple[Answer, ...] = ()
+    outbox: tuple[Message, ...] = ()
+    #: By the effect's name, or `READ` or `START`.
+    setbacks: dict[str, Setback] = field(default_factory=dict)
+    view: PublishedState = PublishedState()
+    #: Counts writes, so that a decision taken on an older record cannot be committed.
+    revision: int = 0
+
+    @property
+    def current_attempt(self) -> Attempt | None:
+        """The attempt that keeps the issue from being started."""
+        return self.attempt if self.attempt and self.attempt.state is not AttemptState.REJECTED else None
+
+    @property
+    def why(self) -> Condition:
+        return self.current_attempt.why if self.current_attempt else self.standing
+
+    @property
+    def cooldown(self) -> PendingCreate | None:
+        return next((search for search in self.searches if search.bars_until), None)
+
+    @property
+    def holds_review(self) -> bool:
+        return self.open and (
+            self.held_by_label or (self.current_attempt is not None and self.current_attempt.state in IN_FLIGHT)
+        )
+
+    @property
+    def sending(self) -> Message | None:
+        """The message that is on its way to the agent. No other request is taken until its outcome is known."""
+        return next((message for message in self.outbox if not message.is_for_people), None)
+
+    @property
+    def request(self) -> tuple[str, Verb] | None:
+        """Who asked for what, while that is under way."""
+        if message := self.sending:
+            return message.by, _ASKED_WITH[message.kind]
+        return (self.command.by, self.command.verb) if self.command else None
+
+    @property
+    def unconfirmed(self) -> bool:
+        """Create was sent not long ago and its outcome is unknown, even if the issue has closed since."""
+        attempt = self.attempt
+        if attempt is None or attempt.session_phase is not SessionPhase.SOUGHT:
+            return False
+        return any(search.attempt_id == attempt.id and not search.refused for search in self.searches)
+
+    @property
+    def awaits_session(self) -> bool:
+        """A start or a round is under way whose session is not known yet."""
+        attempt = self.attempt
+        return attempt is not None and (attempt.is_starting or self.unconfirmed or bool(attempt.follow_up.sending))
+
+    @property
+    def holds_lane(self) -> str | None:
+        """The account on which a slot is held for that session."""
+        return self.attempt.account if self.attempt and self.awaits_session else None
+
+    @property
+    def watch(self) -> Watch | None:
+        attempt = self.current_attempt
+        if self.view.pending or self.request or self.unconfirmed or (self.cooldown and self.queue):
+            return "active"
+        phase = attempt.session_phase if attempt else None
+        expectant = attempt and (attempt.follow_up.live or (attempt.follow_up.expectant and self.holds_review))
+        if expectant or phase is SessionPhase.STOPPING or (self.others and not self.open):
+            return "active"
+        if attempt and attempt.state in IN_FLIGHT:
+            idle = attempt.state is AttemptState.IN_REVIEW or attempt.why.reason is Reason.USAGE_LIMIT
+            return "review" if idle else "active"
+        flagged = attempt is not None and attempt.state is AttemptState.NEEDS_ATTENTION
+        if flagged and phase in (SessionPhase.WORKING, SessionPhase.WOKEN):
+            return "active"
+        if self.searches:
+            return "review"
+        may_wake = self.open and attempt is None and self.known_sessions
+        return "resting" if flagged or may_wake or self.setbacks or self.holds_review else None
+
+    @property
+    def is_stuck(self) -> bool:
+        """Its pull request is in review, and needs more of a person than that."""
+        attempt = self.current_attempt
+        return attempt is not None and attempt.state is AttemptState.IN_REVIEW and attempt.follow_up.stuck
+
+    def round_is_due(self, now: datetime) -> bool:
+        due_at = self.current_attempt.follow_up.due_at if self.current_attempt and self.open else None
+        return due_at is not None and due_at <= now
+
+    def unpublished(self, **view: Any) -> "IssueRecord":
+        """Marks the labels and the comment as possibly behind, with any other change to what we know of them."""
+        return replace(self, view=replace(self.view, pending=True, **view))
+
+    def with_setback(self, name: str, setback: Setback | None) -> "IssueRecord":
+        kept = {other: each for other, each in self.setbacks.items() if other != name}
+        return replace(self, setbacks=kept | {name: setback}).unpublished() if setback else replace(self, setbacks=kept)
+
+    def with_message(self, message: Message) -> "IssueRecord":
+        """A full outbox loses its oldest notice."""
+        notices = [each for each in self.outbox if each.is_for_people]
+        record = self.without_messages(*notices[: max(len(self.outbox) + 1 - _OUTBOX_LENGTH, 0)])
+        return replace(record, outbox=(*record.outbox, message)).unpublished()
+
+    def without_messages(self, *messages: Message) -> "IssueRecord":
+        return replace(self, outbox=tuple(message for message in self.outbox if message not in messages))
+
+    def with_attempt(self, attempt: Attempt) -> "IssueRecord":
+        """Keeps what depends on the attempt in step with it."""
+        if attempt == self.attempt:
+            return self
+        rejected = attempt.state is AttemptState.REJECTED
+        moved = self.attempt is None or (self.attempt.id, self.attempt.state) != (attempt.id, attempt.state)
+        record = self.unpublished(flagged_at=None, clearing=rejected) if moved else self.unpublished()
+        return replace(record, attempt=attempt, queue=self.queue if rejected else None)

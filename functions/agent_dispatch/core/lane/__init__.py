@@ -1,0 +1,1 @@
+"""A lane's account, and its health."""

@@ -1,0 +1,1 @@
+"""The heartbeat, and what stops the dispatcher until a person acts."""

@@ -1,0 +1,1 @@
+"""An attempt's pull request: what it waits for, and its rounds."""

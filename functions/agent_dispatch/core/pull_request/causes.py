@@ -1,0 +1,62 @@
+"""What a pull request waits for, and which of that an agent can be sent back for."""
+
+from collections.abc import Iterable
+
+from agent_dispatch.core.issue.observed import Actor
+from agent_dispatch.core.policy.dispatch import FollowUpPolicy, Policy
+from agent_dispatch.core.pull_request.observed import Check, CheckState, PullStatus, Review
+from agent_dispatch.core.render.amounts import some_of
+
+_NAMED = 5
+
+
+def named(names: Iterable[str]) -> str:
+    """Other people's names for checks and files, as code."""
+    plain = [" ".join(name.replace("`", "'").split())[:100] for name in dict.fromkeys(names)]
+    return some_of([f"`{name}`" for name in plain], _NAMED)
+
+
+def checks_in(pull: PullStatus, *states: CheckState) -> list[Check]:
+    return [check for check in pull.checks or () if check.counts and check.state in states]
+
+
+def failed_checks(pull: PullStatus) -> list[Check]:
+    """Those that failed by the change's fault, once all have ended."""
+    return [] if checks_in(pull, "running") else [x for x in checks_in(pull, "failed") if not x.fails_on_base]
+
+
+def is_review_bot(actor: Actor, rules: FollowUpPolicy) -> bool:
+    return actor.bot and actor.login.lower() in (name.lower().removesuffix("[bot]") for name in rules.review_bots)
+
+
+def trusted_reviews(pull: PullStatus, rules: FollowUpPolicy) -> dict[str, Review]:
+    """By cause."""
+    trusted = (x for x in pull.reviews if is_review_bot(x.author, rules) or (x.can_push and not x.author.bot))
+    return {f"review:{review.id}": review for review in trusted}
+
+
+def objections(pull: PullStatus) -> dict[str, str]:
+    """By cause: requests for changes that keep the pull request from being ready, and send no round."""
+    return {f"review:{review.id}": review.objection for review in pull.reviews if review.objection}
+
+
+def present(pull: PullStatus, rules: FollowUpPolicy) -> list[str]:
+    """Every cause that the pull request shows, sent or not."""
+    conflict, ci = [f"conflict:{pull.head}"] * bool(pull.conflicts), [f"ci:{pull.head}"] * bool(failed_checks(pull))
+    return [*conflict, *ci, *trusted_reviews(pull, rules)]
+
+
+def kind_of(cause: str) -> str:
+    return cause.partition(":")[0]
+
+
+def close_review(pull: PullStatus, policy: Policy, *, approved: bool) -> str | None:
+    """An issue's text does not show how hard it is. The change does."""
+    if files := policy.protected(pull.files):
+        return f"Its pull request changes protected files: {named(files)}."
+    if policy.protected_paths and pull.files_partial:
+        return "Its pull request changes too many files to check them against `protected_paths`."
+    limit = policy.max_changed_lines
+    if not approved and limit is not None and pull.changed_lines > limit:
+        return f"Its pull request changes {pull.changed_lines:,} lines, and nobody approved more than {limit:,}."
+    return None

@@ -1,0 +1,175 @@
+"""The steps of a round, as changes to a record. A cause is sent at most once, and an attempt has one live round."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, SessionRef
+from agent_dispatch.core.attempt.transitions import Trigger, move
+from agent_dispatch.core.issue.record import IssueRecord, PendingCreate
+from agent_dispatch.core.lane.record import SessionRecord
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.pull_request.record import Round
+from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.session.observed import WORKING, SessionState
+
+REFUSALS_BEFORE_A_PERSON = 3
+_ROUNDS_KEPT = 20
+_CAUSES_KEPT = 200
+_SEARCH_FOR = timedelta(days=1)
+
+
+def next_name(attempt: Attempt, unique: str) -> str:
+    return f"round-{attempt.follow_up.sent + 1}-{unique}"
+
+
+def revising(round_: Round) -> Condition:
+    return Condition(Reason.REVISING, f"The agent is revising its pull request, in round {round_.number}.")
+
+
+def with_last(attempt: Attempt, **changes: Any) -> Attempt:
+    *earlier, last = attempt.follow_up.rounds
+    return attempt.following(rounds=(*earlier, replace(last, **changes)))
+
+
+def _mine(record: IssueRecord, name: str, *states: str) -> Attempt | None:
+    attempt = record.attempt
+    last = attempt.follow_up.rounds[-1] if attempt and attempt.follow_up.rounds else None
+    return attempt if last and last.id == name and last.state in states else None
+
+
+def _without_search(record: IssueRecord, name: str | None) -> IssueRecord:
+    return replace(record, searches=tuple(search for search in record.searches if not name or search.round != name))
+
+
+def reserve(
+    record: IssueRecord, name: str, turn: str | None, now: datetime, *, own_session: bool, by: tuple[str, ...] = ()
+) -> IssueRecord:
+    """Spends the causes that are due. It is committed just before the round is sent."""
+    attempt = record.current_attempt
+    assert attempt and attempt.lane and attempt.follow_up.due and not attempt.follow_up.live
+    was, head = attempt.follow_up, attempt.follow_up.head if attempt.own_pull_request else None
+    round_ = Round(name, "sending", was.due, now, head, turn, spend_before=attempt.spend, tokens_before=attempt.tokens)
+    round_ = replace(round_, by=by)
+    if own_session:
+        search = PendingCreate(attempt.lane, attempt.id, now, now + _SEARCH_FOR, round=name)
+        record = replace(record, searches=(*record.searches, search))
+    attempt = attempt.following(
+        rounds=(*was.rounds, round_)[-_ROUNDS_KEPT:],
+        spent=(*was.spent, *was.due)[-_CAUSES_KEPT:],
+        sent=was.sent + 1,
+        automatic_sent=was.automatic_sent + round_.is_counted,
+        due=(),
+        due_at=None,
+        outdated=None,
+        stuck=False,
+    )
+    if head is None:
+        message = (
+            "The limit has reset, and the agent goes on."
+            if round_.resumes
+            else "The agent has the answer, and goes on."
+        )
+        attempt = move(attempt, Trigger.ANSWER, Condition(Reason.RESUMED, message), now)
+    else:
+        attempt = move(attempt, Trigger.ROUND, revising(round_), now)
+    return replace(record, todo=None).with_attempt(attempt)
+
+
+def arrived(record: IssueRecord, name: str, session: SessionRecord | None, now: datetime) -> IssueRecord:
+    """The round is with the agent: in this session, or with None in the one that the attempt has."""
+    if (attempt := _mine(record, name, "sending", "refused", "lost")) is None:
+        return record.unpublished()  # It has been found by its marker already.
+    attempt = with_last(attempt, state="running", until=None).following(refusals=0)
+    return _at_work(_without_search(record, name), attempt, session, now)
+
+
+def _at_work(record: IssueRecord, attempt: Attempt, session: SessionRecord | None, now: datetime) -> IssueRecord:
+    assert attempt.session is not None
+    awake = replace(attempt.session, state=SessionState.IN_PROGRESS, alive=True)
+    if session and session.id != awake.id:
+        awake = SessionRef(session.id, session.url, session.state, alive=True)
+        attempt = replace(attempt, ending=None, last_figures=None, earlier_spend=attempt.spend)
+        attempt = replace(attempt, first_unpriced=attempt.is_unpriced)
+        record = replace(record, known_sessions=(*record.known_sessions, session.reference))
+    unwanted = not record.open or (bool(attempt.pull_requests) and attempt.own_pull_request is None)
+    attempt = replace(attempt, session=awake, resumed_at=now, finished_at=None, dormant=False, cancelling=unwanted)
+    return record.with_attempt(replace(attempt, note=None, outcome=None, fault=None, resets_at=None))
+
+
+def take_found(record: IssueRecord, marked: list[SessionRecord], now: datetime) -> IssueRecord:
+    """Sessions that were made for the attempt's rounds are its own, and no duplicates."""
+    attempt = record.attempt
+    if attempt is None or attempt.session is None:
+        return record
+    found = [s for s in marked if s.round and s.attempt_id == attempt.id and s.reference not in record.known_sessions]
+    for session in list(found):
+        if session.round and _mine(record, session.round, "sending", "refused", "lost"):
+            record = arrived(record, session.round, session, now)
+            return take_found(record, [each for each in found if each is not session], now)
+        overtaken = any(search.round == session.round for search in record.searches)
+        record = _without_search(record, session.round)
+        if overtaken and not (session.live or session.state in WORKING):
+            record = replace(record, known_sessions=(*record.known_sessions, session.reference))
+            found.remove(session)
+    if not found or attempt.follow_up.live or attempt.is_alive:
+        return record
+    # Rounds that the record has forgotten, as after a restore.
+    *earlier, newest = sorted(found, key=lambda session: session.created_at)
+    record = replace(record, known_sessions=(*record.known_sessions, *(each.reference for each in earlier)))
+    return _at_work(record, attempt.following(automatic=False), newest, now)
+
+
+def refused(record: IssueRecord, name: str, lane: LanePolicy, note: str | None, now: datetime) -> IssueRecord:
+    """A refusal can still have reached the agent, so the causes stay spent until a later look has found nothing."""
+    if (attempt := _mine(record, name, "sending")) is None:
+        return record
+    until = now + timedelta(minutes=lane.cooldown_minutes)
+    searches = (replace(s, bars_until=until, refused=True) if s.round == name else s for s in record.searches)
+    attempt = with_last(attempt, state="refused", until=until).following(refusals=attempt.follow_up.refusals + 1)
+    return replace(record, searches=tuple(searches)).with_attempt(replace(attempt, note=note or attempt.note))
+
+
+def never_sent(record: IssueRecord, name: str, outdated: str | None = None) -> IssueRecord:
+    if (attempt := _mine(record, name, "sending")) is None:
+        return record
+    attempt = given_back(attempt).following(outdated=outdated)
+    if outdated and attempt.own_pull_request:
+        attempt = replace(attempt, why=Condition(Reason.WORKFLOW_OUTDATED, outdated))
+    return _without_search(record, name).with_attempt(attempt)
+
+
+def given_back(attempt: Attempt) -> Attempt:
+    """Forgets the last round, which did not happen. Its causes are judged afresh."""
+    was = attempt.follow_up
+    *earlier, last = was.rounds
+    return attempt.following(
+        rounds=tuple(earlier),
+        spent=tuple(cause for cause in was.spent if cause not in last.causes),
+        sent=was.sent - 1,
+        automatic_sent=was.automatic_sent - last.is_counted,
+        fingerprint=None,
+        expectant=True,
+    )
+
+
+def stand_ins(before: Attempt | None, after: Attempt) -> list[tuple[str, Attempt]]:
+    """For each changed round, what counts for it against the lane's daily limits. Its cost is the attempt's."""
+
+    def of(attempt: Attempt | None) -> dict[str, Attempt]:
+        return {
+            each.id: Attempt(
+                f"{after.id}-{each.id}",
+                AttemptState.RUNNING if each.is_live else AttemptState.DONE,
+                revising(each),
+                each.began_at,
+                after.lane,
+                started_at=None if each.state == "refused" else each.began_at,
+                spend=None if each.spend is None else 0,
+            )
+            for each in (attempt.follow_up.rounds if attempt and attempt.id == after.id else ())
+        }
+
+    old, new = of(before), of(after)
+    undone = {name: replace(each, started_at=None) for name, each in old.items() if each.state is AttemptState.RUNNING}
+    return [(name, each) for name, each in (undone | new).items() if each != old.get(name)]

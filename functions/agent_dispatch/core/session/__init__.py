@@ -1,0 +1,1 @@
+"""An agent's session, and what it does to its attempt."""

@@ -1,0 +1,92 @@
+"""No session of an issue is assumed to stay ended: a run can be run again, and a message wakes an agent."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from agent_dispatch.core.attempt import on_start
+from agent_dispatch.core.attempt.record import Attempt
+from agent_dispatch.core.attempt.transitions import Phase, Trigger, move, new_attempt, phase_of
+from agent_dispatch.core.issue.observed import Issue, LinkedPull
+from agent_dispatch.core.issue.record import IssueRecord, OtherSession
+from agent_dispatch.core.lane.record import SessionRecord
+from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.session.observed import WORKING, Session
+
+#: After its issue has closed, a session that cannot be read is given up.
+_UNREADABLE_FOR = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class OtherObservation:
+    """A session of the issue that is not its attempt's own."""
+
+    stored: SessionRecord
+    #: As it was just read. None if it is gone, or if there is a problem.
+    session: Session | None
+    problem: str | None = None
+    can_cancel: bool = False
+    #: It works in a repository from which the issue was transferred.
+    left_behind: bool = False
+
+    @property
+    def ref(self) -> OtherSession:
+        return OtherSession(self.stored.lane, self.stored.id)
+
+    @property
+    def at_work(self) -> bool:
+        """Some providers call every session that could be woken alive, so that alone is not enough."""
+        if self.session is None:
+            return bool(self.problem) and self.stored.live
+        return self.session.alive and (self.session.state in WORKING or self.stored.live)
+
+    @property
+    def name(self) -> str:
+        where = f", in {self.stored.repository}, from which the issue was transferred" if self.left_behind else ""
+        return f"{self.stored.url or self.stored.id}{where}"
+
+    def opened(self, pull: LinkedPull) -> bool:
+        urls, branch = (self.session.pull_request_urls, self.session.branch) if self.session else ((), None)
+        return pull.url in urls or bool(branch and pull.branch == branch)
+
+    def has_another_pull_request(self, attempt: Attempt, issue: Issue) -> bool:
+        own = {pull.url for pull in attempt.pull_requests}  # An earlier round's session has that one too.
+        return any(self.opened(pull) for pull in issue.linked_pulls if pull.state == "open" and pull.url not in own)
+
+
+def apply_others(
+    record: IssueRecord, issue: Issue | None, others: tuple[OtherObservation, ...], attempt_id: str, now: datetime
+) -> IssueRecord:
+    """A session that has come to life is followed if the issue has no attempt, and is otherwise flagged, once."""
+    attempt = record.current_attempt
+    if issue is None or not record.open:
+        recent = attempt is not None and bool(attempt.timeline) and now - attempt.timeline[-1].at < _UNREADABLE_FOR
+        to_stop = (other.ref for other in others if other.at_work and other.can_cancel and (other.session or recent))
+        return replace(record, others=tuple(to_stop))
+    if attempt and attempt.is_starting:
+        return record
+    active = [
+        other for other in others if other.at_work or (attempt and other.has_another_pull_request(attempt, issue))
+    ]
+    known = {(other.lane.account, other.id) for other in record.others}
+    new = [other for other in active if (other.stored.account, other.stored.id) not in known]
+    record = replace(record, others=tuple(other.ref for other in active))
+    if why := _transferred(record, issue, new):
+        held = move(attempt, Trigger.TRANSFERRED, why, now) if attempt else None
+        return record.with_attempt(held or new_attempt(record, attempt_id, Trigger.TRANSFERRED, why, now))
+    if not new or (attempt and attempt.session is None and phase_of(attempt) is Phase.HELD):
+        return record
+    if attempt:
+        return on_start.flag_duplicates(record, [other.stored for other in new], now)
+    references = {other.stored.reference for other in new}
+    record = replace(record, known_sessions=tuple(each for each in record.known_sessions if each not in references))
+    return on_start.adopt(record, [other.stored for other in new], attempt_id, now)
+
+
+def _transferred(record: IssueRecord, issue: Issue, new: list[OtherObservation]) -> Condition | None:
+    attempt, left = record.current_attempt, [other.stored for other in new if other.left_behind]
+    imported = attempt is not None and attempt.lane is None and phase_of(attempt) is Phase.RUNNING
+    if not issue.transferred_from or not (imported or (left and attempt is None)):
+        return None
+    working = f", which is still at work: {left[0].url or left[0].id}" if left else "."
+    origin = issue.transferred_from[-1].name
+    return Condition(Reason.TRANSFERRED, f"It was transferred from {origin} while an agent had it there{working}")

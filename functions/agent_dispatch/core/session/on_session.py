@@ -1,0 +1,280 @@
+"""What its session and pull requests, as they were just read, do to an attempt."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from agent_dispatch.core.attempt import on_limit, on_unpublished
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, Charge, SessionPhase, SessionRef
+from agent_dispatch.core.attempt.transitions import Phase, Trigger, Verdict, move, noted, phase_of
+from agent_dispatch.core.issue.observed import Issue, PullRequest
+from agent_dispatch.core.issue.on_issue import personal_veto
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.lane.health import KEY_FAULTS, counts_as_failure
+from agent_dispatch.core.model.result import AgentResult, Fault, ReportedProof, result_in
+from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
+from agent_dispatch.core.pull_request import on_pull_request
+from agent_dispatch.core.pull_request.observed import PullStatus
+from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.session.observed import Capabilities, Session, SessionState
+from agent_dispatch.core.session.on_other_sessions import OtherObservation
+from agent_dispatch.core.spend.budgets import charged_month, month_of
+
+_EMPTY_HANDED = (Reason.NO_PULL_REQUEST, Reason.SESSION_STALLED, Reason.SESSION_MISSING)
+_DORMANT_AFTER = timedelta(days=1)
+_CHARGES_KEPT = timedelta(days=2)
+_ATTENTION = {
+    SessionState.FAILED: Condition(Reason.SESSION_FAILED, "Its session failed."),
+    SessionState.PAUSED: Condition(Reason.SESSION_PAUSED, "Its session is paused."),
+    SessionState.AWAITING_PLAN_APPROVAL: Condition(
+        Reason.AWAITING_PLAN_APPROVAL, "The agent's plan waits for approval."
+    ),
+    SessionState.AWAITING_USER_FEEDBACK: Condition(Reason.AWAITING_REPLY, "The agent waits for an answer."),
+}
+_FAULTS: dict[Fault | None, str] = {
+    "bad_key": "Its session failed, because the model's key is missing or was refused.",
+    "no_credit": "Its session failed, because the model's account has no credit.",
+    "overloaded": "Its session failed, because the model was overloaded.",
+    "limit": "Its session was stopped at a limit on its turns, tokens, time or cost.",
+}
+_RESUMED = Condition(Reason.RESUMED, "Its session has resumed.")
+_DECLINED = Condition(Reason.DECLINED, "The agent declined it, and changed nothing.")
+
+
+@dataclass(frozen=True)
+class SessionObservation:
+    session: Session | None = None
+    #: Of an ending that the attempt has not recorded yet, if it could be read.
+    result: AgentResult | None = None
+    pull_requests: tuple[PullRequest, ...] = ()
+    #: Set if the lane could not be read, in which case a session that was not seen may well exist.
+    problem: str | None = None
+    lane: LanePolicy | None = None
+    capabilities: Capabilities = Capabilities()
+    others: tuple[OtherObservation, ...] = ()
+    #: Why another session of the issue might be alive unseen.
+    doubt: str | None = None
+    #: Its own pull request in full, and the causes that its provider answers unasked.
+    pull: PullStatus | None = None
+    answers_itself: frozenset[str] = frozenset()
+    #: Whether an unconfirmed round has reached the attempt's session. None if that is not known.
+    round_arrived: bool | None = None
+
+
+def apply_observation(
+    record: IssueRecord, issue: Issue | None, seen: SessionObservation, policy: Policy, now: datetime
+) -> IssueRecord:
+    attempt = record.current_attempt
+    if attempt is None or attempt.state is AttemptState.RESERVED:
+        return record
+    before, attempt = attempt, _refresh(attempt, seen, policy, now)
+    if _runs_again(before, attempt):
+        attempt = move(attempt, Trigger.REVIVED, _RESUMED, now)
+    if phase_of(attempt) in (Phase.DONE, Phase.HELD) or issue is None:
+        return record.with_attempt(attempt)
+    if vetoed := _cancelled_by_veto(attempt, issue, seen, policy):
+        return record.with_attempt(move(replace(attempt, cancelling=True), Trigger.CANCELLED, vetoed, now))
+    # While a round is on its way, the session still shows its last ending.
+    by_session = None if attempt.follow_up.sending else _by_session(attempt, seen, policy, now)
+    verdict = _weigh(attempt, on_pull_request.judge(attempt, policy), by_session)
+    if verdict and verdict[1].reason in _EMPTY_HANDED and issue.open_pull_requests:
+        unclaimed = [pull for pull in issue.linked_pulls if not any(other.opened(pull) for other in seen.others)]
+        attempt = replace(attempt, pull_requests=on_pull_request.unnamed(attempt, seen.session, unclaimed))
+        named = f"{verdict[1].message} Another pull request says that it closes it: {issue.open_pull_requests[0]}"
+        verdict = on_pull_request.judge(attempt, policy) or (verdict[0], replace(verdict[1], message=named))
+    attempt = move(attempt, *verdict, now) if verdict else noted(attempt, now)
+    return record.with_attempt(replace(attempt, failed=attempt.failed or counts_as_failure(attempt)))
+
+
+def _runs_again(before: Attempt, after: Attempt) -> bool:
+    """A cancelled session that had stopped, and that a person has set going again."""
+    stopped = phase_of(before) is Phase.HELD and before.why.reason is Reason.CANCELLED and not before.is_alive
+    return stopped and (after.is_alive or (before.ending is not None and after.ending != before.ending))
+
+
+def _weigh(attempt: Attempt, by_pull_requests: Verdict | None, by_session: Verdict | None) -> Verdict | None:
+    """A pull request outranks the session, unless it was closed and a person has since asked the agent to go on."""
+    closed = by_pull_requests is not None and by_pull_requests[0] is Trigger.PULL_REQUEST_CLOSED
+    # A session that has fallen asleep after its work looks like one that waits, but has asked nothing.
+    asleep = by_session is not None and by_session[1].reason is Reason.AWAITING_REPLY and not attempt.note
+    going_on = closed and attempt.session_phase is SessionPhase.WOKEN and not asleep
+    return by_session if going_on else by_pull_requests or by_session
+
+
+def _overdue(since: datetime, minutes: float, now: datetime) -> bool:
+    return now - since >= timedelta(minutes=minutes)
+
+
+def _last_sign_of_life(attempt: Attempt, session: Session, capabilities: Capabilities) -> datetime:
+    shown = (session.updated_at if capabilities.progress else None) or session.created_at or attempt.began_at
+    return max(shown, attempt.resumed_at or shown, attempt.revived_at or shown)
+
+
+def _refresh(attempt: Attempt, seen: SessionObservation, policy: Policy, now: datetime) -> Attempt:
+    unreadable_since = (attempt.unreadable_since or now) if seen.problem else None
+    # Closing a pull request overrides what was asked of the agent before.
+    if any(pull.state == "closed" and pull not in attempt.pull_requests for pull in seen.pull_requests):
+        attempt = replace(attempt, resumed_at=None)
+    attempt = replace(attempt, pull_requests=seen.pull_requests, unreadable_since=unreadable_since)
+    if session := seen.session:
+        if session.alive and attempt.session_phase is SessionPhase.ENDED:
+            attempt = replace(attempt, revived_at=now)
+        url = session.url or (attempt.session.url if attempt.session else None)
+        attempt = replace(
+            _with_charge(attempt, _with_result(attempt, session, seen, now), session, now),
+            session=SessionRef(session.id, url, session.state, session.alive),
+            takes_replies=seen.capabilities.message or policy.follow_up_on(seen.lane) is not None,
+            spend_unit=seen.capabilities.cost_unit,
+            finished_at=None if session.alive else attempt.finished_at or min(session.updated_at or now, now),
+            dormant=now - _last_sign_of_life(attempt, session, seen.capabilities) > _DORMANT_AFTER,
+        )
+    elif attempt.session is None:
+        attempt = replace(attempt, dormant=_overdue(attempt.began_at, policy.stale_missing_session_minutes, now))
+    elif unreadable_since:
+        attempt = replace(attempt, dormant=attempt.dormant or now - unreadable_since > _DORMANT_AFTER)
+    elif attempt.session and _overdue(
+        (attempt.follow_up.live or attempt).began_at, policy.stale_missing_session_minutes, now
+    ):
+        attempt = replace(attempt, session=replace(attempt.session, alive=False))
+    return replace(attempt, cancelling=attempt.cancelling and attempt.is_alive and seen.capabilities.cancel)
+
+
+def _with_result(attempt: Attempt, session: Session, seen: SessionObservation, now: datetime) -> Attempt:
+    if session.spend is not None:
+        attempt = replace(attempt, spend=(attempt.earlier_spend or 0) + session.spend)
+    if session.ending is not None and session.ending == attempt.ending:
+        return attempt
+    result = seen.result or result_in(session.note) or AgentResult()
+    if result.fault == "not_published":  # A run that was run again may still hold its first result.
+        result = replace(result, outcome="failed" if session.state is SessionState.FAILED else "changed")
+    if seen.result is not None:
+        proof = _newest_proof(attempt, session, result, seen.pull)
+        attempt = _with_cost(replace(attempt, ending=session.ending, proof=proof), result)
+    fault = result.fault if result.outcome == "failed" else None
+    attempt = replace(attempt, note=result.summary or session.note, outcome=result.outcome, fault=fault, resets_at=None)
+    if fault == "usage_limit":
+        return on_limit.reached(attempt, session.id, result.resets_at, min(session.updated_at or now, now))
+    return attempt
+
+
+def _newest_proof(attempt: Attempt, session: Session, result: AgentResult, pull: PullStatus | None) -> ReportedProof:
+    """A round that published nothing leaves the earlier proof."""
+    proof, earlier = result.proof, attempt.proof or ReportedProof()
+    if proof is None:
+        return earlier
+    names_the_head = pull is not None and proof.commit is not None and proof.is_about(pull.head)
+    published = session.state is SessionState.COMPLETED and result.outcome in (None, "changed")
+    return proof if names_the_head or published or session.round is None else earlier
+
+
+def _with_charge(before: Attempt, after: Attempt, session: Session, now: datetime) -> Attempt:
+    """Dates what the attempt has cost since it was last read. Charges within an hour become one."""
+    amount = (after.spend or 0) - (before.spend or 0)
+    if amount <= 0:
+        return after
+    at = now if session.alive else min(session.updated_at or now, now)
+    if month_of(at) > charged_month(before):
+        after = replace(after, earlier_months_spend=before.spend or 0)
+    earlier = [charge for charge in after.charges if at - charge.at < _CHARGES_KEPT]
+    if earlier and earlier[-1].at.replace(minute=0, second=0, microsecond=0) + timedelta(hours=1) > at:
+        amount += earlier.pop().amount
+    return replace(after, charges=(*earlier, Charge(at, amount)))
+
+
+def _with_cost(attempt: Attempt, result: AgentResult) -> Attempt:
+    """A run that is run again costs again. If only its publishing is repeated, it reports the same figures."""
+    figures = f"{result.spend} {result.tokens}"
+    if figures == attempt.last_figures or (result.spend is None and result.tokens is None):
+        return attempt
+    return replace(
+        attempt,
+        spend=attempt.spend if result.spend is None else (attempt.spend or 0) + result.spend,
+        tokens=attempt.tokens if result.tokens is None else (attempt.tokens or 0) + result.tokens,
+        last_figures=figures,
+    )
+
+
+def _cancelled_by_veto(attempt: Attempt, issue: Issue, seen: SessionObservation, policy: Policy) -> Condition | None:
+    working = seen.session is not None and seen.session.holds_slot and not attempt.pull_requests
+    if working and seen.capabilities.cancel and (veto := personal_veto(issue, policy)):
+        return Condition(Reason.CANCELLED, f"Its session was cancelled because {veto}.")
+    return None
+
+
+def _by_session(attempt: Attempt, seen: SessionObservation, policy: Policy, now: datetime) -> Verdict | None:
+    session = seen.session
+    if session is None:
+        return _unseen(attempt, seen, policy, now)
+    if session.cancelled:
+        return Trigger.CANCELLED, Condition(Reason.CANCELLED, "Someone cancelled its session.")
+    if resumption := on_limit.awaited(attempt):
+        return Trigger.LIMIT_REACHED, on_limit.waiting(resumption)
+    if why := _by_outcome(attempt, session):
+        return Trigger.SESSION_STUCK, why
+    if awaits_result(attempt, session, policy, now):
+        return None
+    if session.state in policy.attention_session_states:
+        unusable = Condition(Reason.SESSION_STATE_UNUSABLE, f"Its session is in the state {session.state}.")
+        why = _ATTENTION.get(session.state, unusable)
+        return Trigger.SESSION_STUCK, replace(why, message=f"{why.message} {session.patch_help or ''}".strip())
+    if not session.alive:
+        if not _overdue(attempt.finished_at or now, policy.pull_request_grace_minutes, now):
+            return None
+        message = f"Its session finished without a pull request. {session.patch_help or ''}".strip()
+        return Trigger.SESSION_STUCK, Condition(Reason.NO_PULL_REQUEST, message)
+    if has_stalled(attempt, seen, policy, now):
+        limit = policy.stall_minutes(seen.lane, session.state)
+        how = "has shown no progress for" if seen.capabilities.progress else "is older than"
+        return Trigger.SESSION_STUCK, Condition(
+            Reason.SESSION_STALLED, f"Its session is {session.state} and {how} {limit:g} minutes."
+        )
+    if attempt.why.reason is Reason.USAGE_LIMIT:
+        return Trigger.SESSION_WORKS, _RESUMED
+    if attempt.state is AttemptState.RUNNING and attempt.why.reason is not Reason.IMPORTED:
+        return None
+    if attempt.state is AttemptState.RUNNING:
+        return Trigger.SESSION_WORKS, Condition(Reason.ADOPTED, "Its session was found, and is followed.")
+    return Trigger.SESSION_WORKS, _RESUMED
+
+
+def awaits_result(attempt: Attempt, session: Session, policy: Policy, now: datetime) -> bool:
+    unread = session.ending not in (None, attempt.ending)
+    return unread and not _overdue(attempt.finished_at or now, policy.pull_request_grace_minutes, now)
+
+
+def has_stalled(attempt: Attempt, seen: SessionObservation, policy: Policy, now: datetime) -> bool:
+    session = seen.session
+    limit = policy.stall_minutes(seen.lane, session.state) if session else None
+    if session is None or limit is None:
+        return False
+    return _overdue(_last_sign_of_life(attempt, session, seen.capabilities), limit, now)
+
+
+def _by_outcome(attempt: Attempt, session: Session) -> Condition | None:
+    """The agent's word that it changed something counts for nothing: only a pull request shows that."""
+    if attempt.fault == "not_published":
+        return on_unpublished.NOT_PUBLISHED
+    if attempt.outcome == "failed":
+        failed = on_limit.given_up(attempt) if attempt.fault == "usage_limit" else _ATTENTION[SessionState.FAILED]
+        patch_help = None if attempt.fault in KEY_FAULTS else session.patch_help
+        return replace(failed, message=f"{_FAULTS.get(attempt.fault, failed.message)} {patch_help or ''}".strip())
+    if attempt.outcome in (None, "changed") or session.state is SessionState.FAILED:
+        return None
+    return _DECLINED if attempt.outcome == "declined" else _ATTENTION[SessionState.AWAITING_USER_FEEDBACK]
+
+
+def _unseen(attempt: Attempt, seen: SessionObservation, policy: Policy, now: datetime) -> Verdict | None:
+    grace = policy.stale_missing_session_minutes
+    if attempt.state is AttemptState.NEEDS_ATTENTION:
+        return None
+    if attempt.unreadable_since and attempt.state is not AttemptState.STARTING:
+        if not _overdue(attempt.unreadable_since, grace, now):
+            return None
+        return Trigger.SESSION_STUCK, Condition(
+            Reason.LANE_UNREADABLE, f"Its session could not be read for {grace:g} minutes. {seen.problem}"
+        )
+    if not _overdue((attempt.follow_up.live or attempt).began_at, grace, now):
+        return None
+    return Trigger.SESSION_STUCK, Condition(
+        Reason.SESSION_MISSING,
+        f"No session can be found {grace:g} minutes after the attempt began. Check the provider before you retry.",
+    )
