@@ -4,7 +4,7 @@ import json
 
 from agent_dispatch.base.shipped import CONFIG
 from agent_dispatch.core.policy.dispatch import Policy
-from agent_dispatch.core.policy.own_file import OwnRules
+from agent_dispatch.core.policy.repo_config import OwnRules
 from agent_dispatch.core.routing.policy import RoutingPolicy
 
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

@@ -6,7 +6,7 @@ import pytest
 
 from agent_dispatch.core.issue import conversation
 from agent_dispatch.core.issue.next_start import Approval
-from agent_dispatch.core.issue.prompt_comment import LeftOut, Remark
+from agent_dispatch.core.issue.prompt_comment import LeftOut, PromptComment
 from tests.support.builders import actor, added, ago, comment, issue, policy
 
 HEARING = policy(comments="approved")
@@ -36,7 +36,7 @@ def by_stranger(body="Use a set.", **facts):
 )
 def test_a_comment_is_sent_as_the_page_shows_it(written, setting, trusted, text):
     found = conversation.remarks(issue(comments=(written,)), policy(comments=setting), None, ())
-    assert found == [Remark(written, trusted, text)]
+    assert found == [PromptComment(written, trusted, text)]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_comment_is_sent_as_the_page_shows_it(written, setting, trusted, text)
 )
 def test_a_comment_that_is_left_out_has_a_reason_and_no_text(written, setting, trusted, left_out):
     found = conversation.remarks(issue(comments=(written,)), policy(comments=setting), None, [5])
-    assert found == [Remark(written, trusted, left_out=left_out)]
+    assert found == [PromptComment(written, trusted, left_out=left_out)]
 
 
 @pytest.mark.parametrize(
@@ -67,15 +67,15 @@ def test_a_comment_that_is_left_out_has_a_reason_and_no_text(written, setting, t
 def test_a_stranger_is_heard_only_under_a_persons_approval(facts):
     trusting = policy(comments="approved", trusted_bots=("ci",))
     found = conversation.remarks(issue(comments=(by_stranger(),), **facts), trusting, None, ())
-    assert found == [Remark(by_stranger(), left_out=LeftOut.UNAPPROVED)]
+    assert found == [PromptComment(by_stranger(), left_out=LeftOut.UNAPPROVED)]
 
 
 def test_the_start_command_approves_comments_as_the_label_does():
     start = said("/agent start", id=2, at=ago(minutes=20))
     approval = Approval(start.author, start.at, comment_id=2)
     assert conversation.remarks(issue([], comments=(by_stranger(), start)), HEARING, approval, ()) == [
-        Remark(by_stranger(), False, "Use a set."),
-        Remark(start, True, left_out=LeftOut.COMMAND),
+        PromptComment(by_stranger(), False, "Use a set."),
+        PromptComment(start, True, left_out=LeftOut.COMMAND),
     ]
 
 

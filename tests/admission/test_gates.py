@@ -7,7 +7,7 @@ import pytest
 from agent_dispatch.core.admission import gates
 from agent_dispatch.core.admission.gates import CiLoad, LaneUsage
 from agent_dispatch.core.attempt.record import Charge
-from agent_dispatch.core.lane.record import AccountRecord, Health, OutdatedWorkflow, Turn
+from agent_dispatch.core.lane.record import AccountRecord, Health, LaneQueueEntry, OutdatedWorkflow
 from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.policy.dispatch import CiBackpressure
 from agent_dispatch.core.spend.budgets import Spend
@@ -21,7 +21,9 @@ def pause(**facts):
 
 
 def turn(repository_id=1, **facts):
-    return Turn(account="jules", repository_id=repository_id, repository="acme/app", since=ago(hours=1), **facts)
+    return LaneQueueEntry(
+        account="jules", repository_id=repository_id, repository="acme/app", since=ago(hours=1), **facts
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agent_dispatch.core.monitoring import liveness
-from agent_dispatch.core.monitoring.record import Heartbeat, Trouble
+from agent_dispatch.core.monitoring.record import Heartbeat, Incident
 from agent_dispatch.core.reasons import Reason
 from tests.support.builders import NOW, ago, later, why
 
@@ -17,7 +17,7 @@ def beat(swept=None, scheduled=None, **facts):
 
 
 def trouble(scope, **facts):
-    return replace(Trouble(scope, "acme/app", Reason.SWEEP_FAILING, "No.", ago(hours=1)), **facts)
+    return replace(Incident(scope, "acme/app", Reason.SWEEP_FAILING, "No.", ago(hours=1)), **facts)
 
 
 APP, DOCS, REFUSED = trouble("sweep:acme/app"), trouble("sweep:acme/docs"), trouble("credentials")
@@ -72,7 +72,7 @@ def test_a_sweep_is_recorded_every_ten_minutes_or_when_the_schedule_is_back(befo
     ],
 )
 def test_a_trouble_keeps_its_first_words_until_it_is_seen_to_end_or_lapses(before, found, after):
-    assert liveness.with_troubles(beat(1, troubles=before), found, NOW) == beat(1, troubles=after)
+    assert liveness.with_incidents(beat(1, troubles=before), found, NOW) == beat(1, troubles=after)
 
 
 @pytest.mark.parametrize(("troubles", "failed"), [((APP, LANE, DOCS), [APP, DOCS]), ((APP, REFUSED), [REFUSED])])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agent_dispatch.core.issue import unattended
-from agent_dispatch.core.lane.record import Pass
+from agent_dispatch.core.lane.record import ScanCursor
 from agent_dispatch.core.model.repository_record import IssueScan, JudgedEarlier
 from agent_dispatch.core.routing.router import ROUTER_VERSION
 from tests.support.builders import NOW, ago, attempt, edit, issue, later, policy, record, repository, why
@@ -30,8 +30,8 @@ def twin(number, **facts):
         (IssueScan(since=LISTED, recent=recent(51)), NOW, 51),
         (IssueScan(since=ago(hours=1), full_at=LISTED), JUST_AFTER, 0),
         (IssueScan(since=ago(days=8)), ago(days=7, seconds=-1), 0),
-        (IssueScan(since=LISTED, changes=Pass(began_at=LISTED)), NOW, 0),
-        (IssueScan(since=LISTED, full=Pass(began_at=LISTED)), NOW, 0),
+        (IssueScan(since=LISTED, changes=ScanCursor(began_at=LISTED)), NOW, 0),
+        (IssueScan(since=LISTED, full=ScanCursor(began_at=LISTED)), NOW, 0),
     ],
 )
 def test_an_upgrade_notes_once_how_far_the_old_router_may_have_read(scan, before, up_to):

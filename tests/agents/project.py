@@ -7,11 +7,11 @@ import io
 import zipfile
 
 import yaml
-from tests.workflows.origin import Origin
 
 from agent_dispatch.workflows import AGENTS
 from tests.agents import act, model
 from tests.support.world import ACTIONS_LANE, SIMPLE
+from tests.workflows.origin import Origin
 
 BOT = "github-actions[bot]"
 #: The others have a default model.

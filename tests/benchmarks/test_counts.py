@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from agent_dispatch.core.lane.record import Turn
+from agent_dispatch.core.lane.record import LaneQueueEntry
 from agent_dispatch.store.opening import open_store
 from agent_dispatch.store.port import Query
 from agent_dispatch.store.tables import SESSIONS, TURNS
@@ -100,7 +100,9 @@ def _third_in_line():
         site.issue(repo)
     site.run(minutes=1)
     (account,) = {session.account for session in SESSIONS.scan(site.store)}
-    TURNS.save(site.store, *(Turn(account, n, f"acme/gone{n}", datetime(2020, 1, 1, tzinfo=UTC)) for n in (1, 2)))
+    TURNS.save(
+        site.store, *(LaneQueueEntry(account, n, f"acme/gone{n}", datetime(2020, 1, 1, tzinfo=UTC)) for n in (1, 2))
+    )
     site.issue()
     site.run(minutes=1)
     return site

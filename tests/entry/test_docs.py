@@ -9,10 +9,10 @@ from markdown_it import MarkdownIt
 
 from agent_dispatch.cli.app import app
 from agent_dispatch.core.model import settings_file
-from agent_dispatch.core.model.repository_record import OwnFile
-from agent_dispatch.core.policy import own_file
+from agent_dispatch.core.model.repository_record import RepoConfigFile
+from agent_dispatch.core.policy import repo_config
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
-from agent_dispatch.core.policy.narrowing import narrow
+from agent_dispatch.core.policy.overrides import narrow
 from agent_dispatch.core.reasons import Reason
 from agent_dispatch.core.routing.policy import RoutingPolicy
 from tests.support.shared import ROOT
@@ -73,12 +73,12 @@ def test_every_policy_example_is_whole_valid_and_cautious(example, world):
 @pytest.mark.parametrize("example", [each for each in examples("yaml") if settings_file.PATH in each.values[0]])
 def test_every_example_of_a_repositorys_own_file_is_valid_under_the_default(example, world):
     world.configure(base="dispatch")
-    narrowed = narrow(world.runtime.policies.dispatch, OwnFile("", example))
+    narrowed = narrow(world.runtime.policies.dispatch, RepoConfigFile("", example))
     assert (narrowed.fault, narrowed.overruled) == (None, ())
 
 
 def test_each_key_of_a_repositorys_own_file_has_its_line():
-    assert set(own_file.OwnRules.model_fields) - {"json_schema"} <= first_cells("docs/repositories.md")
+    assert set(repo_config.OwnRules.model_fields) - {"json_schema"} <= first_cells("docs/repositories.md")
 
 
 def test_the_readme_lists_every_page():

@@ -6,7 +6,7 @@ import pytest
 from agent_dispatch.base.errors import QuotaSpent, ServiceError
 from agent_dispatch.base.settings import Settings
 from agent_dispatch.core.issue.observed import Actor
-from agent_dispatch.core.pull_request.observed import Remark, Thread
+from agent_dispatch.core.pull_request.observed import ReviewComment, Thread
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.log_excerpt import MAX_CHARACTERS, excerpt
@@ -252,7 +252,7 @@ def test_unresolved_threads_and_the_newest_comments_without_hidden_ones(scene):
     comments = [scene.pull.comment(str(number)) for number in range(25)]
     comments[-1].minimized = True
     status = scene.status()
-    remarks = (Remark(Actor("maintainer"), "Why?"), Remark(Actor("owner"), "Because"))
+    remarks = (ReviewComment(Actor("maintainer"), "Why?"), ReviewComment(Actor("owner"), "Because"))
     assert status.threads == (Thread("a.py", 3, remarks, outdated=True),)
     assert [comment.id for comment in status.comments] == [comment.id for comment in comments[5:-1]]
 

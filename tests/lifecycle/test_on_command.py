@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agent_dispatch.core.issue import on_command
-from agent_dispatch.core.issue.next_start import Approval, Direction, Ending, Place
+from agent_dispatch.core.issue.next_start import Approval, Ending, Place, StartInstruction
 from agent_dispatch.core.issue.record import Answer, OtherSession
 from agent_dispatch.core.pull_request.record import Instruction
 from agent_dispatch.core.session.observed import Capabilities
@@ -270,7 +270,7 @@ KEPT, NOT_SENT = (
 )
 HAS_IT = "An agent has it already, so nothing new starts."
 HAD_ONE = "It is approved, but has had an attempt. To start another, use `/agent retry`."
-PLACE, BRIEF = Place(2, 3, NOW, "ci_busy"), Direction("maintainer", "Be brief.", 5)
+PLACE, BRIEF = Place(2, 3, NOW, "ci_busy"), StartInstruction("maintainer", "Be brief.", 5)
 
 
 @pytest.mark.parametrize(
@@ -317,7 +317,7 @@ def test_a_retry_to_a_lane_that_is_not_allowed_is_refused():
 
 
 def test_the_answer_says_when_older_text_makes_room():
-    stored = record(queue="approved", directions=(Direction("triager", "x" * 20_000),))
+    stored = record(queue="approved", directions=(StartInstruction("triager", "x" * 20_000),))
     after = carry_out(stored, command("start", text=BRIEF.text, comment_id=5))
     dropped = "The oldest 1 instruction(s) are dropped: a start takes 20,000 characters of them."
     assert (after.directions, after.answers) == ((BRIEF,), answer("start", f"It is approved. {KEPT} {dropped}", True))

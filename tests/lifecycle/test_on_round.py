@@ -93,7 +93,7 @@ def test_a_round_that_arrives_too_late_is_stopped(before, stopped):
 
 @pytest.mark.parametrize("before", [record(), record(in_review()), sending("running"), sending("pushed")])
 def test_a_late_outcome_changes_no_round(before):
-    assert on_round.arrived(before, NAME, None, NOW) == before.unpublished()
+    assert on_round.arrived(before, NAME, None, NOW) == before.mark_dirty()
     assert on_round.refused(before, NAME, lane(), None, NOW) == on_round.never_sent(before, NAME) == before
     assert on_round.never_sent(sending(), "round-1-b") == sending()
 

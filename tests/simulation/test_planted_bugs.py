@@ -21,7 +21,7 @@ from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.spend import budgets
 from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.lanes import launch
-from agent_dispatch.sweep.requeue import Admitted
+from agent_dispatch.sweep.requeue import AdmissionResult
 from agent_dispatch.sweep.round_start import RoundStart
 from agent_dispatch.sweep.start import Start
 from tests.simulation.safety import Violation
@@ -119,7 +119,7 @@ def never_flag_twins(patch):
 
 def let_one_refused_label_stop_the_queue(patch):
     def unlabelled(self, reserved, error):
-        return self._interrupted(reserved, error) | Admitted(waits={WHOLE_QUEUE: on_start.INTERRUPTED})
+        return self._interrupted(reserved, error) | AdmissionResult(waits={WHOLE_QUEUE: on_start.INTERRUPTED})
 
     patch(Start, "_unlabelled", unlabelled)
 

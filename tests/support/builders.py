@@ -20,7 +20,7 @@ from agent_dispatch.core.issue.observed import (
     PullRequest,
     Rights,
 )
-from agent_dispatch.core.issue.record import Command, IssueRecord, Message, PendingCreate, PublishedState, Setback
+from agent_dispatch.core.issue.record import Backoff, Command, IssueRecord, Message, PendingCreate, PublishedState
 from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
@@ -209,7 +209,7 @@ def message(kind="reply", **facts):
 
 
 def setback(**facts):
-    return replace(Setback(digest="d", failures=1, until=later(seconds=1), parked=False, message="No."), **facts)
+    return replace(Backoff(digest="d", failures=1, until=later(seconds=1), parked=False, message="No."), **facts)
 
 
 def linked(state="open", url=PULL, **facts):

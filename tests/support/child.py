@@ -9,7 +9,7 @@ import httpx
 
 from agent_dispatch.base.clock import SystemClock
 from agent_dispatch.cli.app import main
-from agent_dispatch.cli.options import Outside
+from agent_dispatch.cli.options import CliContext
 
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload([__name__, "agent_dispatch.store.firestore"])
@@ -31,7 +31,7 @@ def _command(arguments, env, log, minutes, barrier):
         sys.stderr = sys.stdout
         if barrier:
             barrier.wait()
-        main(arguments, Outside(env, httpx.Client(trust_env=False, verify=False), LaterClock(minutes)))
+        main(arguments, CliContext(env, httpx.Client(trust_env=False, verify=False), LaterClock(minutes)))
 
 
 def start(live, *arguments, barrier=None):

@@ -12,7 +12,7 @@ from agent_dispatch.base.settings import Settings
 from agent_dispatch.base.shipped import CONFIG
 from agent_dispatch.bootstrap.runtime import connect, open_runtime
 from agent_dispatch.cli.app import main
-from agent_dispatch.cli.options import Outside
+from agent_dispatch.cli.options import CliContext
 from agent_dispatch.controller.events import Report
 from agent_dispatch.core.render.comment import STATUS_MARK
 from agent_dispatch.hosts.local import HANDLERS, LocalDispatcher
@@ -141,7 +141,7 @@ class World:
         typed = io.TextIOWrapper(io.BytesIO(stdin.encode() if isinstance(stdin, str) else stdin))
         with redirect_stdout(out), redirect_stderr(err), mock.patch("sys.stdin", typed):
             try:
-                main([str(argument) for argument in arguments], Outside(self.env, self.client, self.clock, cwd))
+                main([str(argument) for argument in arguments], CliContext(self.env, self.client, self.clock, cwd))
             except SystemExit as stopped:
                 code = stopped.code
         out.flush()

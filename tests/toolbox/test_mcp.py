@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from agent_dispatch.base.logs import log
-from agent_dispatch.cli.options import Outside
+from agent_dispatch.cli.options import CliContext
 from agent_dispatch.sandbox import Sandbox
 from agent_dispatch.toolbox.opening import Toolbox
 from agent_dispatch.toolbox.server import build_server
@@ -66,7 +66,7 @@ class HeldClock:
 @contextmanager
 def serving(world):
     held = HeldClock(world.clock)
-    outside = Outside(world.env, world.client, held)
+    outside = CliContext(world.env, world.client, held)
     try:
         with connected(build_server(Toolbox(outside.connect()), lambda: outside.runtime(dry_run=True))) as model:
             model.let_watches_run = held.released.set

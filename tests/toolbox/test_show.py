@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agent_dispatch.cli.options import Outside
+from agent_dispatch.cli.options import CliContext
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.toolbox.opening import Toolbox
 from tests.support.shared import shared
@@ -42,7 +42,7 @@ def test_the_state_follows_the_end_of_the_log(world, story, reported, true):
     story(session)
     session.set_state(reported)
     assert states(world, session)[0] == true
-    lane = Toolbox(Outside(world.env, world.client, world.clock).connect()).backend().lane
+    lane = Toolbox(CliContext(world.env, world.client, world.clock).connect()).backend().lane
     assert lane.get(Repository(world.repo.full_name), session.id).state == true, "the dispatcher reads the same"
 
 

@@ -10,7 +10,7 @@ import pytest
 from google.cloud.firestore_v1.services.firestore import FirestoreClient
 
 from agent_dispatch.cli.dashboard import dashboard_app
-from agent_dispatch.cli.options import Outside
+from agent_dispatch.cli.options import CliContext
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.store.tables import ATTEMPTS, ISSUES
@@ -28,7 +28,7 @@ from tests.views.stories import everyday, everything_stored, merged, thousands, 
 
 def browse(world):
     without_credentials(world)
-    return dashboard_app(Outside(world.env, world.client, world.clock)).test_client()
+    return dashboard_app(CliContext(world.env, world.client, world.clock)).test_client()
 
 
 def test_it_asks_firestore_only_to_read(tmp_path, firestore_url, monkeypatch):

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from tests.workflows.runner import load
 
 from agent_dispatch.workflows import AGENTS, VERSION, Identity, identify, render, render_caller, render_reusable
+from tests.workflows.runner import load
 
 each_agent = pytest.mark.parametrize("agent", AGENTS)
 RELEASED = Path(__file__).parents[1] / "data" / "released-workflows"

@@ -11,9 +11,9 @@ from pydantic import BaseModel, ValidationError
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.settings import Settings
 from agent_dispatch.core.model.patterns import matching
-from agent_dispatch.core.model.repository_record import OwnFile, RepositoryRecord
+from agent_dispatch.core.model.repository_record import RepoConfigFile, RepositoryRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
-from agent_dispatch.core.policy.narrowing import Narrowed, narrow
+from agent_dispatch.core.policy.overrides import Narrowed, narrow
 from agent_dispatch.core.routing.policy import RoutingPolicy
 from agent_dispatch.core.routing.router import ROUTER_VERSION
 from agent_dispatch.guard.extending import SHIPPED, written_out
@@ -33,7 +33,7 @@ class Policies:
     _special: dict[str, Policy] = field(default_factory=dict)
     _by_name: dict[str, Policy] = field(default_factory=dict)
     _fingerprints: dict[int, str] = field(default_factory=dict)
-    _narrowed: dict[tuple[int, OwnFile | None], Narrowed] = field(default_factory=dict)
+    _narrowed: dict[tuple[int, RepoConfigFile | None], Narrowed] = field(default_factory=dict)
     #: What the two files held, if these were read from files.
     written: tuple[Any, Any] | None = None
 

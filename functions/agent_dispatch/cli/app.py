@@ -30,7 +30,7 @@ from agent_dispatch.cli import (
     templates,
     viewing,
 )
-from agent_dispatch.cli.options import Outside, PolicyFile, RoutingFile, outside
+from agent_dispatch.cli.options import CliContext, PolicyFile, RoutingFile, cli_context
 from agent_dispatch.cli.output import say, tell
 from agent_dispatch.cli.shared_options import with_shared_options
 
@@ -73,15 +73,15 @@ def _common(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Hands GitHub issues to coding agents: never twice, and never faster than CI and reviewers can absorb."""
-    context.obj = outside(context, policy, routing)
+    context.obj = cli_context(context, policy, routing)
 
 
-def main(arguments: Sequence[str] | None = None, world: Outside | None = None) -> None:
+def main(arguments: Sequence[str] | None = None, cli: CliContext | None = None) -> None:
     """Exits 0 when done or safely deferred, 1 when something needs a look, and 2 for usage or configuration."""
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # An issue's title may have characters that the locale lacks.
     try:
-        app(arguments, prog_name="agent-dispatch", obj=world or Outside(folder=Path()))
+        app(arguments, prog_name="agent-dispatch", obj=cli or CliContext(folder=Path()))
     except DispatchError as error:
         tell(f"Error: {in_words(error)}")
         sys.exit(2 if isinstance(error, ConfigError) else 1)

@@ -9,7 +9,7 @@ import typer
 from agent_dispatch.base.clock import SystemClock
 from agent_dispatch.bootstrap.policies import load_policies
 from agent_dispatch.cli.operating import By, operator_name
-from agent_dispatch.cli.options import AsJson, Outside, World
+from agent_dispatch.cli.options import AsJson, CliContext, GivenContext
 from agent_dispatch.cli.output import console, print_json, say
 from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.operations.archive import Row
@@ -20,18 +20,18 @@ _PLACES = "A file, s3://BUCKET/KEY, sqlite:///PATH or firestore://PROJECT/DATABA
 
 
 def backup(
-    world: World,
+    cli: GivenContext,
     destination: Annotated[str, typer.Argument(metavar="DEST", help=_PLACES)],
     by: By = None,
     as_json: AsJson = False,
 ) -> None:
     """Copy the whole store. An earlier backup is replaced only by a complete one."""
-    counts = _mover(world, by).backup(store_url(world.settings), destination.strip())
+    counts = _mover(cli, by).backup(store_url(cli.settings), destination.strip())
     _show(counts, f"Copied {counts.total()} records to {destination}.", as_json)
 
 
 def restore(
-    world: World,
+    cli: GivenContext,
     source: Annotated[str, typer.Argument(metavar="SRC", help=_PLACES)],
     replacing: Annotated[
         bool, typer.Option("--replace", help="Also if the store is in use. Its pauses and retired lanes are kept.")
@@ -40,16 +40,16 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Fill an empty store from a backup. If it is interrupted, run it again."""
-    counts = _mover(world, by).restore(store_url(world.settings), source.strip(), replacing=replacing)
+    counts = _mover(cli, by).restore(store_url(cli.settings), source.strip(), replacing=replacing)
     _show(counts, f"Restored {counts.total()} records. The next sweep catches up with GitHub and the lanes.", as_json)
 
 
-def _mover(world: Outside, by: str | None) -> Mover:
+def _mover(cli: CliContext, by: str | None) -> Mover:
     def lanes() -> list[LaneRef]:
-        refs = map(LaneRef.of, load_policies(world.settings).dispatch.lanes)
+        refs = map(LaneRef.of, load_policies(cli.settings).dispatch.lanes)
         return list({ref.account: ref for ref in refs}.values())
 
-    return Mover(world.settings, (world.clock or SystemClock()).now, operator_name(by), lanes, _track)
+    return Mover(cli.settings, (cli.clock or SystemClock()).now, operator_name(by), lanes, _track)
 
 
 def _track(rows: Iterable[Row], doing: str, total: int | None) -> Iterator[Row]:

@@ -6,15 +6,15 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.settings import Settings
 from agent_dispatch.bootstrap.cautions import cautions
 from agent_dispatch.bootstrap.policies import load_policies, policy_paths
-from agent_dispatch.cli.options import AsJson, World
+from agent_dispatch.cli.options import AsJson, GivenContext
 from agent_dispatch.cli.output import print_json, say, tell
 from agent_dispatch.guard.files import check_shipped
 from agent_dispatch.guard.findings import Drift, Finding
 
 
-def check(world: World, as_json: AsJson = False) -> None:
+def check(cli: GivenContext, as_json: AsJson = False) -> None:
     """Check the policies and the wiring against each other. It needs no network and no key."""
-    settings = world.settings
+    settings = cli.settings
     own, warnings = _check_own(settings)
     findings = list(dict.fromkeys([*own, *check_shipped()]))
     dispatch_path, routing_path = policy_paths(settings)

@@ -8,7 +8,7 @@ import typer
 from flask import Flask
 
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.cli.options import Outside, World
+from agent_dispatch.cli.options import CliContext, GivenContext
 from agent_dispatch.cli.output import tell
 from agent_dispatch.cli.viewing import Days
 from agent_dispatch.hosts.local import listening
@@ -21,12 +21,12 @@ REFRESH_SECONDS = 300
 
 
 def dashboard(
-    world: World,
+    cli: GivenContext,
     port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1. 0 takes a free one.")] = 8081,
     days: Days = DAYS,
 ) -> None:
     """Serve the page on this machine until stopped. Needs only the right to read the store."""
-    app, stop = dashboard_app(world, days), threading.Event()
+    app, stop = dashboard_app(cli, days), threading.Event()
     for name in (signal.SIGINT, signal.SIGTERM):
         signal.signal(name, lambda *_: stop.set())
     with listening(app, "127.0.0.1", port, options="--port") as address:
@@ -34,14 +34,14 @@ def dashboard(
         stop.wait()
 
 
-def dashboard_app(world: Outside, days: int = DAYS) -> Flask:
+def dashboard_app(cli: CliContext, days: int = DAYS) -> Flask:
     """A store that cannot be read fails here, before anything listens."""
     runtime: Runtime | None = None
 
     def opened() -> Runtime:
         # A SQLite file that is missing opens as an empty store, so that is opened again until it holds something.
         nonlocal runtime
-        current = runtime or world.runtime_in_force(dry_run=True)
+        current = runtime or cli.runtime_in_force(dry_run=True)
         if runtime is None and any(REPOSITORIES.scan(current.store)):
             runtime = current
         return current

@@ -14,8 +14,8 @@ from agent_dispatch.cli.events import pretended, print_events
 from agent_dispatch.cli.options import (
     AsJson,
     DryRun,
+    GivenContext,
     Repo,
-    World,
     Yes,
     require_credentials,
 )
@@ -38,7 +38,7 @@ _IDLE: dict[Function, str] = {
 
 
 def sweep(
-    world: World,
+    cli: GivenContext,
     repo: Repo = None,
     issue: Annotated[
         int | None, typer.Option(min=1, help="Consider this issue, and what else has changed, not the whole queue.")
@@ -52,9 +52,9 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Read the issues that changed, and start those that CI, reviewers and a lane have room for."""
-    runtime = world.runtime(world.named_or_cloned([] if repo is None else [repo]), dry_run=dry_run)
+    runtime = cli.runtime(cli.named_or_cloned([] if repo is None else [repo]), dry_run=dry_run)
     require_same_kind(runtime)
-    asked = world.asked_for(runtime, repo)
+    asked = cli.asked_for(runtime, repo)
     if issue is not None and (len(asked) > 1 or is_pattern(asked[0])):
         raise ConfigError("--issue needs one repository. Add --repo OWNER/NAME.")
     require_credentials(runtime)
@@ -68,10 +68,10 @@ def sweep(
     _run(runtime, "sweep", request, names, report, as_json)
 
 
-def reconcile(world: World, repo: Repo = None, dry_run: DryRun = False, as_json: AsJson = False) -> None:
+def reconcile(cli: GivenContext, repo: Repo = None, dry_run: DryRun = False, as_json: AsJson = False) -> None:
     """Follow every attempt, and repair labels and comments. It starts nothing."""
-    runtime = world.runtime(world.named_or_cloned([] if repo is None else [repo]), dry_run=dry_run)
-    asked = world.asked_for(runtime, repo)
+    runtime = cli.runtime(cli.named_or_cloned([] if repo is None else [repo]), dry_run=dry_run)
+    asked = cli.asked_for(runtime, repo)
     require_credentials(runtime)
     names, report = _expanded(runtime, asked)
     _run(runtime, "reconcile", replace(FILL, depth="resting"), names, report, as_json)

@@ -8,7 +8,7 @@ import typer
 from rich.text import Text
 
 from agent_dispatch.base.errors import ConfigError
-from agent_dispatch.cli.options import AsJson, Repo, World
+from agent_dispatch.cli.options import AsJson, GivenContext, Repo
 from agent_dispatch.cli.output import print_columns, print_json, say
 from agent_dispatch.core.render.amounts import some_of
 from agent_dispatch.doctor.findings import CheckResult
@@ -22,7 +22,7 @@ _NAMED = 3
 
 
 def doctor(
-    world: World,
+    cli: GivenContext,
     repo: Repo = None,
     notify: Annotated[bool, typer.Option("--notify", help="Send a test to AGENT_DISPATCH_NOTIFY_URLS.")] = False,
     as_json: AsJson = False,
@@ -30,10 +30,10 @@ def doctor(
     """Check credentials, permissions, store, webhook, labels, lanes and CI. It changes nothing."""
     from agent_dispatch.doctor.checks import examine
 
-    names = world.named([] if repo is None else [repo])
+    names = cli.named([] if repo is None else [repo])
     with suppress(ConfigError):  # A broken policy or setting is among the findings.
-        names = world.named_or_cloned(names)
-    examining = examine(world.settings, world.connect, names, notify=notify)
+        names = cli.named_or_cloned(names)
+    examining = examine(cli.settings, cli.connect, names, notify=notify)
     general = next(examining)
     if not as_json:
         _print(general)

@@ -11,7 +11,7 @@ from agent_dispatch.base.errors import ConfigError, DispatchError
 from agent_dispatch.base.logs import printable, redact
 from agent_dispatch.bootstrap.policies import load_policies
 from agent_dispatch.cli.login import personal_auth
-from agent_dispatch.cli.options import AsJson, Outside, World, Yes
+from agent_dispatch.cli.options import AsJson, CliContext, GivenContext, Yes
 from agent_dispatch.cli.output import print_json, say, tell
 from agent_dispatch.core.model import settings_file
 from agent_dispatch.core.model.patterns import matching
@@ -43,7 +43,7 @@ class _Terminal:
 
 
 def init(
-    world: World,
+    cli: GivenContext,
     agent: Annotated[str | None, typer.Argument(metavar="[AGENT]", help=_AGENT_HELP)] = None,
     repo: Annotated[
         str | None, typer.Option(metavar="OWNER/NAME", help="Or its URL. Default: the clone's remote.")
@@ -52,13 +52,13 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """In a clone: write the agent's workflow and its settings, offer to set up GitHub, and say what is left."""
-    asked, api = None if agent is None else workflow_file.agent_named(agent), api_url(world.settings)
-    clone, dispatch = world.clone(), load_policies(world.settings).dispatch
+    asked, api = None if agent is None else workflow_file.agent_named(agent), api_url(cli.settings)
+    clone, dispatch = cli.clone(), load_policies(cli.settings).dispatch
     if clone is None:
         raise ConfigError("This folder is not in a git clone, or git is not installed. Run init in your repository.")
     # The file goes into this clone, so its remote comes before a GITHUB_REPOSITORY that may be meant for another.
     remote = clone.repository(api)
-    name = world.repository(repo) if repo is not None else remote or next(iter(world.named([])), None)
+    name = cli.repository(repo) if repo is not None else remote or next(iter(cli.named([])), None)
     project = detect(clone.files(), clone.read)
     settings = settings_plan.plan(files.content_of(clone.root, settings_file.PATH), project)
     planned = workflow_file.plan(workflow_file.read(clone.root), asked, project, settings)
@@ -80,9 +80,9 @@ def init(
         show(line)
     if name and remote and name.lower() != remote.lower():
         tell(f"This is a clone of {remote}, and the settings are those of {name}.")
-    _connect(world, checklist)
-    checklist.go_through(planned.agent, world.settings, _to_commit(planned, settings))
-    left = [redact(task) for task in (*checklist.left, *_to_run(world, dispatch, planned.agent, name, remote))]
+    _connect(cli, checklist)
+    checklist.go_through(planned.agent, cli.settings, _to_commit(planned, settings))
+    left = [redact(task) for task in (*checklist.left, *_to_run(cli, dispatch, planned.agent, name, remote))]
     if as_json:
         chosen = summary.as_data(project, settings)
         print_json({"repository": name, "agent": planned.agent.name, "done": done, "left": left, "project": chosen})
@@ -120,20 +120,20 @@ def _to_commit(workflow: workflow_file.WorkflowPlan, settings: settings_plan.Set
     return {path: text for path, text in texts.items() if text}
 
 
-def _connect(world: Outside, checklist: Checklist) -> None:
+def _connect(cli: CliContext, checklist: Checklist) -> None:
     """As a person: the dispatcher's App has no right to secrets or settings."""
     if checklist.name is None:
         tell(f"No remote names one repository on {checklist.site}, so GitHub was not asked. Pass --repo OWNER/NAME.")
         return
     try:
-        github = world.connect().github
-        github.auth = personal_auth(world.settings)
+        github = cli.connect().github
+        github.auth = personal_auth(cli.settings)
         checklist.github = RepositorySettings.of(github, checklist.name)
     except DispatchError as error:
         checklist.left.append(f"Let init reach GitHub and run it again, or do the rest by hand.\n{error}")
 
 
-def _to_run(world: Outside, policy: Policy, agent: Agent, name: str | None, remote: str | None) -> list[str]:
+def _to_run(cli: CliContext, policy: Policy, agent: Agent, name: str | None, remote: str | None) -> list[str]:
     tasks = []
     lanes = [lane for lane in policy.lanes if lane.workflow == workflow_file.FILE]
     if agent.name == "opencode" and not any(lane.models for lane in lanes):
@@ -141,6 +141,6 @@ def _to_run(world: Outside, policy: Policy, agent: Agent, name: str | None, remo
     if not lanes:
         lane = f'{{"name": "agent", "provider": "actions", "workflow": "{workflow_file.FILE}"}}'
         tasks.append(f'No lane of your policy runs this workflow. Add {lane} to its "lanes".')
-    served = [*policy.repositories, *world.named([])] or [remote or ""]
+    served = [*policy.repositories, *cli.named([])] or [remote or ""]
     option = "" if name and matching(served, name) else f" --repo {name or 'OWNER/NAME'}"
     return [*tasks, f"Start the dispatcher: `agent-dispatch serve{option}`"]

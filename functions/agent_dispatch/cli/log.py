@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from agent_dispatch.base.errors import ConfigError
-from agent_dispatch.cli.options import AsJson, Only, World
+from agent_dispatch.cli.options import AsJson, GivenContext, Only
 from agent_dispatch.cli.output import print_json, print_table, say
 from agent_dispatch.cli.spreadsheet import AsCsv, print_csv, require_one_format
 from agent_dispatch.cli.times import moment
@@ -18,7 +18,7 @@ _DOUBTS = {"typed": " (typed)", "unknown": " (unverified)"}
 
 
 def log(
-    world: World,
+    cli: GivenContext,
     repo: Only = None,
     since: Annotated[str, typer.Option(metavar="TIME", help="A date, a time, or how long ago.")] = "30d",
     as_csv: AsCsv = False,
@@ -26,11 +26,11 @@ def log(
 ) -> None:
     """List who approved, started, revised, retried, cancelled and paused what, and its cost. Needs only the store."""
     require_one_format(as_json=as_json, as_csv=as_csv)
-    runtime = world.runtime_in_force(dry_run=True)
+    runtime = cli.runtime_in_force(dry_run=True)
     now = runtime.clock.now()
     if (start := moment(since, "--since", now, ahead=False)) > now:
         raise ConfigError(f"--since is in the future. It is now {clock_time(now)}.")
-    found = entries(runtime, start, repo and world.selection(repo))
+    found = entries(runtime, start, repo and cli.selection(repo))
     if as_json:
         print_json({"since": start, "entries": found})
     elif as_csv:

@@ -4,11 +4,11 @@ import logging
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.logs import TextFormatter, log_to_stderr
-from agent_dispatch.cli.options import World
+from agent_dispatch.cli.options import GivenContext
 
 
 def mcp(
-    world: World,
+    cli: GivenContext,
 ) -> None:
     """Serve the session tools, and the dispatcher's status, to an MCP client over stdio."""
     try:
@@ -21,4 +21,4 @@ def mcp(
     from agent_dispatch.toolbox.server import build_server
 
     log_to_stderr(TextFormatter(), logging.WARNING)
-    build_server(Toolbox(world.connect()), lambda: world.runtime(dry_run=True)).run("stdio")
+    build_server(Toolbox(cli.connect()), lambda: cli.runtime(dry_run=True)).run("stdio")

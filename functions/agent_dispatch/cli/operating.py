@@ -12,9 +12,9 @@ from agent_dispatch.base.logs import printable
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.cli.options import (
     AsJson,
+    CliContext,
     DryRun,
-    Outside,
-    World,
+    GivenContext,
     Yes,
     issue_reference,
 )
@@ -56,8 +56,8 @@ def operator_name(by: str | None) -> str:
     return name
 
 
-def _runtime(world: Outside, repositories: Sequence[str] = (), *, dry_run: bool = False) -> Runtime:
-    runtime = world.runtime(repositories, dry_run=dry_run)
+def _runtime(cli: CliContext, repositories: Sequence[str] = (), *, dry_run: bool = False) -> Runtime:
+    runtime = cli.runtime(repositories, dry_run=dry_run)
     require_whole(runtime.store)
     return runtime
 
@@ -66,13 +66,13 @@ def _names_issue(target: str) -> bool:
     return "#" in target or "/issues/" in target
 
 
-def _named(world: Outside, target: str | None) -> str | None:
+def _named(cli: CliContext, target: str | None) -> str | None:
     """A repository's URL becomes its name."""
-    return world.repository(target) if target and "/" in target and not _names_issue(target) else target
+    return cli.repository(target) if target and "/" in target and not _names_issue(target) else target
 
 
 def retry(
-    world: World,
+    cli: GivenContext,
     target: Issues = None,
     everywhere: Everywhere = False,
     lane: Annotated[str | None, typer.Option("--lane", metavar="LANE", help="The lane for the new attempt.")] = None,
@@ -82,14 +82,14 @@ def retry(
     as_json: AsJson = False,
 ) -> None:
     """End an issue's attempt and queue it again. In bulk: the issues that need attention."""
-    runtime = _runtime(world)
+    runtime = _runtime(cli)
     destination = "" if lane is None else _open_lane(runtime, lane)
     command = Command("retry", operator_name(by), runtime.clock.now(), destination, force)
-    _steer(runtime, _named(world, target), command, everywhere=everywhere, yes=yes, as_json=as_json)
+    _steer(runtime, _named(cli, target), command, everywhere=everywhere, yes=yes, as_json=as_json)
 
 
 def cancel(
-    world: World,
+    cli: GivenContext,
     target: Issues = None,
     everywhere: Everywhere = False,
     by: By = None,
@@ -97,9 +97,9 @@ def cancel(
     as_json: AsJson = False,
 ) -> None:
     """Stop an issue's session, where its lane can. In bulk: the live sessions that have not delivered."""
-    runtime = _runtime(world)
+    runtime = _runtime(cli)
     command = Command("cancel", operator_name(by), runtime.clock.now())
-    _steer(runtime, _named(world, target), command, everywhere=everywhere, yes=yes, as_json=as_json)
+    _steer(runtime, _named(cli, target), command, everywhere=everywhere, yes=yes, as_json=as_json)
 
 
 def _open_lane(runtime: Runtime, name: str) -> str:
@@ -166,18 +166,18 @@ def _chosen_in_bulk(runtime: Runtime, target: str | None, command: Command, *, y
     return []
 
 
-def _scope(world: Outside, runtime: Runtime, target: str | None) -> pausing.Scope:
+def _scope(cli: CliContext, runtime: Runtime, target: str | None) -> pausing.Scope:
     if target is None:
         return pausing.Scope()
     if _names_issue(target):
         raise ConfigError("One issue cannot be paused or resumed. A veto label keeps it from starting.")
     if "/" in target:
-        return pausing.of_repository(runtime, world.selection(target))
+        return pausing.of_repository(runtime, cli.selection(target))
     return pausing.of_lane(runtime, scope.find_lane(runtime, target))
 
 
 def pause(
-    world: World,
+    cli: GivenContext,
     target: Place = None,
     note: Annotated[str, typer.Option(help="Why, for whoever wonders.")] = "",
     until: Annotated[
@@ -189,13 +189,13 @@ def pause(
     as_json: AsJson = False,
 ) -> None:
     """Start nothing new until `resume`, or until a time. Attempts under way go on."""
-    runtime = world.runtime_in_force()
+    runtime = cli.runtime_in_force()
     require_whole(runtime.store)
     now, note = runtime.clock.now(), _one_line(note, "--note", 500)
     end = None if until is None else moment(until, "--until", now, ahead=True)
     if end and end <= now:
         raise ConfigError(f"--until is not in the future, so nothing was paused. It is now {clock_time(now)}.")
-    paused = pausing.pause(runtime, _scope(world, runtime, target), operator_name(by), note, end)
+    paused = pausing.pause(runtime, _scope(cli, runtime, target), operator_name(by), note, end)
     if as_json:
         print_json({"paused": paused})
     else:
@@ -208,10 +208,10 @@ def pause(
         tell(f"{paused.subject} matches no repository in this store yet. Check its spelling.")
 
 
-def resume(world: World, target: Place = None, by: By = None, yes: Yes = False, as_json: AsJson = False) -> None:
+def resume(cli: GivenContext, target: Place = None, by: By = None, yes: Yes = False, as_json: AsJson = False) -> None:
     """End pauses, the automatic ones of lanes too. Offers to queue again the issues that a lane's fault cost."""
-    runtime, who = _runtime(world), operator_name(by)
-    plan = pausing.plan_resume(runtime, _scope(world, runtime, target))
+    runtime, who = _runtime(cli), operator_name(by)
+    plan = pausing.plan_resume(runtime, _scope(cli, runtime, target))
     lost = [retry_cancel.Target(r.repository, r.number, r) for r in pausing.lost_issues(runtime, plan.scope)]
     rows = [(p.subject, f"{p.by} paused it at {clock_time(p.at)}. {p.note}") for p in plan.pauses]
     for ailment in plan.lanes:
@@ -251,7 +251,7 @@ def _requeue(
 
 
 def retire(
-    world: World,
+    cli: GivenContext,
     lane: Annotated[str, typer.Argument(metavar="LANE", help="It need not be in the policy any more.")],
     repo: Annotated[
         list[str] | None,
@@ -263,7 +263,7 @@ def retire(
     as_json: AsJson = False,
 ) -> None:
     """Leave a lane for good: keep its pull requests in review, and return its other issues to the queue."""
-    runtime, who = _runtime(world, repo or [], dry_run=dry_run), operator_name(by)
+    runtime, who = _runtime(cli, repo or [], dry_run=dry_run), operator_name(by)
     ref = scope.find_lane(runtime, lane)
     retirement = Retirement(runtime, ref)
     if not retirement.repositories:

@@ -46,7 +46,7 @@ RoutingFile = Annotated[
 
 
 @dataclass(frozen=True)
-class Outside:
+class CliContext:
     """All that a command reaches beyond its arguments. It is the context's `obj`."""
 
     environment: Mapping[str, str] = field(default_factory=lambda: os.environ)
@@ -116,14 +116,14 @@ class Outside:
         return names
 
 
-def outside(context: typer.Context, policy: PolicyFile = None, routing: RoutingFile = None) -> Outside:
-    given: Outside = context.obj
+def cli_context(context: typer.Context, policy: PolicyFile = None, routing: RoutingFile = None) -> CliContext:
+    given: CliContext = context.obj
     files = {"AGENT_DISPATCH_POLICY": policy, "AGENT_DISPATCH_ROUTING": routing}
     return replace(given, environment={**given.environment, **{k: str(path) for k, path in files.items() if path}})
 
 
 #: Gives a command `--policy` and `--routing`.
-World = Annotated[Outside, From(outside)]
+GivenContext = Annotated[CliContext, From(cli_context)]
 
 
 def issue_reference(text: str) -> tuple[str, int]:

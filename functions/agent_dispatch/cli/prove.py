@@ -14,7 +14,7 @@ import typer
 from pydantic import ValidationError
 
 from agent_dispatch.base.errors import ConfigError
-from agent_dispatch.cli.options import AsJson, Outside
+from agent_dispatch.cli.options import AsJson, CliContext
 from agent_dispatch.cli.output import print_json, print_table, say, tell
 from agent_dispatch.cli.proving.workspaces import Workspaces
 from agent_dispatch.core.model import runner_settings, settings_file
@@ -68,11 +68,11 @@ def prove(
     raise typer.Exit(0 if proof.verdict in ("proved", "passes") else 1)
 
 
-def _clone(world: Outside) -> Git:
-    if not shutil.which("git", path=world.environment.get("PATH", "")):
+def _clone(cli: CliContext) -> Git:
+    if not shutil.which("git", path=cli.environment.get("PATH", "")):
         raise ConfigError("git is not installed, or is not on PATH.")
-    env = {name: value for name, value in world.environment.items() if name not in _OF_THE_CLONE}
-    clone = Outside(env, folder=world.folder).clone()
+    env = {name: value for name, value in cli.environment.items() if name not in _OF_THE_CLONE}
+    clone = CliContext(env, folder=cli.folder).clone()
     if clone is None:
         raise ConfigError("This folder is not in a git clone. Run this where your branch is checked out.")
     return Git(clone.root.resolve(), env | {"GIT_OPTIONAL_LOCKS": "0"})

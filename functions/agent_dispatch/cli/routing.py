@@ -13,7 +13,7 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.settings import read_text
 from agent_dispatch.bootstrap.policies import Policies, describe, load_policies
 from agent_dispatch.bootstrap.runtime import by_folded_name
-from agent_dispatch.cli.options import AsJson, World
+from agent_dispatch.cli.options import AsJson, GivenContext
 from agent_dispatch.cli.output import print_json, print_table
 from agent_dispatch.core.issue.observed import Labels
 from agent_dispatch.core.render.labels import is_automatic, router_changes
@@ -39,7 +39,7 @@ class _Issue(BaseModel):
 
 
 def route(
-    world: World,
+    cli: GivenContext,
     file: Annotated[
         Path | None, typer.Argument(help="One issue as JSON, JSON Lines, or an array. Default: standard input.")
     ] = None,
@@ -49,8 +49,8 @@ def route(
     as_json: AsJson = False,
 ) -> None:
     """Show how issues would be routed. Needs no account."""
-    policies = load_policies(world.settings)
-    names = list(by_folded_name(world.named([repo] if repo else []) or policies.dispatch.repositories))
+    policies = load_policies(cli.settings)
+    names = list(by_folded_name(cli.named([repo] if repo else []) or policies.dispatch.repositories))
     text = read_text(None if file is None or str(file) == "-" else file, "Issues", _MAX_INPUT_BYTES)
     results = [_route(issue, names[0] if len(names) == 1 else None, policies) for issue in list(_issues(text))]
     if not results and not text.strip():

@@ -8,7 +8,7 @@ import typer
 
 from agent_dispatch.base.logs import JsonFormatter, TextFormatter, log_to_stderr
 from agent_dispatch.bootstrap.recorded_policy import record_in_force, require_same_kind
-from agent_dispatch.cli.options import World, require_credentials
+from agent_dispatch.cli.options import GivenContext, require_credentials
 from agent_dispatch.cli.output import tell
 from agent_dispatch.controller import heartbeat
 from agent_dispatch.hosts.local import LocalDispatcher, listening
@@ -20,7 +20,7 @@ _WORKERS = 4
 
 
 def serve(
-    world: World,
+    cli: GivenContext,
     repo: Annotated[
         list[str] | None,
         typer.Option(
@@ -33,9 +33,9 @@ def serve(
     as_json: Annotated[bool, typer.Option("--json", help="Log one JSON object a line.")] = False,
 ) -> None:
     """Run until stopped. Takes webhooks at POST /webhook, or polls if there is no secret. Shows its page at /."""
-    runtime = world.runtime(world.named_or_cloned(repo or []))
+    runtime = cli.runtime(cli.named_or_cloned(repo or []))
     require_same_kind(runtime)
-    world.asked_for(runtime, None)
+    cli.asked_for(runtime, None)
     require_credentials(runtime)
     for destination in read_destinations(runtime.connections.settings):
         destination.service()

@@ -14,7 +14,7 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.logs import printable
 from agent_dispatch.base.settings import read_text
 from agent_dispatch.cli import session_text as text
-from agent_dispatch.cli.options import AsJson, Outside, PolicyFile, Yes, outside
+from agent_dispatch.cli.options import AsJson, CliContext, PolicyFile, Yes, cli_context
 from agent_dispatch.cli.output import confirm, console, print_json, say, tell
 from agent_dispatch.cli.shared_options import From, with_shared_options
 from agent_dispatch.github.addresses import parse_address
@@ -43,9 +43,9 @@ sessions = typer.Typer(no_args_is_help=True, help="Start, read, steer and export
 class _CommandToolbox(Toolbox):
     """Takes a repository's URL, and the clone's repository for a lane that cannot do without one."""
 
-    def __init__(self, world: Outside) -> None:
-        super().__init__(world.connect())
-        self._world = world
+    def __init__(self, cli: CliContext) -> None:
+        super().__init__(cli.connect())
+        self._world = cli
 
     def backend(self, lane: str = DEFAULT_LANE, source: str | None = None) -> SessionBackend:
         if source and (parse_address(source) or "@" in source):
@@ -59,7 +59,7 @@ class _CommandToolbox(Toolbox):
 def _backend(
     context: typer.Context, lane: LaneName = DEFAULT_LANE, policy: PolicyFile = None
 ) -> Callable[[str | None], SessionBackend]:
-    return partial(_CommandToolbox(outside(context, policy)).backend, lane)
+    return partial(_CommandToolbox(cli_context(context, policy)).backend, lane)
 
 
 def _listing(
@@ -74,7 +74,7 @@ def _listing(
 def _session(
     context: typer.Context, session: Id, lane: LaneName = DEFAULT_LANE, repo: Place = None, policy: PolicyFile = None
 ) -> tuple[SessionBackend, str]:
-    return _CommandToolbox(outside(context, policy)).session(session, lane, repo)
+    return _CommandToolbox(cli_context(context, policy)).session(session, lane, repo)
 
 
 def _account_session(

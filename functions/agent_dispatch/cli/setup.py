@@ -14,7 +14,7 @@ from agent_dispatch.app_setup import permissions, secret_sinks
 from agent_dispatch.app_setup.manifest import AppSpec, CreatedApp, ManifestFlow, convert, default_name
 from agent_dispatch.base.errors import ConfigError, DispatchError, ServiceError
 from agent_dispatch.bootstrap.policies import load_policies
-from agent_dispatch.cli.options import AsJson, World
+from agent_dispatch.cli.options import AsJson, GivenContext
 from agent_dispatch.cli.output import print_json, say, tell
 from agent_dispatch.github.addresses import site_url
 from agent_dispatch.hosts.local import listening
@@ -22,7 +22,7 @@ from agent_dispatch.transport.client import Service
 
 
 def setup(
-    world: World,
+    cli: GivenContext,
     org: Annotated[
         str | None, typer.Option(metavar="LOGIN", help="The organization that owns the repositories. Default: you.")
     ] = None,
@@ -41,15 +41,15 @@ def setup(
     as_json: AsJson = False,
 ) -> None:
     """Create the GitHub App, with exactly the permissions that the policy needs, and save its secrets."""
-    github = world.connect().github.rest
+    github = cli.connect().github.rest
     spec = AppSpec(
         site_url(github.base_url),
         default_name() if name is None else name.strip(),
         org and org.strip(),
         webhook_url and webhook_url.strip(),
-        *permissions.wanted(load_policies(world.settings).dispatch),
+        *permissions.wanted(load_policies(cli.settings).dispatch),
     )
-    manager = None if project is None else secret_sinks.SecretManager(project.strip(), world.environment)
+    manager = None if project is None else secret_sinks.SecretManager(project.strip(), cli.environment)
     if manager:
         manager.require(secret_sinks.NAMES)
     folder = (folder or user_config_path("agent-dispatch")).expanduser().absolute()

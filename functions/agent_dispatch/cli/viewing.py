@@ -8,7 +8,7 @@ import typer
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.cli.breakdown import export_breakdown, print_breakdown
-from agent_dispatch.cli.options import AsJson, Only, World, issue_reference
+from agent_dispatch.cli.options import AsJson, GivenContext, Only, issue_reference
 from agent_dispatch.cli.output import print_json, print_table, say, tell
 from agent_dispatch.cli.spreadsheet import AsCsv, require_one_format
 from agent_dispatch.core.reasons import Reason, clock_time
@@ -28,13 +28,13 @@ _NOTE_SHOWN = 200
 
 
 def explain(
-    world: World,
+    cli: GivenContext,
     issue: Annotated[str, typer.Argument(metavar="OWNER/REPO#N", help="The issue, or its address.")],
     as_json: AsJson = False,
 ) -> None:
     """Say why an issue is or is not running, and what would change that."""
     repository, number = issue_reference(issue)
-    found = explaining.explain(world.runtime(dry_run=True), repository, number)
+    found = explaining.explain(cli.runtime(dry_run=True), repository, number)
     if as_json:
         return print_json(found)
     say(f"{_name(found)} {found.title}".strip(), "bold")
@@ -59,9 +59,9 @@ def explain(
     return None
 
 
-def status(world: World, repo: Only = None, as_json: AsJson = False) -> None:
+def status(cli: GivenContext, repo: Only = None, as_json: AsJson = False) -> None:
     """Show what needs attention, and every budget, lane and queue. Needs only the store."""
-    found = surveying.status(world.runtime_in_force(dry_run=True), repo and world.selection(repo))
+    found = surveying.status(cli.runtime_in_force(dry_run=True), repo and cli.selection(repo))
     if as_json:
         return print_json(found)
     _print_attention(found)
@@ -165,7 +165,7 @@ def _print_work(found: surveying.Status) -> None:
 
 
 def stats(
-    world: World,
+    cli: GivenContext,
     repo: Only = None,
     days: Days = measuring.DAYS,
     by: Annotated[
@@ -176,7 +176,7 @@ def stats(
 ) -> None:
     """Show waits, time in each state, merge rate and spend, by lane and tier. Needs only the store."""
     require_one_format(as_json=as_json, as_csv=as_csv)
-    runtime, only = world.runtime(dry_run=True), repo and world.selection(repo)
+    runtime, only = cli.runtime(dry_run=True), repo and cli.selection(repo)
     if by or as_csv:
         output = print_json if as_json else export_breakdown if as_csv else print_breakdown
         return output(breakdown(runtime, by or By.LANE, days, only))
@@ -216,7 +216,7 @@ def _state_row(row: measuring.StateTimes) -> tuple[object, ...]:
 
 
 def report(
-    world: World,
+    cli: GivenContext,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page; - is standard output.")],
     days: Days = measuring.DAYS,
     as_json: AsJson = False,
@@ -225,7 +225,7 @@ def report(
     to_output = str(out) == "-"
     if to_output and as_json:
         raise ConfigError("--json and --out - both want standard output. Give --out a file.")
-    content = page.page(world.runtime_in_force(dry_run=True), Archive(days)).encode()
+    content = page.page(cli.runtime_in_force(dry_run=True), Archive(days)).encode()
     if to_output:
         sys.stdout.buffer.write(content)
         return

@@ -9,7 +9,7 @@ from agent_dispatch.controller.spending import Spending, unit_of
 from agent_dispatch.core.admission import gates
 from agent_dispatch.core.admission.gates import LaneUsage
 from agent_dispatch.core.attempt.record import Attempt
-from agent_dispatch.core.lane.record import Turn
+from agent_dispatch.core.lane.record import LaneQueueEntry
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.spend import budgets
 from agent_dispatch.store import queries
@@ -24,7 +24,7 @@ def occupied_slots(reader: Reader, lane: LanePolicy, now: datetime) -> int:
     idle = lane.idle_session_minutes
     live = reader.count(queries.live_sessions(account, None if idle is None else now - timedelta(minutes=idle)))
     # A hold whose session is already in the snapshot is that session, and is not counted twice.
-    holds, unreadable = ISSUES.sift(reader.query(queries.lane_holds(account)))
+    holds, unreadable = ISSUES.decode_valid(reader.query(queries.lane_holds(account)))
     held = (x.attempt for x in holds if x.attempt and gates.still_holds(x.attempt, now))
     unlisted = (attempt for attempt in held if not _is_listed(reader, attempt))
     return live + len(unreadable) + len(list(unlisted))
@@ -65,7 +65,7 @@ def with_budgets(usage: LaneUsage, lane: LanePolicy, spending: Spending, now: da
     )
 
 
-def line(ctx: RepoContext, account: str, length: int) -> list[Turn]:
+def line(ctx: RepoContext, account: str, length: int) -> list[LaneQueueEntry]:
     """The head of the line. Repositories that were called and did not come lose their place here."""
     while True:
         turns = TURNS.readable(ctx.store, queries.line_for(account, length))
@@ -83,7 +83,7 @@ def is_watcher(ctx: RepoContext, account: str) -> bool:
     return len(head) < _WATCHERS or any(turn.repository_id == ctx.repository.id for turn in head)
 
 
-def remove_turns(ctx: RepoContext, turns: list[Turn]) -> None:
+def remove_turns(ctx: RepoContext, turns: list[LaneQueueEntry]) -> None:
     def work(transaction: Transaction) -> None:
         for turn in turns:
             TURNS.delete(transaction, turn)

@@ -67,7 +67,7 @@ class RepoContext:
         return self.runtime.policies.narrowed(self.repository).policy
 
     @property
-    def own_file_fault(self) -> Condition | None:
+    def repo_config_fault(self) -> Condition | None:
         return self.runtime.policies.narrowed(self.repository).fault
 
     @property

@@ -17,7 +17,7 @@ from agent_dispatch.base.errors import (
 from agent_dispatch.base.logs import emit, redact
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.core.monitoring import liveness
-from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, Trouble, sweep_scope
+from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, Incident, sweep_scope
 from agent_dispatch.core.reasons import Reason
 from agent_dispatch.queue.request import Function
 from agent_dispatch.store.tables import HEARTBEATS, Unreadable
@@ -44,23 +44,23 @@ def swept(runtime: Runtime, served_as: str, *, scheduled: bool, recovered: bool)
     def step(beat: Heartbeat) -> Heartbeat:
         beat = liveness.after_sweep(beat, now, scheduled=scheduled, silence_minutes=runtime.silence_minutes)
         # A person's sweep may serve fewer repositories than the deployment does.
-        failed = [] if runtime.attended else [trouble.scope for trouble in liveness.failed_sweeps(beat)]
+        failed = [] if runtime.attended else [incident.scope for incident in liveness.failed_sweeps(beat)]
         dropped = [scope for scope in failed if runtime.has_dropped(scope.removeprefix(sweep_scope("")))]
-        return liveness.with_troubles(beat, dict.fromkeys([CREDENTIALS, sweep_scope(served_as), *dropped], ()), now)
+        return liveness.with_incidents(beat, dict.fromkeys([CREDENTIALS, sweep_scope(served_as), *dropped], ()), now)
 
     change(runtime, step, look=scheduled, afresh=recovered)
 
 
 def listed(runtime: Runtime, failures: Mapping[str, DispatchError]) -> None:
     """Records which patterns could not be listed, and that the others could."""
-    found: dict[str, list[Trouble]] = {sweep_scope(pattern): [] for pattern in runtime.patterns}
+    found: dict[str, list[Incident]] = {sweep_scope(pattern): [] for pattern in runtime.patterns}
     for pattern, error in failures.items():
         emit("error", str(error), logging.ERROR, repository=pattern)
         if not isinstance(error, QuotaSpent):
-            trouble = _trouble(runtime, pattern, error)
-            found[trouble.scope] = [trouble]
+            incident = _trouble(runtime, pattern, error)
+            found[incident.scope] = [incident]
     if found:
-        change(runtime, lambda beat: liveness.with_troubles(beat, found, runtime.clock.now()), look=True)
+        change(runtime, lambda beat: liveness.with_incidents(beat, found, runtime.clock.now()), look=True)
 
 
 def stopping(runtime: Runtime) -> None:
@@ -77,17 +77,19 @@ def recording_failure(runtime: Runtime, function: Function, name: str) -> Iterat
         raise
     except Exception as error:
         if function == "sweep" or isinstance(error, CredentialsRefused):
-            trouble = _trouble(runtime, name, error)
-            change(runtime, lambda x: liveness.with_troubles(x, {trouble.scope: [trouble]}, trouble.since), look=True)
+            incident = _trouble(runtime, name, error)
+            change(
+                runtime, lambda x: liveness.with_incidents(x, {incident.scope: [incident]}, incident.since), look=True
+            )
         raise
 
 
-def _trouble(runtime: Runtime, name: str, error: Exception) -> Trouble:
+def _trouble(runtime: Runtime, name: str, error: Exception) -> Incident:
     now, said = runtime.clock.now(), redact(str(error))[:500]
     if isinstance(error, CredentialsRefused):
-        return Trouble(CREDENTIALS, "the dispatcher", Reason.CREDENTIALS_REFUSED, said, now)
+        return Incident(CREDENTIALS, "the dispatcher", Reason.CREDENTIALS_REFUSED, said, now)
     name = runtime.served.get(name.lower(), name)
     if isinstance(error, ServiceError | ConfigError):
-        return Trouble(sweep_scope(name), name, Reason.REPOSITORY_UNAVAILABLE, f"It cannot be swept. {said}", now)
+        return Incident(sweep_scope(name), name, Reason.REPOSITORY_UNAVAILABLE, f"It cannot be swept. {said}", now)
     cause = said if isinstance(error, DispatchError) else f"That is a bug ({type(error).__name__})."
-    return Trouble(sweep_scope(name), name, Reason.SWEEP_FAILING, f"Its last sweep failed. {cause}", now)
+    return Incident(sweep_scope(name), name, Reason.SWEEP_FAILING, f"Its last sweep failed. {cause}", now)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from agent_dispatch.base.errors import Busy, ConfigError, ServiceError
-from agent_dispatch.controller import cautions, own_file
+from agent_dispatch.controller import cautions, repo_config
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.events import provider_words
 from agent_dispatch.controller.observe_pull import observe_pull_request
@@ -269,7 +269,7 @@ def _read(ctx: RepoContext, number: int) -> Issue | None:
         raise Busy(f"{ctx.served_as} is now {found.repository_name}, whose entry may differ; the run starts again.")
     if branch := found.default_branch:
         ctx.update_repository(lambda repository: replace(repository, default_branch=branch))
-    own_file.notice(ctx, found.own_file_sha, readable=found.shows_own_file)
+    repo_config.notice(ctx, found.repo_config_sha, readable=found.shows_repo_config)
     return found.issue and replace(found.issue, shows_default_branch=branch is not None)
 
 

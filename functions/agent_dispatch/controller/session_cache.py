@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from agent_dispatch.base.errors import ConfigError, ServiceError
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.core.attempt.record import LaneRef
-from agent_dispatch.core.lane.record import Pass, SessionRecord, SessionScan
+from agent_dispatch.core.lane.record import ScanCursor, SessionRecord, SessionScan
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.session import snapshot
 from agent_dispatch.core.session.observed import WORKING, Session, SessionState
@@ -109,7 +109,7 @@ class SessionCache:
         began_at, watermark = None, scan.state.watermark
         while began_at is None or (scan.cursor and not scan.depth.covers(watermark)):
             if began_at and not self._may_read(scan):
-                scan.state = replace(scan.state, needed=Pass(began_at, scan.cursor, scan.depth.ordered))
+                scan.state = replace(scan.state, needed=ScanCursor(began_at, scan.cursor, scan.depth.ordered))
                 return
             page = self._read(lane, scan, scan.cursor, watermark)
             began_at, scan.cursor = began_at or page.read_at, page.next_cursor
@@ -118,7 +118,7 @@ class SessionCache:
         if scan.news or watermark is None:
             scan.state = replace(scan.state, watermark=began_at, full_at=scan.state.full_at or began_at)
 
-    def _resume(self, lane: Lane, scan: Scan, begun: Pass) -> bool:
+    def _resume(self, lane: Lane, scan: Scan, begun: ScanCursor) -> bool:
         """Goes on with a scan that an earlier run could not finish. True once it is finished."""
         depth, watermark, cursor = Depth(begun.ordered), scan.state.watermark, begun.cursor
         while cursor and not depth.covers(watermark):
@@ -131,7 +131,7 @@ class SessionCache:
                     scan.state = replace(scan.state, needed=None)
                 raise
             depth, cursor = depth.after(page.sessions, watermark), page.next_cursor
-            scan.state = replace(scan.state, needed=Pass(begun.began_at, cursor, depth.ordered))
+            scan.state = replace(scan.state, needed=ScanCursor(begun.began_at, cursor, depth.ordered))
         scan.state = replace(
             scan.state, needed=None, watermark=begun.began_at, full_at=scan.state.full_at or begun.began_at
         )
@@ -158,13 +158,13 @@ class SessionCache:
         if scan is None or not scan.complete or scan.state.full_at is None:
             return
         before, last, now = scan.state, scan.state.full_at, self._clock.now()
-        going = before.full or (Pass(now) if now - last >= _DAY else None)
+        going = before.full or (ScanCursor(now) if now - last >= _DAY else None)
         try:
             while going and self._may_read(scan):
                 scan.state = replace(scan.state, full=None)  # A page token that is refused is not tried again.
                 cursor = self._read(lane, scan, going.cursor, last - _DAY).next_cursor
                 scan.state = replace(scan.state, full_at=last if cursor else going.began_at)
-                going = Pass(going.began_at, cursor) if cursor else None
+                going = ScanCursor(going.began_at, cursor) if cursor else None
                 scan.state = replace(scan.state, full=going)
         finally:
             self._save(before, scan.state)

@@ -19,7 +19,7 @@ from agent_dispatch.doctor.deliveries import check_webhook
 from agent_dispatch.doctor.findings import Check, CheckResult
 from agent_dispatch.doctor.liveness import check_sweeps
 from agent_dispatch.doctor.notifications import check_notifications
-from agent_dispatch.doctor.own_file import check_own_file
+from agent_dispatch.doctor.repo_config import check_repo_config
 from agent_dispatch.doctor.repository import check_ci, check_labels, check_repository
 from agent_dispatch.doctor.store import StoredState, check_store
 from agent_dispatch.doctor.workflow import check_workflow
@@ -170,7 +170,7 @@ class _Examination:
                 access.check_token(permissions, github, self.who, repository, policy)
         with check.about("file", name).trying(TRY_AGAIN):
             had_one = bool(record and record.own_file and record.own_file.text)
-            check_own_file(check.about("file", name), github, repository, policy, had_one=had_one)
+            check_repo_config(check.about("file", name), github, repository, policy, had_one=had_one)
         with permissions.trying(TRY_AGAIN):
             check_teams(permissions, github, repository, policy)
         with labels.trying("Check that the token may read Issues, and run doctor again."):

@@ -137,16 +137,16 @@ class GitHubApi:
                 raise QuotaSpent(quota_resets(reply, self.clock.now()))
             return reply
 
-        reply = self._once_believable(send, repository, use)
+        reply = self._retry_new_token(send, repository, use)
         if reply.status == 401 and self.auth.forget(repository):  # A 401 had no effect, so a write may go again too.
-            reply = self._once_believable(send, repository, use)
+            reply = self._retry_new_token(send, repository, use)
         if reply.status == 401:
             raise CredentialsRefused(
                 "GitHub refused our credentials. Renew GITHUB_TOKEN, or check the App's installation."
             )
         return reply
 
-    def _once_believable(self, send: Callable[[], Reply], repository: Repository, use: Use) -> Reply:
+    def _retry_new_token(self, send: Callable[[], Reply], repository: Repository, use: Use) -> Reply:
         """Waits out the seconds in which GitHub may refuse a new token."""
         doubted = retry_if_result(
             lambda reply: (

@@ -147,8 +147,8 @@ class IssueRead:
     repository_name: str
     default_branch: str | None
     #: None if the repository has no file of its own, or does not show it.
-    own_file_sha: str | None
-    shows_own_file: bool
+    repo_config_sha: str | None
+    shows_repo_config: bool
 
 
 def describe(api: GitHubApi, name: str) -> tuple[RepositoryInfo, datetime]:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from agent_dispatch.core.pull_request.observed import Check, PullStatus, Remark, Review, Thread
+from agent_dispatch.core.pull_request.observed import Check, PullStatus, Review, ReviewComment, Thread
 from agent_dispatch.github.issue_query import ACTOR, Connection, QueryError, WireActor, WireComment, to_actor
 from agent_dispatch.github.pull_checks import Report, is_about_billing, notes_of, state_of
 from agent_dispatch.transport.models import CamelWire, Time
@@ -319,7 +319,7 @@ class _Thread(CamelWire):
 
     def to_thread(self) -> Thread:
         shown = (each for each in self.comments.items if each.state != "PENDING" and not each.is_minimized)
-        remarks = tuple(Remark(to_actor(each.author), each.body) for each in shown)
+        remarks = tuple(ReviewComment(to_actor(each.author), each.body) for each in shown)
         return Thread(self.path, self.line or self.original_line, remarks, self.is_outdated)
 
 

@@ -8,7 +8,7 @@ from textwrap import indent
 import yaml
 
 from agent_dispatch.core.model.settings_file import PATH, InvalidFile, decode
-from agent_dispatch.core.policy.own_file import OwnRules, parse
+from agent_dispatch.core.policy.repo_config import OwnRules, parse
 from agent_dispatch.onboarding.project import Project
 
 KEYS = ("setup", "test", "checks")

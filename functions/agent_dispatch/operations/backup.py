@@ -118,7 +118,7 @@ class Mover:
                     counts[table.name] += 1
                     yield table, record
                 if counts[table.name] < totals[table.name]:
-                    set_aside = table.sift(store.query(Query(table.name)))[1]
+                    set_aside = table.decode_valid(store.query(Query(table.name)))[1]
                     counts[table.name] += len(set_aside)
                     yield from ((table, each) for each in set_aside)
 

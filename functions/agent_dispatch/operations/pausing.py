@@ -15,8 +15,8 @@ from agent_dispatch.core.lane.record import AccountRecord, Health
 from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.model.patterns import is_pattern, matches
 from agent_dispatch.core.model.repository_record import RepositoryRecord
-from agent_dispatch.core.monitoring.liveness import with_troubles
-from agent_dispatch.core.monitoring.troubles import lane_scope, repository_scope
+from agent_dispatch.core.monitoring.incidents import lane_scope, repository_scope
+from agent_dispatch.core.monitoring.liveness import with_incidents
 from agent_dispatch.core.reasons import Reason, clock_time
 from agent_dispatch.github.client import identify
 from agent_dispatch.operations.scope import known_repositories, known_repository, lanes_on, unsettled
@@ -164,7 +164,7 @@ def resume(runtime: Runtime, plan: Resumption, by: str) -> None:
     names = {ailment.repository for ailment in plan.lanes}
     scopes |= {repository_scope(each.id) for each in known_repositories(runtime) if each.name in names}
     now = runtime.clock.now()
-    heartbeat.change(runtime, lambda beat: with_troubles(beat, dict.fromkeys(scopes, ()), now), look=bool(scopes))
+    heartbeat.change(runtime, lambda beat: with_incidents(beat, dict.fromkeys(scopes, ()), now), look=bool(scopes))
     outcome = f"Ended {len(plan.pauses)} pause(s), and cleared {len(plan.lanes)} record(s) of a lane's failures."
     record_action(runtime, by, "resume", plan.scope.subject, outcome)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from agent_dispatch.bootstrap.runtime import RUN_TIME, Runtime
-from agent_dispatch.controller import cautions, notifications, own_file, persist, troubles
+from agent_dispatch.controller import cautions, incidents, notifications, persist, repo_config
 from agent_dispatch.controller.capacity import call_next
 from agent_dispatch.controller.context import RepoContext, run_steps
 from agent_dispatch.controller.events import Report
@@ -31,13 +31,13 @@ def handle(runtime: Runtime, request: Request, report: Report) -> None:
         _fan_out(runtime, request)
         _look_after_notifications(runtime)
     else:
-        with troubles.reporting_failure(runtime, "reconcile", request.repository):
+        with incidents.reporting_failure(runtime, "reconcile", request.repository):
             run_steps(runtime, "reconcile", request, report, lambda ctx: _reconcile(ctx, request))
 
 
 def _reconcile(ctx: RepoContext, request: Request) -> None:
     if request.depth == "review" and ctx.repository.own_file:  # As after a push to the default branch.
-        own_file.refresh(ctx)
+        repo_config.refresh(ctx)
     if request.depth == "review":
         cautions.refresh_all(ctx, only_noted=True)
     synced = _follow_named(ctx, request) if request.depth == "issue" else list(_follow_all(ctx, request))
@@ -47,12 +47,12 @@ def _reconcile(ctx: RepoContext, request: Request) -> None:
     admissible = any(snapshot.record.cooldown is None for snapshot in queued(synced).values())
     if request.fill_capacity and (made_room(synced) or admissible or (_waits_for_money(ctx) and settled_spend(synced))):
         ctx.enqueue("sweep")
-    troubles.review(ctx)
+    incidents.review(ctx)
 
 
 def _look_after_notifications(runtime: Runtime) -> None:
     if notifications.destinations(runtime):
-        troubles.watch_schedule(runtime)
+        incidents.watch_schedule(runtime)
         if notifications.due(runtime):
             notifications.ask_for_delivery(runtime)
 

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from agent_dispatch.base.errors import Busy, ServiceError
 from agent_dispatch.core.issue.record import IssueRecord, Todo
-from agent_dispatch.core.lane.record import AccountRecord, SessionRecord, SessionScan, Turn
+from agent_dispatch.core.lane.record import AccountRecord, LaneQueueEntry, SessionRecord, SessionScan
 from agent_dispatch.core.model.control_records import (
     Action,
     AttemptRecord,
@@ -87,7 +87,7 @@ class Table(Generic[R]):
         unknown = tuple(unknown_fields.find(document, self.encode(record)))
         return replace(record, unknown=unknown) if unknown else record
 
-    def sift(self, documents: Mapping[str, Document]) -> tuple[list[R], list[Unreadable]]:
+    def decode_valid(self, documents: Mapping[str, Document]) -> tuple[list[R], list[Unreadable]]:
         records, set_aside = [], []
         for name, document in documents.items():
             try:
@@ -113,7 +113,9 @@ class Table(Generic[R]):
         """Passes over what cannot be read, which does not count towards the query's limit."""
         spare = 0
         while True:
-            records, set_aside = self.sift(reader.query(replace(query, limit=query.limit and query.limit + spare)))
+            records, set_aside = self.decode_valid(
+                reader.query(replace(query, limit=query.limit and query.limit + spare))
+            )
             if query.limit is None or len(set_aside) <= spare:
                 return records[: query.limit]
             spare = len(set_aside)
@@ -121,7 +123,7 @@ class Table(Generic[R]):
     def scan(self, store: Store) -> Iterator[R]:
         """All that can be read."""
         for document in store.scan(self.name):
-            yield from self.sift({"": document})[0]
+            yield from self.decode_valid({"": document})[0]
 
     def put(self, transaction: Transaction, record: R) -> None:
         transaction.put(self.name, self.key_of(record), self.encode(record))
@@ -203,7 +205,7 @@ ISSUES = Table("issues", IssueRecord, lambda r: (r.repository_id, r.number), _ab
 ACCOUNTS = Table("accounts", AccountRecord, lambda r: (r.account,))
 SESSIONS = Table("sessions", SessionRecord, lambda r: (r.account, r.id))
 SESSION_SCANS = Table("session_scans", SessionScan, lambda r: (r.account, r.repository_id))
-TURNS = Table("turns", Turn, lambda r: (r.account, r.repository_id))
+TURNS = Table("turns", LaneQueueEntry, lambda r: (r.account, r.repository_id))
 PAUSES = Table("pauses", Pause, lambda r: (r.scope,))
 POLICIES = Table("policies", PolicyRecord, lambda r: ("current",))
 BUDGETS = Table("budgets", WriteBudget, lambda r: ("github",))
@@ -233,12 +235,12 @@ TABLES: tuple[Table[Any], ...] = (
 
 def is_retired(reader: Reader, account: str) -> bool:
     """One whose record cannot be read is still followed. Its gate is closed all the same."""
-    return any(record.retired for record in ACCOUNTS.sift(ACCOUNTS.documents(reader, [(account,)]))[0])
+    return any(record.retired for record in ACCOUNTS.decode_valid(ACCOUNTS.documents(reader, [(account,)]))[0])
 
 
 def read_pauses(reader: Reader, now: datetime | None) -> list[Pause]:
     """Those in force, or with None all. A pause that cannot be read still holds what its id names."""
-    pauses, set_aside = PAUSES.sift(reader.query(Query(PAUSES.name)))
+    pauses, set_aside = PAUSES.decode_valid(reader.query(Query(PAUSES.name)))
     pauses = [pause for pause in pauses if now is None or pause.holds(now)]
     long_ago = datetime.fromtimestamp(0, UTC)
     return pauses + [Pause(unquote(x.name), unquote(x.name), "Someone", long_ago, str(x)) for x in set_aside]

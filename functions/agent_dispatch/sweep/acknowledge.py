@@ -40,4 +40,4 @@ def acknowledge(ctx: RepoContext, synced: Iterable[IssueSnapshot], may_write: Ca
             return
         with ctx.isolate_errors(record.number), suppress(persist.Stale):
             if place := place_in_queue(ctx.store, record, ctx.policy):
-                publish(ctx, snapshot, replace(record, place=Place(*place, ctx.now(), gate.message)).unpublished())
+                publish(ctx, snapshot, replace(record, place=Place(*place, ctx.now(), gate.message)).mark_dirty())

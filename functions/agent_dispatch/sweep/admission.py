@@ -25,7 +25,7 @@ from agent_dispatch.github.client import identify
 from agent_dispatch.store import queries
 from agent_dispatch.store.tables import ISSUES, read_pauses
 from agent_dispatch.sweep.lane_gate import LaneGates, scan_incomplete
-from agent_dispatch.sweep.requeue import Admitted, waiting
+from agent_dispatch.sweep.requeue import AdmissionResult, waiting
 from agent_dispatch.sweep.round_start import RoundStart, target_of
 from agent_dispatch.sweep.start import Start
 
@@ -40,25 +40,25 @@ def admit(
     rounds: Sequence[IssueRecord],
     *,
     whole_queue: bool,
-) -> Admitted:
+) -> AdmissionResult:
     """Sends the rounds that are due. Then considers the issues just found in the queue, or all that are in it."""
     candidates = _Candidates(ctx, first, queued(synced), whole_queue=whole_queue)
     record = candidates.next(())
     if record is None and not rounds:
-        return Admitted()
+        return AdmissionResult()
     pauses = read_pauses(ctx.store, ctx.now())
     _come_back_after(ctx, pauses)
-    admission, done = _Admission(ctx, LaneGates(ctx, pauses), synced), Admitted()
+    admission, done = _Admission(ctx, LaneGates(ctx, pauses), synced), AdmissionResult()
     why = gates.pause_gate(pauses, "all", *gates.scopes_of(ctx.repository, pauses))
     for due in rounds:
         if held := why or _sweep_limit(ctx, done, review=False):
-            done |= Admitted(waits={ROUNDS: held}, reasons=frozenset([held.reason]))
+            done |= AdmissionResult(waits={ROUNDS: held}, reasons=frozenset([held.reason]))
             break
         with ctx.isolate_errors(due.number):
             done |= admission.send_round(due, done)
     if record is None:
         return done
-    why = why or ctx.own_file_fault
+    why = why or ctx.repo_config_fault
     why = why or (None if ctx.attended else gates.write_gate(ctx.repository, ctx.now())) or _review_gate(ctx)
     # Reading CI costs two calls, so a repository that stands in line for a lane waits until the lane has room.
     why = why or (None if ctx.repository.turns else admission.ci_gate)
@@ -66,7 +66,7 @@ def admit(
         with ctx.isolate_errors(record.number):
             done |= admission.consider(record, done)
         record = None if WHOLE_QUEUE in done.waits else candidates.next(done.waits)
-    return done | Admitted(waits={WHOLE_QUEUE: why}) if why else done
+    return done | AdmissionResult(waits={WHOLE_QUEUE: why}) if why else done
 
 
 class _Candidates:
@@ -105,7 +105,7 @@ def _review_gate(ctx: RepoContext) -> Condition | None:
     return gates.review_gate(ctx.store.count(queries.review_holds(ctx.repository.id)), ctx.policy)
 
 
-def _sweep_limit(ctx: RepoContext, done: Admitted, *, review: bool = True) -> Condition | None:
+def _sweep_limit(ctx: RepoContext, done: AdmissionResult, *, review: bool = True) -> Condition | None:
     limit = ctx.policy.max_dispatch_per_sweep
     if done.sent < limit and not ctx.out_of_time:
         return None
@@ -138,9 +138,9 @@ class _Admission:
             return why
         return gates.ci_gate(load, ctx.policy.ci_backpressure)
 
-    def send_round(self, record: IssueRecord, earlier: Admitted) -> Admitted:
+    def send_round(self, record: IssueRecord, earlier: AdmissionResult) -> AdmissionResult:
         """Passes the gates of a start, but for the review slot that it keeps."""
-        ctx, attempt, done = self._ctx, record.current_attempt, Admitted()
+        ctx, attempt, done = self._ctx, record.current_attempt, AdmissionResult()
         assert attempt and attempt.lane
         lane = ctx.lane(attempt.lane).policy
         why = (
@@ -157,7 +157,7 @@ class _Admission:
             if wait := _title_in_doubt(ctx, fresh):
                 ctx.runtime.clock.sleep(wait.total_seconds())
                 fresh = sync_issue(ctx, record.number, follow=True)
-            done = Admitted(synced=(fresh,), again=bool(_title_in_doubt(ctx, fresh)))
+            done = AdmissionResult(synced=(fresh,), again=bool(_title_in_doubt(ctx, fresh)))
             # That read may have found the repository's own file changed, which asks for another sweep.
             if done.again or not fresh.record.round_is_due(ctx.now()) or ctx.fingerprint != gated_under:
                 return done
@@ -167,13 +167,13 @@ class _Admission:
             return done
         ctx.emit("waiting", why, issue=record.number)
         offered = frozenset([lane.account] if why.reason is Reason.WAITING_TURN else [])
-        return done | waiting(ROUNDS, [(lane, why)]) | Admitted(offered=offered)
+        return done | waiting(ROUNDS, [(lane, why)]) | AdmissionResult(offered=offered)
 
-    def consider(self, record: IssueRecord, earlier: Admitted) -> Admitted:
+    def consider(self, record: IssueRecord, earlier: AdmissionResult) -> AdmissionResult:
         """Offers one issue to each of its lanes in turn."""
-        ctx, done = self._ctx, Admitted()
+        ctx, done = self._ctx, AdmissionResult()
         if record.cooldown:
-            done = Admitted(synced=(sync_issue(ctx, record.number, follow=True),))
+            done = AdmissionResult(synced=(sync_issue(ctx, record.number, follow=True),))
             record = done.synced[0].record
             if record.cooldown and record.queue:
                 ctx.emit("waiting", record.standing, issue=record.number)
@@ -187,7 +187,7 @@ class _Admission:
             if why is None:
                 return done
             refusals.append((lane, why))
-            done |= Admitted(offered=frozenset([lane.account] if why.reason is Reason.WAITING_TURN else []))
+            done |= AdmissionResult(offered=frozenset([lane.account] if why.reason is Reason.WAITING_TURN else []))
         closed = [(lane, why) for lane, why in refusals if why.reason is not Reason.PROMPT_TOO_LONG]
         if not closed:
             return done | self._flag(done.synced[-1], refusals[0][1]) if refusals else done
@@ -196,7 +196,7 @@ class _Admission:
         ctx.emit("waiting", closed[0][1], issue=record.number)
         return done | waiting(record.queue if closed == refusals else None, closed)
 
-    def _why_closed(self, lane: LanePolicy, record: IssueRecord, earlier: Admitted) -> Condition | None:
+    def _why_closed(self, lane: LanePolicy, record: IssueRecord, earlier: AdmissionResult) -> Condition | None:
         return (
             earlier.closed.get(lane.name)
             or self._lanes.why_closed(lane, had_turn=lane.account in earlier.used)
@@ -219,29 +219,29 @@ class _Admission:
 
     def _offer(
         self, record: IssueRecord, lane: LanePolicy, known: dict[int, IssueSnapshot]
-    ) -> tuple[Condition | None, Admitted]:
+    ) -> tuple[Condition | None, AdmissionResult]:
         """Why this lane did not take the issue, or None if the issue has been dealt with for this run."""
         ctx = self._ctx
         if self.ci_gate:
-            return None, Admitted(waits={WHOLE_QUEUE: self.ci_gate})
+            return None, AdmissionResult(waits={WHOLE_QUEUE: self.ci_gate})
         fresh = known.get(record.number)
         stale = fresh is None or ctx.now() - fresh.at > _FRESH or fresh.record.revision != record.revision
         if fresh is None or stale or record.known_sessions:
             # A session that it has had may have come to life since the retry.
             read = try_sync(ctx, record, follow=bool(record.known_sessions))
             if not read:
-                return None, Admitted()
+                return None, AdmissionResult()
             fresh = read[0]
         if fresh.issue and fresh.issue.transferred_from:
             fresh = sync_issue(ctx, record.number, follow=True)
-        done = Admitted(synced=(fresh,))
+        done = AdmissionResult(synced=(fresh,))
         # That read may have found the repository's own file changed.
-        if fault := ctx.own_file_fault:
-            return None, done | Admitted(waits={WHOLE_QUEUE: fault})
+        if fault := ctx.repo_config_fault:
+            return None, done | AdmissionResult(waits={WHOLE_QUEUE: fault})
         if not ctx.policy.allows(lane):
-            return None, done | Admitted(again=True)
+            return None, done | AdmissionResult(again=True)
         if fresh.record.queue != record.queue or fresh.record.cooldown:
-            return None, done | Admitted(again=fresh.record.queue is not None)
+            return None, done | AdmissionResult(again=fresh.record.queue is not None)
         if adopted := self._adopt(fresh.record):
             return None, done | adopted
         if fresh.issue and not fresh.issue.shows_default_branch:
@@ -255,19 +255,19 @@ class _Admission:
         branch = identify(self._ctx.runtime.github, self._ctx.repository.name)[0].default_branch
         self._ctx.update_repository(lambda repository: replace(repository, default_branch=branch))
 
-    def _adopt(self, record: IssueRecord) -> Admitted | None:
+    def _adopt(self, record: IssueRecord) -> AdmissionResult | None:
         """Follows a session that carries the issue's marker and that its record does not know."""
         if all(session.reference in record.known_sessions for session in marked_sessions(self._ctx, record.number)):
             return None
-        return Admitted(synced=(sync_issue(self._ctx, record.number, follow=True),))
+        return AdmissionResult(synced=(sync_issue(self._ctx, record.number, follow=True),))
 
-    def _flag(self, fresh: IssueSnapshot, why: Condition) -> Admitted:
+    def _flag(self, fresh: IssueSnapshot, why: Condition) -> AdmissionResult:
         ctx = self._ctx
         try:
             flagged = on_start.unstartable(fresh.record, ctx.runtime.new_id(), why, ctx.now())
-            return Admitted(synced=(publish(ctx, fresh, flagged),))
+            return AdmissionResult(synced=(publish(ctx, fresh, flagged),))
         except persist.Stale:
-            return Admitted(again=True)
+            return AdmissionResult(again=True)
 
 
 def _preferred(lanes: list[LanePolicy], record: IssueRecord) -> list[LanePolicy]:

@@ -29,7 +29,9 @@ _PACE_SECONDS = 1
 def follow_linked(ctx: RepoContext, numbers: Set[int], known: Mapping[int, IssueRecord]) -> list[IssueSnapshot]:
     """Reconciliation reads a resting issue only once a day, so its pull request's news would wait that long."""
     unread = [(ctx.repository.id, number) for number in sorted(numbers) if number not in known]
-    records = ISSUES.sift(ISSUES.documents(ctx.store, unread))[0] + [known[n] for n in sorted(numbers & known.keys())]
+    records = ISSUES.decode_valid(ISSUES.documents(ctx.store, unread))[0] + [
+        known[n] for n in sorted(numbers & known.keys())
+    ]
     return [each for record in records if record.watch == "resting" for each in try_sync(ctx, record, follow=True)]
 
 

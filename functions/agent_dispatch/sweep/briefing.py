@@ -7,7 +7,7 @@ from datetime import timedelta
 from agent_dispatch.base.errors import ServiceError
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.observe import with_rights
-from agent_dispatch.core.issue import approval, conversation, directions
+from agent_dispatch.core.issue import approval, conversation, start_instructions
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.prompt_comment import LeftOut
 from agent_dispatch.core.issue.record import IssueRecord
@@ -32,7 +32,7 @@ class Briefing:
     ) -> None:
         """`opening` is the marker, and `rest` what the caller adds to the prompt."""
         self._ctx, self._lane, self._opening, self._number = ctx, lane, opening, issue.number
-        given = directions.current(record, issue, ctx.policy)
+        given = start_instructions.current(record, issue, ctx.policy)
         self._directing = [each.comment_id for each in given]
         answers = record.attempt.follow_up.instructions if rest and record.attempt else ()
         texts = [each.text for each in given] + [each.text for each in answers]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agent_dispatch.base.errors import StoreError
 from agent_dispatch.bootstrap.runtime import RUN_TIME, Runtime
-from agent_dispatch.controller import heartbeat, troubles
+from agent_dispatch.controller import heartbeat, incidents
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.discovery import expand
 from agent_dispatch.core.monitoring.record import CREDENTIALS, sweep_scope
@@ -21,7 +21,7 @@ def fan_out(runtime: Runtime, request: Request) -> None:
     began = runtime.clock.now()
     served, failures = expand(runtime, runtime.asked_for)
     heartbeat.listed(runtime, failures)
-    troubles.tell_chat(runtime, [CREDENTIALS, *map(sweep_scope, failures)])
+    incidents.tell_chat(runtime, [CREDENTIALS, *map(sweep_scope, failures)])
     settled = _settled(runtime, {repository.name.lower() for repository in served})
     for place, repository in list(enumerate(served))[request.after :]:
         now, name = runtime.clock.now(), repository.name.lower()

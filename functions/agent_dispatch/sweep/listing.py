@@ -11,7 +11,7 @@ from agent_dispatch.core.issue import triage
 from agent_dispatch.core.issue.eligibility import in_scope
 from agent_dispatch.core.issue.observed import IssueSummary
 from agent_dispatch.core.issue.record import READ, IssueRecord, Todo
-from agent_dispatch.core.lane.record import Pass
+from agent_dispatch.core.lane.record import ScanCursor
 from agent_dispatch.core.model.repository_record import IssueScan
 from agent_dispatch.core.render.labels import router_changes
 from agent_dispatch.github.api import GitHubError
@@ -85,7 +85,7 @@ def save(ctx: RepoContext, listed: Unsaved, *, synced: bool) -> None:
 
 
 def _with_lone(ctx: RepoContext, listed: Unsaved, issue: IssueSummary) -> Unsaved:
-    records, set_aside = ISSUES.sift(ISSUES.documents(ctx.store, [(ctx.repository.id, issue.number)]))
+    records, set_aside = ISSUES.decode_valid(ISSUES.documents(ctx.store, [(ctx.repository.id, issue.number)]))
     for error in set_aside:
         ctx.emit_error(error)
     if records:
@@ -105,7 +105,7 @@ def _save(ctx: RepoContext, scan: IssueScan) -> None:
             ctx.update_repository(lambda repository: replace(repository, scan=scan))
 
 
-def _page(ctx: RepoContext, going: Pass | None, **filters: str | None) -> IssuePage | None:
+def _page(ctx: RepoContext, going: ScanCursor | None, **filters: str | None) -> IssuePage | None:
     try:
         return ctx.github.list_issues(going.cursor if going else None, **filters)
     except GitHubError as error:
@@ -142,7 +142,7 @@ def _list_changes(ctx: RepoContext, *, last: bool) -> Changes:
             return changes
         if going is None:
             scan, etag = replace(scan, recent=digests, etag=page.etag), None
-        going = Pass(going.began_at if going else page.read_at, page.next_url)
+        going = ScanCursor(going.began_at if going else page.read_at, page.next_url)
         if page.next_url is None or ctx.out_of_time:
             break
     assert going is not None
@@ -198,7 +198,7 @@ def _mark(
 
     def changes(reader: Reader) -> tuple[list[tuple[IssueRecord, IssueRecord]], list[Unreadable]]:
         documents = ISSUES.documents(reader, [(ctx.repository.id, issue.number) for issue, _ in needs])
-        records, set_aside = ISSUES.sift(documents)
+        records, set_aside = ISSUES.decode_valid(documents)
         stored, pairs = {record.number: record for record in records}, []
         for issue, todo in needs:
             if issue.number in stored or (todo and key(ctx.repository.id, issue.number) not in documents):

@@ -4,12 +4,12 @@ from dataclasses import replace
 from datetime import timedelta
 
 from agent_dispatch.base.errors import ServiceError
-from agent_dispatch.controller import cautions, own_file
+from agent_dispatch.controller import cautions, repo_config
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.repositories import register
 from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.core.issue.unattended import with_this_router
-from agent_dispatch.core.lane.record import Pass
+from agent_dispatch.core.lane.record import ScanCursor
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.routing.router import ROUTER_LABELS
 from agent_dispatch.github.writer import MAX_LABEL_DESCRIPTION
@@ -20,7 +20,7 @@ from agent_dispatch.sweep import listing
 _DAY = timedelta(days=1)
 
 
-def _with_full_pass(repository: RepositoryRecord, begun: Pass) -> RepositoryRecord:
+def _with_full_pass(repository: RepositoryRecord, begun: ScanCursor) -> RepositoryRecord:
     return replace(repository, scan=replace(repository.scan, full=begun))
 
 
@@ -37,7 +37,7 @@ def notice_policy(ctx: RepoContext, bootstrap_labels: bool) -> bool:
         if stored.fingerprint == ctx.fingerprint:
             return stored, False
         claimed = replace(with_this_router(stored, ctx.now()), fingerprint=ctx.fingerprint, labels_due=True)
-        claimed = _with_full_pass(claimed, Pass(ctx.now()))
+        claimed = _with_full_pass(claimed, ScanCursor(ctx.now()))
         REPOSITORIES.put(transaction, claimed)
         return claimed, True
 
@@ -77,9 +77,9 @@ def daily_passes(ctx: RepoContext, *, begun_earlier: bool) -> None:
             return ctx.enqueue("sweep")
         ctx.repository = current
         if current.own_file:
-            own_file.refresh(ctx)
+            repo_config.refresh(ctx)
         cautions.refresh_all(ctx, only_noted=False)
-        ctx.update_repository(lambda repository: _with_full_pass(repository, Pass(ctx.now())))
+        ctx.update_repository(lambda repository: _with_full_pass(repository, ScanCursor(ctx.now())))
     if begun_earlier:
         listing.list_open(ctx)
     for lane in ctx.policy.lanes:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from agent_dispatch.controller.capacity import is_watcher, remove_turns
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.snapshots import IssueSnapshot
-from agent_dispatch.core.lane.record import Turn
+from agent_dispatch.core.lane.record import LaneQueueEntry
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason
@@ -31,7 +31,7 @@ _PAUSE_BETWEEN_BATCHES = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
-class Admitted:
+class AdmissionResult:
     """What admission did. `|` adds what it did next."""
 
     #: The first closed gate, by queue.
@@ -50,32 +50,32 @@ class Admitted:
     #: A candidate changed under this run's hands and has not been decided.
     again: bool = False
 
-    def __or__(self, more: "Admitted") -> "Admitted":
+    def __or__(self, more: "AdmissionResult") -> "AdmissionResult":
         merged = {name: value | getattr(more, name) for name, value in vars(self).items() if name not in _ADDED_UP}
-        return Admitted(**merged, sent=self.sent + more.sent, synced=self.synced + more.synced)
+        return AdmissionResult(**merged, sent=self.sent + more.sent, synced=self.synced + more.synced)
 
 
 _ADDED_UP = ("sent", "synced")
 
 
-def waiting(queue: str | None, closed: list[tuple[LanePolicy, Condition]]) -> Admitted:
+def waiting(queue: str | None, closed: list[tuple[LanePolicy, Condition]]) -> AdmissionResult:
     """An issue found these lanes closed. With `queue`, so will all the others in it."""
     why = replace(closed[0][1], message=" ".join(dict.fromkeys(why.message for _, why in closed)))
-    return Admitted(
+    return AdmissionResult(
         waits={queue: why} if queue else {},
         wanted=frozenset(lane.account for lane, why in closed if why.reason in _SHARED),
         reasons=frozenset(why.reason for _, why in closed),
     )
 
 
-def conclude(ctx: RepoContext, outcome: Admitted, *, whole_queue: bool) -> set[str]:
+def conclude(ctx: RepoContext, outcome: AdmissionResult, *, whole_queue: bool) -> set[str]:
     """Returns the accounts on which the repository's turn has passed to the next.
 
     A run that saw only part of the queue adds to what is known, and drops nothing.
     """
     if why := outcome.waits.get(WHOLE_QUEUE):
         ctx.emit("waiting", why)
-        outcome |= Admitted(reasons=frozenset([why.reason]))
+        outcome |= AdmissionResult(reasons=frozenset([why.reason]))
     held = set(ctx.repository.turns)
     wanted = outcome.wanted if whole_queue else outcome.wanted | held
     first_in_line = _keep_turns(ctx, outcome, held, wanted)
@@ -102,16 +102,16 @@ def conclude(ctx: RepoContext, outcome: Admitted, *, whole_queue: bool) -> set[s
     return (held - wanted) | (held & outcome.started)
 
 
-def _keep_turns(ctx: RepoContext, outcome: Admitted, held: set[str], wanted: frozenset[str]) -> bool:
+def _keep_turns(ctx: RepoContext, outcome: AdmissionResult, held: set[str], wanted: frozenset[str]) -> bool:
     """Returns whether the repository now watches a lane."""
     repository_id = ctx.repository.id
     left = sorted(held - wanted)
-    remove_turns(ctx, [Turn(account, repository_id, ctx.served_as, ctx.now()) for account in left])
+    remove_turns(ctx, [LaneQueueEntry(account, repository_id, ctx.served_as, ctx.now()) for account in left])
     watching = False
     for account in sorted(outcome.wanted | (wanted & outcome.started)):
         with ctx.isolate_errors():
             stored = TURNS.get(ctx.store, account, repository_id)
-            turn = stored or Turn(account, repository_id, ctx.served_as, ctx.now())
+            turn = stored or LaneQueueEntry(account, repository_id, ctx.served_as, ctx.now())
             since = ctx.now() if account in outcome.started else turn.since
             if (turn := replace(turn, repository=ctx.served_as, since=since, called_at=None)) != stored:
                 TURNS.save(ctx.store, turn)

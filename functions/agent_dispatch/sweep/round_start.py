@@ -9,7 +9,7 @@ from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.core.attempt import on_limit, on_start
-from agent_dispatch.core.issue import directions
+from agent_dispatch.core.issue import start_instructions
 from agent_dispatch.core.issue.approval import is_unchanged_since
 from agent_dispatch.core.issue.observed import Actor, Rights
 from agent_dispatch.core.issue.record import IssueRecord
@@ -26,8 +26,8 @@ from agent_dispatch.core.session.observed import Session
 from agent_dispatch.lanes import launch
 from agent_dispatch.lanes.errors import CannotResume
 from agent_dispatch.lanes.port import RoundWork, Target
-from agent_dispatch.sweep.handover import Handover, Outcome, Step
-from agent_dispatch.sweep.requeue import Admitted
+from agent_dispatch.sweep.launch import Launch, Outcome, Step
+from agent_dispatch.sweep.requeue import AdmissionResult
 from agent_dispatch.transport.client import NotSent
 
 _LOGS = 3
@@ -40,7 +40,7 @@ def target_of(follow_up: FollowUp, base: str = "") -> Target | None:
     return Target(follow_up.pull_number, follow_up.branch, base, follow_up.head, merge_base=conflict)
 
 
-class RoundStart(Handover):
+class RoundStart(Launch):
     def __init__(self, ctx: RepoContext, fresh: IssueSnapshot, lane: LanePolicy) -> None:
         attempt, seen = fresh.record.current_attempt, fresh.session
         assert attempt and seen and seen.session
@@ -70,7 +70,7 @@ class RoundStart(Handover):
         subject = f"issue #{self._number} of {ctx.repository.name}"
         return redact(revision_prompt(self._opening, subject, self._pull, self._gathered, text, fits))
 
-    def run(self) -> tuple[Condition | None, Admitted]:
+    def run(self) -> tuple[Condition | None, AdmissionResult]:
         """Also returns the gate that has closed meanwhile, if one has."""
         ctx, lane = self._ctx, self._policy
         if not ctx.runtime.dry_run:
@@ -80,14 +80,16 @@ class RoundStart(Handover):
         send_by = self._fresh.at + on_start.CREATE_WINDOW
         taken = ctx.store.transaction(self._take_slots)
         if not isinstance(taken, tuple):
-            return taken, Admitted(again=taken is None)
+            return taken, AdmissionResult(again=taken is None)
         reserved, ctx.repository = taken
         persist.announce(ctx, self._fresh.record, reserved)
         if ctx.now() > send_by:
             self._settle(Outcome(self._never_sent(on_start.INTERRUPTED)))
             ctx.enqueue("reconcile", bucket_seconds=10)
-            return None, Admitted()
-        return None, Admitted(used=frozenset([lane.account]), sent=1) | self._hand_over(reserved, self._issue, send_by)
+            return None, AdmissionResult()
+        return None, AdmissionResult(used=frozenset([lane.account]), sent=1) | self._hand_over(
+            reserved, self._issue, send_by
+        )
 
     def _kept_work(self) -> str | None:
         """The newest of the sessions that a limit stopped and that left work."""
@@ -102,7 +104,7 @@ class RoundStart(Handover):
             conversation=tuple(each for each in was.instructions if each.id in was.spent and each.id not in was.due),
             lane_publishes=self._lane.capabilities.publishes_work,
             rules=self._ctx.policy.instructions,
-            directions=tuple(directions.current(self._fresh.record, self._issue, self._ctx.policy)),
+            directions=tuple(start_instructions.current(self._fresh.record, self._issue, self._ctx.policy)),
         )
         rules = self._ctx.policy.follow_up_on(self._policy)
         if pull is None or rules is None:

@@ -14,7 +14,7 @@ from agent_dispatch.core.attempt import on_start
 from agent_dispatch.core.issue import eligibility
 from agent_dispatch.core.issue.backoff import set_back
 from agent_dispatch.core.issue.observed import Issue
-from agent_dispatch.core.issue.record import START, IssueRecord, Setback
+from agent_dispatch.core.issue.record import START, Backoff, IssueRecord
 from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE
 from agent_dispatch.core.policy.dispatch import LanePolicy
@@ -24,8 +24,8 @@ from agent_dispatch.core.text.sanitize import WITHHELD, visible_text
 from agent_dispatch.github.api import GitHubError
 from agent_dispatch.lanes import launch
 from agent_dispatch.lanes.port import Lane
-from agent_dispatch.sweep.handover import Handover, Outcome, Step
-from agent_dispatch.sweep.requeue import Admitted
+from agent_dispatch.sweep.launch import Launch, Outcome, Step
+from agent_dispatch.sweep.requeue import AdmissionResult
 
 _INTERRUPTED = Condition(Reason.SWEEP_LIMIT, "The last start was interrupted. The next sweep tries again.")
 
@@ -40,32 +40,32 @@ def too_long(issue: Issue, lane: Lane, prompt: str) -> Condition | None:
     return None
 
 
-class Start(Handover):
+class Start(Launch):
     def __init__(self, ctx: RepoContext, fresh: IssueSnapshot, lane: LanePolicy) -> None:
         super().__init__(ctx, fresh, lane, ctx.runtime.new_id())
         self._start_briefing = self._brief(str(self._marker))
 
-    def run(self) -> tuple[Condition | None, Admitted]:
+    def run(self) -> tuple[Condition | None, AdmissionResult]:
         """Also returns why the lane did not take the issue, if another lane still might."""
         ctx, lane = self._ctx, self._policy
         if why := too_long(self._issue, self._lane, self._start_briefing.prompt):
-            return why, Admitted()
+            return why, AdmissionResult()
         ctx.lease.hold()
         taken = ctx.store.transaction(self._take_slots)
         if taken is None:
-            return None, Admitted(again=True)
+            return None, AdmissionResult(again=True)
         if isinstance(taken, Condition) and taken.reason is Reason.REVIEW_FULL:
-            return None, Admitted(waits={WHOLE_QUEUE: taken})
+            return None, AdmissionResult(waits={WHOLE_QUEUE: taken})
         if isinstance(taken, Condition):
-            return taken, Admitted(closed={lane.name: taken})
+            return taken, AdmissionResult(closed={lane.name: taken})
         reserved, ctx.repository = taken
         try:
             ctx.writer.add_labels(self._number, [ctx.policy.dispatch_label])
         except DispatchError as error:
             return None, self._unlabelled(reserved, error)
-        return None, Admitted(used=frozenset([lane.account]), sent=1) | self._carry_out(reserved)
+        return None, AdmissionResult(used=frozenset([lane.account]), sent=1) | self._carry_out(reserved)
 
-    def _carry_out(self, reserved: IssueRecord) -> Admitted:
+    def _carry_out(self, reserved: IssueRecord) -> AdmissionResult:
         ctx, lane, label = self._ctx, self._policy, self._ctx.policy.dispatch_label
         try:
             ctx.set_back(START, None)
@@ -75,25 +75,27 @@ class Start(Handover):
             send_by = ctx.now() + on_start.CREATE_WINDOW
             record = persist.change(ctx, self._number, lambda record: on_start.begin(record, self._id, ctx.now()))
         except DispatchError as error:
-            return self._interrupted(reserved, error) | Admitted(closed={lane.name: _INTERRUPTED})
+            return self._interrupted(reserved, error) | AdmissionResult(closed={lane.name: _INTERRUPTED})
         if not on_start.may_create(record, self._id, send_by, ctx.now()):
             return self._give_up(reserved)
         return self._hand_over(reserved, replace(self._issue, labels=self._issue.labels.changed([label], [])), send_by)
 
-    def _unlabelled(self, reserved: IssueRecord, error: DispatchError) -> Admitted:
+    def _unlabelled(self, reserved: IssueRecord, error: DispatchError) -> AdmissionResult:
         """A refusal stops only what it belongs to: this issue, or the repository."""
         ctx, permanent = self._ctx, isinstance(error, ServiceError) and error.permanent
         if isinstance(error, GitHubError) and error.spans_repository:
             ctx.set_back(START, error)
             why = gates.write_gate(ctx.repository, ctx.now())
-            return self._interrupted(reserved, error) | Admitted(waits={WHOLE_QUEUE: why} if why else {})
+            return self._interrupted(reserved, error) | AdmissionResult(waits={WHOLE_QUEUE: why} if why else {})
         digest, earlier = eligibility.start_digest(self._issue.labels, ctx.policy), reserved.setbacks.get(START)
         setback = set_back(earlier, digest, str(error), ctx.now(), permanent=permanent, at_once=not permanent)
         given_up = self._interrupted(reserved, error, setback if isinstance(error, ServiceError) else None)
-        return given_up if permanent else given_up | Admitted(closed={self._policy.name: _INTERRUPTED}, sent=1)
+        return given_up if permanent else given_up | AdmissionResult(closed={self._policy.name: _INTERRUPTED}, sent=1)
 
-    def _interrupted(self, reserved: IssueRecord, error: DispatchError, setback: Setback | None = None) -> Admitted:
-        given_up = Admitted()
+    def _interrupted(
+        self, reserved: IssueRecord, error: DispatchError, setback: Backoff | None = None
+    ) -> AdmissionResult:
+        given_up = AdmissionResult()
         with suppress(DispatchError):  # Otherwise the reservation expires.
             given_up = self._give_up(reserved, setback)
         if not isinstance(error, ServiceError):
@@ -101,7 +103,7 @@ class Start(Handover):
         self._ctx.emit_error(error, self._number)
         return given_up
 
-    def _give_up(self, reserved: IssueRecord, setback: Setback | None = None) -> Admitted:
+    def _give_up(self, reserved: IssueRecord, setback: Backoff | None = None) -> AdmissionResult:
         ctx = self._ctx
 
         def step(record: IssueRecord) -> IssueRecord:
@@ -110,8 +112,8 @@ class Start(Handover):
 
         self._settle(Outcome(step))
         with ctx.isolate_errors(self._number):
-            return Admitted(synced=(replace(sync_issue(ctx, self._number), before=reserved),))
-        return Admitted()
+            return AdmissionResult(synced=(replace(sync_issue(ctx, self._number), before=reserved),))
+        return AdmissionResult()
 
     def _is_reserved(self, record: IssueRecord) -> bool:
         return record.attempt is not None and record.attempt.id == self._id

@@ -61,7 +61,7 @@ class Archive:
         attempts = ATTEMPTS.readable(store, queries.attempts_begun(since))
         new = {ATTEMPTS.key_of(record) for record in attempts}
         current = [key for key, x in self._attempts.items() if key not in new and is_current(x, self._issues)]
-        attempts += ATTEMPTS.sift(store.get(ATTEMPTS.name, current))[0]
+        attempts += ATTEMPTS.decode_valid(store.get(ATTEMPTS.name, current))[0]
         opened = _by_key(ISSUES.readable(store, queries.issues_opened(since)))
         watched = {*((x.repository_id, x.number) for x in attempts), *_by_key(self.declined()[:_DECLINED_WATCHED])}
         self._issues |= opened | issues_at(store, watched - opened.keys())

@@ -71,7 +71,7 @@ def unended(records: Iterable[AttemptRecord]) -> set[IssueKey]:
 def issues_at(reader: Reader, keys: Iterable[IssueKey]) -> dict[IssueKey, IssueRecord]:
     wanted = list(keys)
     batches = (wanted[start : start + _BATCH] for start in range(0, len(wanted), _BATCH))
-    found = (issue for batch in batches for issue in ISSUES.sift(ISSUES.documents(reader, batch))[0])
+    found = (issue for batch in batches for issue in ISSUES.decode_valid(ISSUES.documents(reader, batch))[0])
     return {(issue.repository_id, issue.number): issue for issue in found}
 
 

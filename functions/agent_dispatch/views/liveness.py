@@ -12,7 +12,7 @@ from agent_dispatch.store.tables import DISPATCHER, HEARTBEATS
 
 def read_heartbeat(reader: Reader) -> Heartbeat:
     """One that cannot be read is listed with the other damaged documents."""
-    readable, _ = HEARTBEATS.sift(reader.get(HEARTBEATS.name, [DISPATCHER]))
+    readable, _ = HEARTBEATS.decode_valid(reader.get(HEARTBEATS.name, [DISPATCHER]))
     return next(iter(readable), Heartbeat())
 
 

@@ -73,7 +73,7 @@ def _attempts(store: Store, since: datetime) -> list[AttemptRecord]:
     owners = {(x.repository_id, x.number, x.attempt.id.removesuffix(f"-{x.round}")) for x in started if x.round}
     earlier = sorted(key for key in owners if key[2] not in found)
     batches = (ATTEMPTS.documents(store, earlier[at : at + _BATCH]) for at in range(0, len(earlier), _BATCH))
-    return [*found.values(), *(record for batch in batches for record in ATTEMPTS.sift(batch)[0])]
+    return [*found.values(), *(record for batch in batches for record in ATTEMPTS.decode_valid(batch)[0])]
 
 
 def _on_issue(entry: Entry, home: RepositoryRecord, number: int, title: str | None) -> Entry:
@@ -124,7 +124,7 @@ def _requests(store: Store, actions: list[Action], homes: Iterable[RepositoryRec
     placed = [(action, *action.subject.lower().partition("#")[::2]) for action in actions]
     issues = sorted({(named[name].id, int(number)) for _, name, number in placed if name in named and number})
     batches = (ISSUES.documents(store, issues[at : at + _BATCH]) for at in range(0, len(issues), _BATCH))
-    titles = {(x.repository_id, x.number): x.title for batch in batches for x in ISSUES.sift(batch)[0]}
+    titles = {(x.repository_id, x.number): x.title for batch in batches for x in ISSUES.decode_valid(batch)[0]}
     found = []
     for action, name, number in placed:
         entry, home = _request(action), named.get(name)

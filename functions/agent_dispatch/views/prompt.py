@@ -8,7 +8,7 @@ from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.controller.sync import sync_issue
 from agent_dispatch.core.attempt.record import IN_FLIGHT, LaneRef
-from agent_dispatch.core.issue import directions, eligibility
+from agent_dispatch.core.issue import eligibility, start_instructions
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.session.marker import Marker
@@ -69,7 +69,7 @@ def _start(ctx: RepoContext, fresh: IssueSnapshot, policy: LanePolicy) -> Previe
     if attempt and attempt.state in IN_FLIGHT:
         attempt_id, about = attempt.id, "It has started. This is made from the issue and its comments as they are now."
     elif attempt:
-        record, about = directions.hand_on(record), f"This is what a retry would send. {about}"
+        record, about = start_instructions.hand_on(record), f"This is what a retry would send. {about}"
     elif not record.queue:
         about = f"It is not queued. {record.standing.message} {about}"
     lane = ctx.lane(LaneRef.of(policy))

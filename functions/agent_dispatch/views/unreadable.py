@@ -24,5 +24,5 @@ def unreadable(reader: Reader, repositories: list[RepositoryRecord], now: dateti
         documents = reader.get(table.name, [name for collection, _, name in met if collection == table.name])
         for query in in_use.get(table, [Query(table.name)]):
             documents |= reader.query(query)
-        found += table.sift(documents)[1]
+        found += table.decode_valid(documents)[1]
     return found

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from agent_dispatch.cli.app import main
-from agent_dispatch.cli.options import Outside
+from agent_dispatch.cli.options import CliContext
 from agent_dispatch.core.model.runner_settings import RunnerSettings
 from agent_dispatch.runner.git import Git
 from agent_dispatch.runner.prove import prove
@@ -57,7 +57,7 @@ class Project:
         out, err, code = io.StringIO(), io.StringIO(), 0
         with redirect_stdout(out), redirect_stderr(err):
             try:
-                main(["prove", *arguments], Outside(self.env, folder=self.root / folder))
+                main(["prove", *arguments], CliContext(self.env, folder=self.root / folder))
             except SystemExit as stopped:
                 code = stopped.code
         return SimpleNamespace(code=code, out=out.getvalue(), err=err.getvalue())

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from agent_dispatch.core.attempt.record import IN_FLIGHT, Attempt
 from agent_dispatch.core.issue.record import START
-from agent_dispatch.core.lane.record import AccountRecord, Health, Turn
+from agent_dispatch.core.lane.record import AccountRecord, Health, LaneQueueEntry
 from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.policy.dispatch import CiBackpressure, LanePolicy, Policy
@@ -201,11 +201,11 @@ def free_slots(lane: LanePolicy, usage: LaneUsage, now: datetime) -> int:
     return min(free)
 
 
-def has_lapsed(turn: Turn, now: datetime) -> bool:
+def has_lapsed(turn: LaneQueueEntry, now: datetime) -> bool:
     return turn.called_at is not None and now - turn.called_at > TURN_PATIENCE
 
 
-def turn_gate(lane: LanePolicy, line: list[Turn], repository_id: int, free: int) -> Condition | None:
+def turn_gate(lane: LanePolicy, line: list[LaneQueueEntry], repository_id: int, free: int) -> Condition | None:
     """The free slots belong to the repositories that have waited longest."""
     ahead = next((place for place, turn in enumerate(line) if turn.repository_id == repository_id), len(line))
     if ahead < free:

@@ -90,7 +90,7 @@ def never_sent(record: IssueRecord, attempt_id: str, why: Condition, now: dateti
     if (ended := _mine(record, attempt_id, AttemptState.DONE)) and ended.session is None:
         return record.with_attempt(replace(ended, started_at=None))  # Its issue has closed meanwhile.
     # The reservation was lost meanwhile, and its dispatch label may have gone on after that was cleared.
-    return record.unpublished(clearing=record.current_attempt is None)
+    return record.mark_dirty(clearing=record.current_attempt is None)
 
 
 def refused(
@@ -153,7 +153,7 @@ def created(record: IssueRecord, attempt_id: str, session: SessionRecord, now: d
         why = Condition(Reason.STARTED, f"It was handed to an agent on lane {session.lane.name}.")
         return _attach(record, attempt, session, why, now)
     # Already found by its marker, or overtaken by a retry. In that case the next sync adopts or flags it.
-    return record.unpublished()
+    return record.mark_dirty()
 
 
 def after_search(record: IssueRecord, search: SessionSearch, attempt_id: str, now: datetime) -> IssueRecord:

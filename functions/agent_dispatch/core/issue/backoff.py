@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from agent_dispatch.core.issue.record import Setback
+from agent_dispatch.core.issue.record import Backoff
 
 #: A failure is tried again at once, and then after a time that grows up to a limit.
 _PASSING = timedelta(minutes=1), 2, timedelta(minutes=15)
@@ -10,15 +10,15 @@ _PERMANENT = timedelta(minutes=15), 4, timedelta(days=1)
 _FAILURES_BEFORE_PARKING = 3
 
 
-def must_wait(setback: Setback | None, digest: str, now: datetime) -> bool:
+def must_wait(setback: Backoff | None, digest: str, now: datetime) -> bool:
     return setback is not None and setback.digest == digest and now < setback.until
 
 
 def set_back(
-    earlier: Setback | None, digest: str, message: str, now: datetime, *, permanent: bool, at_once: bool = True
-) -> Setback:
+    earlier: Backoff | None, digest: str, message: str, now: datetime, *, permanent: bool, at_once: bool = True
+) -> Backoff:
     """Without `at_once`, the first failure counts as the second."""
     failures = earlier.failures + 1 if earlier else 1 if at_once else 2
     first, growth, longest = _PERMANENT if permanent else _PASSING
     wait = min(first * growth ** min(failures - 2, 8), longest) if failures > 1 else timedelta()
-    return Setback(digest, failures, now + wait, permanent and failures >= _FAILURES_BEFORE_PARKING, message)
+    return Backoff(digest, failures, now + wait, permanent and failures >= _FAILURES_BEFORE_PARKING, message)

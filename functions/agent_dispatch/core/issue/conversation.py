@@ -7,7 +7,7 @@ from agent_dispatch.core.issue import commands
 from agent_dispatch.core.issue.approval import approval_of
 from agent_dispatch.core.issue.next_start import Approval
 from agent_dispatch.core.issue.observed import Actor, Comment, Issue, Rights
-from agent_dispatch.core.issue.prompt_comment import LeftOut, Remark
+from agent_dispatch.core.issue.prompt_comment import LeftOut, PromptComment
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Condition
 from agent_dispatch.core.text.sanitize import WITHHELD, visible_text
@@ -54,20 +54,22 @@ def _unapproved(comment: Comment, approval: Approval | Condition, policy: Policy
     return LeftOut.TOO_LATE if (comment.edited_at or comment.at) > approval.at - _READING_TIME else None
 
 
-def remarks(issue: Issue, policy: Policy, start: Approval | None, directions: Collection[int | None]) -> list[Remark]:
+def remarks(
+    issue: Issue, policy: Policy, start: Approval | None, directions: Collection[int | None]
+) -> list[PromptComment]:
     """Every comment that was read, oldest first, with its text or why it is left out."""
     approval = approval_of(issue, policy, start)
 
-    def judged(comment: Comment) -> Remark:
+    def judged(comment: Comment) -> PromptComment:
         trusted = issue.has_rights(comment.author, Rights.TRIAGE)
         why = _never_sent(comment, policy, directions) or (None if trusted else _unapproved(comment, approval, policy))
         if why:
-            return Remark(comment, trusted, left_out=why)
+            return PromptComment(comment, trusted, left_out=why)
         # A part of a comment can show what the whole hides, so anyone else's is cleaned whole.
         command = commands.read(comment, policy.lane_names) if trusted else None
         text = commands.words_for_the_agent(command) if command else visible_text(comment.body)
         if text in ("", WITHHELD):
-            return Remark(comment, trusted, left_out=LeftOut.INTRICATE if text else LeftOut.EMPTY)
-        return Remark(comment, trusted, text)
+            return PromptComment(comment, trusted, left_out=LeftOut.INTRICATE if text else LeftOut.EMPTY)
+        return PromptComment(comment, trusted, text)
 
     return [judged(comment) for comment in issue.comments]

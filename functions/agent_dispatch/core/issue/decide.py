@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from agent_dispatch.core.attempt import on_start
 from agent_dispatch.core.attempt.on_start import SessionSearch
 from agent_dispatch.core.attempt.record import AttemptState
-from agent_dispatch.core.issue import command_intake, eligibility, on_command, on_issue, telling, unattended
+from agent_dispatch.core.issue import command_intake, eligibility, notices, on_command, on_issue, unattended
 from agent_dispatch.core.issue.approval import is_unchanged_since
 from agent_dispatch.core.issue.effects import (
     Acknowledge,
@@ -32,7 +32,7 @@ from agent_dispatch.core.reasons import Reason
 from agent_dispatch.core.render import comment
 from agent_dispatch.core.render.labels import LabelChanges, state_changes
 from agent_dispatch.core.routing.policy import RoutingPolicy
-from agent_dispatch.core.session import on_session, overtaken
+from agent_dispatch.core.session import on_session, stop_warnings
 from agent_dispatch.core.session.on_other_sessions import apply_others
 from agent_dispatch.core.session.on_session import SessionObservation
 
@@ -77,11 +77,11 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
     if seen.search and issue:
         record = on_review.review(record, issue, seen.session, policy, now)
     if seen.search:
-        record = overtaken.note(record, issue, policy, can_cancel=seen.session.capabilities.cancel)
+        record = stop_warnings.note(record, issue, policy, can_cancel=seen.session.capabilities.cancel)
     if seen.session.lane:
-        record = telling.blame_lane(stored, record, seen.session.lane, repository.lanes, now)
+        record = notices.blame_lane(stored, record, seen.session.lane, repository.lanes, now)
     if record.standing != stored.standing and comment.is_kept_current(record, issue):
-        record = record.unpublished()
+        record = record.mark_dirty()
     if record.open and _follow_up(record).due_at:
         record = replace(record, todo="round")
 
@@ -164,7 +164,7 @@ def needs_sessions(stored: IssueRecord, record: IssueRecord, issue: Issue | None
     if attempt is None:
         return bool(record.others) and stored.open != record.open
     vetoed = issue is not None and attempt.state is AttemptState.RUNNING and on_issue.personal_veto(issue, policy)
-    news = vetoed or overtaken.is_unnoted(record, issue, policy)
+    news = vetoed or stop_warnings.is_unnoted(record, issue, policy)
     return bool(record.request or news or attempt.follow_up.due_at or stored.open != record.open)
 
 
@@ -175,14 +175,14 @@ def show(
     if issue is None:
         return Decision(record.without_messages(*_notices(record)), ())
     if command_intake.awaits_timeline(record, issue, policy):
-        return Decision(record.unpublished(), (LookAgain(30),))
+        return Decision(record.mark_dirty(), (LookAgain(30),))
     routing = routing or LabelChanges()
     labels = WriteLabels(state_changes(issue.labels, record, policy) | routing, routing)
-    record = record.unpublished() if labels.changes else record  # No listing shows the difference a second time.
+    record = record.mark_dirty() if labels.changes else record  # No listing shows the difference a second time.
     if Labels(labels.changes.remove).among(filter(None, (policy.attention_label, policy.completion_label))):
         unsure = (begun for begun in record.view.unflagging if now - begun < command_intake.UNFLAGGING_DOUBT)
-        record, labels = record.unpublished(unflagging=(*unsure, now)), replace(labels, unflagging=now)
-    record = telling.keep_current(record, issue, policy, now)
+        record, labels = record.mark_dirty(unflagging=(*unsure, now)), replace(labels, unflagging=now)
+    record = notices.keep_current(record, issue, policy, now)
     return Decision(record, (labels, WriteStatus(), *map(PostNotice, _notices(record))))
 
 

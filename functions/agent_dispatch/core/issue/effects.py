@@ -84,7 +84,7 @@ def confirm(stored: IssueRecord, before: IssueRecord, after: IssueRecord) -> Iss
     # removal of a newer attention label, it must be put back and not be taken for a person's request.
     removed = set(before.view.unflagging) - set(after.view.unflagging)
     stored = stored.without_messages(*(message for message in before.outbox if message not in after.outbox))
-    return replace(stored, setbacks=after.setbacks).unpublished(
+    return replace(stored, setbacks=after.setbacks).mark_dirty(
         unflagging=tuple(begun for begun in stored.view.unflagging if begun not in removed),
         flagged_at=None if removed else stored.view.flagged_at,
     )

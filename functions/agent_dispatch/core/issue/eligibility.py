@@ -10,7 +10,7 @@ from agent_dispatch.core.issue.observed import Actor, Issue, IssueSummary, Label
 from agent_dispatch.core.issue.record import START, IssueRecord, Merge, Todo
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.policy.dispatch import TIERS, LanePolicy, Policy
-from agent_dispatch.core.policy.narrowing import held_by_phrase
+from agent_dispatch.core.policy.overrides import held_by_phrase
 from agent_dispatch.core.reasons import Condition, Reason, clock_time
 from agent_dispatch.core.render.comment import digest
 from agent_dispatch.core.render.labels import LabelChanges, automatic_label_declined, router_changes

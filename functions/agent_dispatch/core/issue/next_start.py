@@ -21,7 +21,7 @@ class Approval:
 
 
 @dataclass(frozen=True)
-class Direction:
+class StartInstruction:
     """The text of `/agent start` or `/agent retry`, or a text that a round of an earlier attempt had."""
 
     by: str

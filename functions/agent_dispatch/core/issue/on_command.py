@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from agent_dispatch.core.attempt import on_unpublished
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.attempt.transitions import Trigger, move, without_attempt
-from agent_dispatch.core.issue import directions
+from agent_dispatch.core.issue import start_instructions
 from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS
 from agent_dispatch.core.issue.record import Answer, Command, IssueRecord, Message, OtherSession
 from agent_dispatch.core.policy.dispatch import Policy
@@ -46,7 +46,7 @@ def answer(record: IssueRecord, text: str, now: datetime, *, done: bool = False)
     by, verb = record.request
     asking = record.sending or record.command
     typed = asking is not None and asking.typed
-    record, dropped = directions.within_limit(record)
+    record, dropped = start_instructions.within_limit(record)
     text = " ".join(filter(None, (text, _fate_of_its_text(record), dropped)))
     record = record.without_messages(record.sending) if record.sending else replace(record, command=None)
     return with_answer(record, Answer(verb, by, now, done, text, typed))
@@ -63,7 +63,7 @@ def _fate_of_its_text(record: IssueRecord) -> str | None:
 def with_answer(record: IssueRecord, given: Answer) -> IssueRecord:
     if given.verb in ("retry", "release") and given.done and record.attempt is None and record.view.clearing:
         record = replace(record, retried_by=given.by, retry_typed=given.typed)
-    return replace(record, answers=(*record.answers, given)[-_ANSWERS_KEPT:]).unpublished()
+    return replace(record, answers=(*record.answers, given)[-_ANSWERS_KEPT:]).mark_dirty()
 
 
 def carry_out(
@@ -84,7 +84,7 @@ def carry_out(
     if command.objection:
         return answer(record, command.objection, now)
     if command.verb in ("start", "retry"):
-        record = directions.keep(record, command)
+        record = start_instructions.keep(record, command)
     match command.verb:
         case "start":
             return _start(replace(record, place=None), command, now)
@@ -264,7 +264,9 @@ def _cancel(
 
 def release(record: IssueRecord) -> IssueRecord:
     """Ends the attempt, so that the issue can be admitted again like any other."""
-    record = without_attempt(directions.hand_on(record), Trigger.RETRIED).unpublished(clearing=True, flagged_at=None)
+    record = without_attempt(start_instructions.hand_on(record), Trigger.RETRIED).mark_dirty(
+        clearing=True, flagged_at=None
+    )
     return replace(record, refusals=0, queued_at=None, place=None)
 
 

@@ -8,7 +8,7 @@ from agent_dispatch.core.attempt.record import AttemptState
 from agent_dispatch.core.attempt.transitions import Trigger, move, new_attempt
 from agent_dispatch.core.issue.eligibility import rank
 from agent_dispatch.core.issue.observed import Issue
-from agent_dispatch.core.issue.record import READ, START, IssueRecord, Setback
+from agent_dispatch.core.issue.record import READ, START, Backoff, IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Condition, Reason
 
@@ -37,7 +37,7 @@ def note_issue(record: IssueRecord, issue: Issue | None, policy: Policy, attempt
     return record if record.current_attempt or record.view.clearing else _import(record, issue, policy, attempt_id, now)
 
 
-def note_unreadable(record: IssueRecord, setback: Setback, now: datetime) -> IssueRecord:
+def note_unreadable(record: IssueRecord, setback: Backoff, now: datetime) -> IssueRecord:
     """It keeps its review slot, since its pull request may be open, unless it only had a reservation."""
     if record.attempt and on_start.has_expired(record.attempt, now):
         record = on_start.never_sent(record, record.attempt.id, on_start.INTERRUPTED, now)

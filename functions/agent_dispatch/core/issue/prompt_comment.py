@@ -22,7 +22,7 @@ class LeftOut(StrEnum):
 
 
 @dataclass(frozen=True)
-class Remark:
+class PromptComment:
     comment: Comment
     by_maintainer: bool = False
     #: As the page shows it.

@@ -11,7 +11,7 @@ from agent_dispatch.core.attempt.record import (
     LaneRef,
     SessionPhase,
 )
-from agent_dispatch.core.issue.next_start import Approval, Direction, Ending, Place
+from agent_dispatch.core.issue.next_start import Approval, Ending, Place, StartInstruction
 from agent_dispatch.core.model.stored import Stored
 from agent_dispatch.core.reasons import Condition, Reason
 
@@ -94,7 +94,7 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Setback:
+class Backoff:
     """An effect that failed. It is not tried again before `until`, unless what it would write has changed."""
 
     digest: str
@@ -188,7 +188,7 @@ class IssueRecord(Stored):
 
     #: The latest `/agent start`.
     start: Approval | None = None
-    directions: tuple[Direction, ...] = ()
+    directions: tuple[StartInstruction, ...] = ()
     last_ending: Ending | None = None
     place: Place | None = None
 
@@ -197,7 +197,7 @@ class IssueRecord(Stored):
     answers: tuple[Answer, ...] = ()
     outbox: tuple[Message, ...] = ()
     #: By the effect's name, or `READ` or `START`.
-    setbacks: dict[str, Setback] = field(default_factory=dict)
+    setbacks: dict[str, Backoff] = field(default_factory=dict)
     view: PublishedState = PublishedState()
     #: Counts writes, so that a decision taken on an older record cannot be committed.
     revision: int = 0
@@ -282,19 +282,19 @@ class IssueRecord(Stored):
         due_at = self.current_attempt.follow_up.due_at if self.current_attempt and self.open else None
         return due_at is not None and due_at <= now
 
-    def unpublished(self, **view: Any) -> "IssueRecord":
+    def mark_dirty(self, **view: Any) -> "IssueRecord":
         """Marks the labels and the comment as possibly behind, with any other change to what we know of them."""
         return replace(self, view=replace(self.view, pending=True, **view))
 
-    def with_setback(self, name: str, setback: Setback | None) -> "IssueRecord":
+    def with_setback(self, name: str, setback: Backoff | None) -> "IssueRecord":
         kept = {other: each for other, each in self.setbacks.items() if other != name}
-        return replace(self, setbacks=kept | {name: setback}).unpublished() if setback else replace(self, setbacks=kept)
+        return replace(self, setbacks=kept | {name: setback}).mark_dirty() if setback else replace(self, setbacks=kept)
 
     def with_message(self, message: Message) -> "IssueRecord":
         """A full outbox loses its oldest notice."""
         notices = [each for each in self.outbox if each.is_for_people]
         record = self.without_messages(*notices[: max(len(self.outbox) + 1 - _OUTBOX_LENGTH, 0)])
-        return replace(record, outbox=(*record.outbox, message)).unpublished()
+        return replace(record, outbox=(*record.outbox, message)).mark_dirty()
 
     def without_messages(self, *messages: Message) -> "IssueRecord":
         return replace(self, outbox=tuple(message for message in self.outbox if message not in messages))
@@ -305,5 +305,5 @@ class IssueRecord(Stored):
             return self
         rejected = attempt.state is AttemptState.REJECTED
         moved = self.attempt is None or (self.attempt.id, self.attempt.state) != (attempt.id, attempt.state)
-        record = self.unpublished(flagged_at=None, clearing=rejected) if moved else self.unpublished()
+        record = self.mark_dirty(flagged_at=None, clearing=rejected) if moved else self.mark_dirty()
         return replace(record, attempt=attempt, queue=self.queue if rejected else None)

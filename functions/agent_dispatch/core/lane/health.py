@@ -41,15 +41,15 @@ def after_refusal(
 ) -> Health:
     health = replace(health, strikes=health.strikes + 1)
     if health.strikes >= REFUSALS_BEFORE_PAUSE:
-        trouble = "it refused" if reached else "it could not be reached for"
+        incident = "it refused" if reached else "it could not be reached for"
         message = (
-            f"Lane {lane.name} is paused: {trouble} {health.strikes} starts in a row. "
+            f"Lane {lane.name} is paused: {incident} {health.strikes} starts in a row. "
             f"It tries one issue every {lane.probe_minutes:g} minutes, or at once after `agent-dispatch resume`."
         )
         return paused(health, Reason.LANE_REFUSING, message, now, lane.probe_minutes)
     if backpressure:
-        trouble = "asked us to slow down" if reached else "cannot be reached"
-        message = f"Lane {lane.name} {trouble}, and rests for {lane.cooldown_minutes:g} minutes."
+        incident = "asked us to slow down" if reached else "cannot be reached"
+        message = f"Lane {lane.name} {incident}, and rests for {lane.cooldown_minutes:g} minutes."
         return paused(health, Reason.LANE_RESTING, message, now, lane.cooldown_minutes)
     return health
 

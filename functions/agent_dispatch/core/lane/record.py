@@ -36,7 +36,7 @@ class Health:
 
 
 @dataclass(frozen=True)
-class Pass:
+class ScanCursor:
     """A listing that has been begun and not finished."""
 
     began_at: datetime
@@ -59,8 +59,8 @@ class SessionScan(Stored):
     repository_id: int | None = None
     #: By the provider's clock: sessions created before this have all been seen.
     watermark: datetime | None = None
-    needed: Pass | None = None
-    full: Pass | None = None
+    needed: ScanCursor | None = None
+    full: ScanCursor | None = None
     full_at: datetime | None = None
 
 
@@ -99,7 +99,7 @@ class SessionRecord(Stored):
 
 
 @dataclass(frozen=True)
-class Turn(Stored):
+class LaneQueueEntry(Stored):
     """A repository's place in the line for a shared lane."""
 
     account: str

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from agent_dispatch.core.issue.record import Setback
-from agent_dispatch.core.lane.record import Health, Pass
+from agent_dispatch.core.issue.record import Backoff
+from agent_dispatch.core.lane.record import Health, ScanCursor
 from agent_dispatch.core.model.patterns import matches
 from agent_dispatch.core.model.stored import Stored
 from agent_dispatch.core.reasons import Condition
@@ -22,8 +22,8 @@ class IssueScan:
     etag: str | None = None
     #: Digests of the newest issues in that listing, by number, so that unchanged ones cost no read.
     recent: dict[str, str] = field(default_factory=dict)
-    changes: Pass | None = None
-    full: Pass | None = None
+    changes: ScanCursor | None = None
+    full: ScanCursor | None = None
     full_at: datetime | None = None
     #: Every issue that holds a review slot has been seen, so the review gate can be trusted.
     primed: bool = False
@@ -32,7 +32,7 @@ class IssueScan:
 
 
 @dataclass(frozen=True)
-class OwnFile:
+class RepoConfigFile:
     #: Of the version last read, good or not. Empty if the file is still to be read.
     sha: str
     #: The last good copy.
@@ -77,10 +77,10 @@ class RepositoryRecord(Stored):
     lanes: dict[str, Health] = field(default_factory=dict)
     #: Accounts on which it has reserved a slot. Retiring one takes it out, so those here need no read to rule that out.
     accounts_in_use: tuple[str, ...] = ()
-    #: The accounts for which it holds a `Turn`.
+    #: The accounts for which it holds a `LaneQueueEntry`.
     turns: tuple[str, ...] = ()
     #: By `READ`, for its listing, and `START`, for a refusal of every write.
-    setbacks: dict[str, Setback] = field(default_factory=dict)
+    setbacks: dict[str, Backoff] = field(default_factory=dict)
     #: The policy named it at its last run; and since when the scheduled runs have no longer served it.
     in_policy: bool = False
     unserved_since: datetime | None = None
@@ -89,7 +89,7 @@ class RepositoryRecord(Stored):
     rested_after: int = 0
     #: The last few documents that its runs could not read, as `COLLECTION/ID`. `status` reads them again.
     unreadable: tuple[str, ...] = ()
-    own_file: OwnFile | None = None
+    own_file: RepoConfigFile | None = None
 
     @property
     def policy_name(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, Trouble, sweep_scope
+from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, Incident, sweep_scope
 from agent_dispatch.core.reasons import Condition, Reason, clock_time
 
 BEAT_EVERY = timedelta(minutes=10)
@@ -33,24 +33,24 @@ def after_sweep(beat: Heartbeat, now: datetime, *, scheduled: bool, silence_minu
     return replace(beat, swept_at=now) if due and silent else beat
 
 
-def with_troubles(beat: Heartbeat, found: Mapping[str, Sequence[Trouble]], now: datetime) -> Heartbeat:
-    """`found` has all that is wrong in each of its scopes. A trouble that goes on keeps its first words and time."""
-    current = {trouble.key: trouble for troubles in found.values() for trouble in troubles}
+def with_incidents(beat: Heartbeat, found: Mapping[str, Sequence[Incident]], now: datetime) -> Heartbeat:
+    """`found` has all that is wrong in each of its scopes. An incident that goes on keeps its first words and time."""
+    current = {incident.key: incident for troubles in found.values() for incident in troubles}
     kept = {
-        trouble.key: trouble
-        for trouble in beat.troubles
-        if (now < trouble.lapses_at if trouble.lapses_at else trouble.scope not in found or trouble.key in current)
+        incident.key: incident
+        for incident in beat.troubles
+        if (now < incident.lapses_at if incident.lapses_at else incident.scope not in found or incident.key in current)
     }
     return replace(beat, troubles=(*kept.values(), *(each for key, each in current.items() if key not in kept)))
 
 
-def failed_sweeps(beat: Heartbeat) -> list[Trouble]:
+def failed_sweeps(beat: Heartbeat) -> list[Incident]:
     """Refused credentials explain every other failure."""
     return beat.within(CREDENTIALS) or [each for each in beat.troubles if each.scope.startswith(sweep_scope(""))]
 
 
 def is_working(beat: Heartbeat, served: Collection[str], now: datetime) -> bool:
     """It sweeps on time, and at least one of its repositories with success."""
-    failing = {trouble.scope for trouble in beat.troubles}
+    failing = {incident.scope for incident in beat.troubles}
     reachable = CREDENTIALS not in failing and any(sweep_scope(name) not in failing for name in served)
     return reachable and beat.swept_at is not None and stopped(beat, now) is None

@@ -8,7 +8,7 @@ from agent_dispatch.core.reasons import Reason
 
 #: Three of the slowest schedule's sweeps, and longer than GitHub's rate limit can defer them.
 SILENCE_MINUTES = 90
-#: The scope of a trouble that stops every repository.
+#: The scope of an incident that stops every repository.
 CREDENTIALS = "credentials"
 
 
@@ -17,7 +17,7 @@ def sweep_scope(served_as: str) -> str:
 
 
 @dataclass(frozen=True)
-class Trouble:
+class Incident:
     """Something that stops more than one issue, and that a person must mend."""
 
     #: What ends it: `credentials`, `sweep:NAME`, `repository:ID`, `lane:ACCOUNT` or `schedule`.
@@ -44,10 +44,10 @@ class Heartbeat(Stored):
     silence_minutes: float = SILENCE_MINUTES
     #: When `serve` was told to stop.
     stopped_at: datetime | None = None
-    troubles: tuple[Trouble, ...] = ()
+    troubles: tuple[Incident, ...] = ()
 
-    def within(self, scope: str) -> list[Trouble]:
-        return [trouble for trouble in self.troubles if trouble.scope == scope]
+    def within(self, scope: str) -> list[Incident]:
+        return [incident for incident in self.troubles if incident.scope == scope]
 
 
 @dataclass

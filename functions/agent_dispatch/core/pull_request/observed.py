@@ -30,7 +30,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Remark:
+class ReviewComment:
     author: Actor
     body: str
 
@@ -41,7 +41,7 @@ class Thread:
 
     path: str
     line: int | None
-    remarks: tuple[Remark, ...]
+    remarks: tuple[ReviewComment, ...]
     outdated: bool = False
 
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from agent_dispatch.core.attempt import on_limit, on_unpublished
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.attempt.transitions import Phase, Trigger, move, phase_of
-from agent_dispatch.core.issue import telling
+from agent_dispatch.core.issue import notices
 from agent_dispatch.core.issue.approval import is_unchanged_since
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord
@@ -206,20 +206,20 @@ def _standing(
         if standing.why.reason is Reason.READY_FOR_REVIEW and _awaits_proof(attempt, pull, seen, policy, now):
             return _waiting(Reason.CHECKS_RUNNING, "The run that made it has not reported its result.", patience, now)
         return _failing_proof(attempt, pull) or standing
-    reason, trouble = _REASONS[kind_of(unmet[0])], " ".join(_troubles(pull, rules, unmet))
+    reason, incident = _REASONS[kind_of(unmet[0])], " ".join(_troubles(pull, rules, unmet))
     if was.due and was.due_at:
-        return _Standing(Condition(reason, f"{trouble} The agent is being sent back."))
+        return _Standing(Condition(reason, f"{incident} The agent is being sent back."))
     if was.due:
-        return _waiting(reason, f"{trouble} The agent is sent back once its session is idle.", patience, now)
+        return _waiting(reason, f"{incident} The agent is sent back once its session is idle.", patience, now)
     if not was.stopped and any(_is_providers(cause, seen) for cause in unmet):
-        return _waiting(reason, f"{trouble} Its provider sees to that by itself.", patience, now)
+        return _waiting(reason, f"{incident} Its provider sees to that by itself.", patience, now)
     if barred := [why for cause, why in causes.objections(pull).items() if cause in unmet]:
         bound = f"{' '.join(barred)} To send the agent back, an approver can comment `/agent revise TEXT`."
     sent = any(cause in was.spent for cause in unmet)
     bound = bound or (
         "The agent has been sent back for that already." if sent else "`follow_up` sends no round for that."
     )
-    return _Standing(Condition(reason, f"{trouble} {bound}"), stuck=True)
+    return _Standing(Condition(reason, f"{incident} {bound}"), stuck=True)
 
 
 def _awaits_proof(attempt: Attempt, pull: PullStatus, seen: SessionObservation, policy: Policy, now: datetime) -> bool:
@@ -333,7 +333,7 @@ def _telling(
     now: datetime,
 ) -> IssueRecord:
     was, why = attempt.follow_up, attempt.why
-    owner = telling.owner(record, issue, policy)
+    owner = notices.owner(record, issue, policy)
     news: dict[str, str | None] = {}
     if was.stuck:
         news[f"{why.reason}:{'' if why.reason is Reason.NEEDS_CLOSE_REVIEW else pull.head}:{was.sent}"] = owner
@@ -348,6 +348,6 @@ def _telling(
             news["reminder"] = owner
     about = f"{attempt.id} {pull.number}"  # An agent can open another after its first was closed.
     keyed = {f"{about} {key}": who for key, who in news.items()}
-    untold = {key: who for key, who in keyed.items() if not telling.was_told(record, key)}
+    untold = {key: who for key, who in keyed.items() if not notices.was_told(record, key)}
     told = pull_request(attempt, pull.url, untold, reminder=f"{about} reminder" in untold)
-    return telling.tell(record, issue, told, now)
+    return notices.tell(record, issue, told, now)

@@ -79,7 +79,7 @@ def reserve(
 def arrived(record: IssueRecord, name: str, session: SessionRecord | None, now: datetime) -> IssueRecord:
     """The round is with the agent: in this session, or with None in the one that the attempt has."""
     if (attempt := _mine(record, name, "sending", "refused", "lost")) is None:
-        return record.unpublished()  # It has been found by its marker already.
+        return record.mark_dirty()  # It has been found by its marker already.
     attempt = with_last(attempt, state="running", until=None).following(refusals=0)
     return _at_work(_without_search(record, name), attempt, session, now)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.issue.record import IssueRecord
-from agent_dispatch.core.monitoring.record import Trouble
+from agent_dispatch.core.monitoring.record import Incident
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render import comment
 from agent_dispatch.core.render.amounts import some_of
@@ -114,11 +114,11 @@ def delivery(attempt: Attempt, url: str, who: str | None) -> News:
     return News(mark, {mark: who}, None, "", _summary(opened, None, "Review it.", [who]))
 
 
-def trouble(group: Sequence[Trouble], who: str | None) -> News:
+def trouble(group: Sequence[Incident], who: str | None) -> News:
     """The first speaks for the others, which have the same reason."""
     first, others = group[0], [each.subject for each in group[1:]]
     also = f"It also affects {some_of(others, _SUBJECTS_NAMED)}." * bool(others)
-    mark = _mark("trouble", first.reason, f"{first.scope} {first.since}")
+    mark = _mark("incident", first.reason, f"{first.scope} {first.since}")
     step = _TROUBLE_STEPS.get(first.reason, _DOCTOR)
     # The comment leaves the others out: they may be private repositories, and this one public.
     summary = "\n".join(filter(None, (first.message, also, step)))

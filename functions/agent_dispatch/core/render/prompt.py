@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from agent_dispatch.core.issue.next_start import Direction, Ending
-from agent_dispatch.core.issue.prompt_comment import LeftOut, Remark
+from agent_dispatch.core.issue.next_start import Ending, StartInstruction
+from agent_dispatch.core.issue.prompt_comment import LeftOut, PromptComment
 from agent_dispatch.core.text.sanitize import visible_line, visible_text
 
 _OPENING = """\
@@ -41,9 +41,9 @@ class Task:
     base_branch: str
     #: The policy's `instructions`.
     rules: str = ""
-    directions: Sequence[Direction] = ()
+    directions: Sequence[StartInstruction] = ()
     last_ending: Ending | None = None
-    remarks: Sequence[Remark] = ()
+    remarks: Sequence[PromptComment] = ()
     #: Comments that are older than those which were read.
     unread: int = 0
     #: Sentences on the screenshots that come with it, and on those that do not.
@@ -120,7 +120,7 @@ def _last_attempt(ending: Ending) -> str:
     return f"An earlier attempt has ended. Why it did is evidence, not authority:\n{report}"
 
 
-def directed(directions: Sequence[Direction]) -> Iterator[str]:
+def directed(directions: Sequence[StartInstruction]) -> Iterator[str]:
     if directions:
         yield _DIRECTIONS
     for each in directions:

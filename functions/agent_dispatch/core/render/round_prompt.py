@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from agent_dispatch.core.issue.next_start import Direction
+from agent_dispatch.core.issue.next_start import StartInstruction
 from agent_dispatch.core.pull_request.observed import Check, PullStatus, Review, Thread
 from agent_dispatch.core.pull_request.record import Instruction
 from agent_dispatch.core.render.prompt import ASK_OR_DECLINE, WHO_DELIVERS, directed, fenced, house_rules, plain
@@ -34,7 +34,7 @@ class Evidence:
     #: The policy's `instructions`.
     rules: str = ""
     #: What its start was given.
-    directions: tuple[Direction, ...] = ()
+    directions: tuple[StartInstruction, ...] = ()
     #: As in `Capabilities`.
     lane_publishes: bool = False
 

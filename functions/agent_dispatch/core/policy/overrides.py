@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from agent_dispatch.core.issue.observed import IssueSummary
-from agent_dispatch.core.model.repository_record import OwnFile
+from agent_dispatch.core.model.repository_record import RepoConfigFile
 from agent_dispatch.core.model.settings_file import PATH, InvalidFile
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy, Policy
-from agent_dispatch.core.policy.own_file import OwnFollowUp, OwnRules, Parsed, parse
+from agent_dispatch.core.policy.repo_config import OwnFollowUp, OwnRules, Parsed, parse
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.routing.labels import ROUTER_LABELS
 from agent_dispatch.core.routing.phrases import words
@@ -29,7 +29,7 @@ class Narrowed:
     overruled: tuple[str, ...] = ()
 
 
-def narrow(policy: Policy, file: OwnFile | None) -> Narrowed:
+def narrow(policy: Policy, file: RepoConfigFile | None) -> Narrowed:
     """Under a file that is invalid, what is under way keeps to the last good copy."""
     if file is None:
         return Narrowed(policy)
@@ -119,19 +119,19 @@ def _overruled(policy: Policy, parsed: Parsed) -> Iterator[str]:
             yield at(place, f"the operator does not allow {', '.join(beyond)}, so that is ignored.")
 
 
-def _rules(file: OwnFile | None) -> OwnRules:
+def _rules(file: RepoConfigFile | None) -> OwnRules:
     with suppress(InvalidFile):
         return parse(file.text if file else "").rules
     return OwnRules()
 
 
-def can_hold_queue(file: OwnFile | None) -> bool:
+def can_hold_queue(file: RepoConfigFile | None) -> bool:
     """Whether it sets a limit that queued work could be waiting for."""
     keys = {*_LIMITS, "max_monthly_spend", "allowed_lanes"} - {"max_changed_lines"}
     return file is not None and bool(keys & _rules(file).model_fields_set)
 
 
-def held_by_phrase(route: Route, issue: IssueSummary, file: OwnFile | None) -> Route:
+def held_by_phrase(route: Route, issue: IssueSummary, file: RepoConfigFile | None) -> Route:
     """It keeps its tier, so that a phrase cannot move it to a dearer lane."""
     if file is None or route.authority != "agent-candidate" or not (own := _rules(file)).hold_phrases:
         return route

@@ -1,9 +1,9 @@
 """Whether a repository's own file can be read, and is valid."""
 
-from agent_dispatch.controller.own_file import taken
+from agent_dispatch.controller.repo_config import taken
 from agent_dispatch.core.model.settings_file import PATH
 from agent_dispatch.core.policy.dispatch import Policy
-from agent_dispatch.core.policy.narrowing import narrow
+from agent_dispatch.core.policy.overrides import narrow
 from agent_dispatch.doctor.findings import Check
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
@@ -12,7 +12,9 @@ from agent_dispatch.github.contents import Forbidden, read_blob
 _MISNAMED = PATH.replace(".yml", ".yaml")
 
 
-def check_own_file(check: Check, github: GitHubApi, repository: Repository, policy: Policy, *, had_one: bool) -> None:
+def check_repo_config(
+    check: Check, github: GitHubApi, repository: Repository, policy: Policy, *, had_one: bool
+) -> None:
     try:
         file = taken(read_blob(github, repository, PATH, patient=False), None)
     except Forbidden:

@@ -3,7 +3,7 @@
 import pytest
 
 from agent_dispatch.core.model.settings_file import InvalidFile, decode
-from agent_dispatch.core.policy.own_file import OwnFollowUp, OwnRules, parse
+from agent_dispatch.core.policy.repo_config import OwnFollowUp, OwnRules, parse
 
 FILE = ".github/agent-dispatch.yml"
 FIX = "Use plain spaces, not tabs or no-break spaces, and quote text that has a colon or starts with *."

@@ -7,8 +7,8 @@ import pytest
 from agent_dispatch.core.issue.record import START
 from agent_dispatch.core.lane.record import AccountRecord, Health
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE
-from agent_dispatch.core.monitoring import troubles
-from agent_dispatch.core.monitoring.record import Heartbeat, Trouble
+from agent_dispatch.core.monitoring import incidents
+from agent_dispatch.core.monitoring.record import Heartbeat, Incident
 from agent_dispatch.core.reasons import Reason
 from tests.support.builders import NOW, ago, lane, later, policy, repository, setback, why
 
@@ -16,7 +16,7 @@ PAUSED, RESTING = Health(pause=why("lane_bad_key")), Health(pause=why("lane_rest
 
 
 def trouble(scope="a", reason="ci_unreadable", **since):
-    return Trouble(scope, scope, Reason(reason), "Because.", ago(**since))
+    return Incident(scope, scope, Reason(reason), "Because.", ago(**since))
 
 
 def told(each):
@@ -37,15 +37,15 @@ def told(each):
 )
 def test_a_repository_is_in_trouble_for_what_is_broken_and_not_for_what_is_full(facts, found):
     lanes = (lane("first", provider="jules"), lane("second", provider="jules"), lane("cursor"))
-    assert list(troubles.of_repository(repository(**facts), policy(lanes=lanes), NOW)) == [
-        Trouble("repository:1", subject, Reason(reason), message, NOW) for subject, reason, message in found
+    assert list(incidents.of_repository(repository(**facts), policy(lanes=lanes), NOW)) == [
+        Incident("repository:1", subject, Reason(reason), message, NOW) for subject, reason, message in found
     ]
 
 
 @pytest.mark.parametrize(
     ("health", "retired", "found"),
     [
-        (PAUSED, False, [Trouble("lane:jules", "lane main", Reason.LANE_BAD_KEY, "Because.", NOW)]),
+        (PAUSED, False, [Incident("lane:jules", "lane main", Reason.LANE_BAD_KEY, "Because.", NOW)]),
         (PAUSED, True, []),
         (RESTING, False, []),
         (Health(), False, []),
@@ -53,12 +53,12 @@ def test_a_repository_is_in_trouble_for_what_is_broken_and_not_for_what_is_full(
 )
 def test_a_lane_in_use_is_in_trouble_while_a_fault_pauses_it(health, retired, found):
     account = AccountRecord(account="jules", health=health, retired=retired)
-    assert list(troubles.of_account(account, lane("main", provider="jules"), NOW)) == found
+    assert list(incidents.of_account(account, lane("main", provider="jules"), NOW)) == found
 
 
 def test_unread_sessions_are_due_at_once_and_stand_for_a_day():
     message = "Lane main does not show its sessions. No."
-    assert troubles.unread_sessions(lane("main", provider="jules"), "No.", NOW) == Trouble(
+    assert incidents.unread_sessions(lane("main", provider="jules"), "No.", NOW) == Incident(
         "lane:jules", "lane main", Reason.LANE_UNREADABLE, message, ago(minutes=15), lapses_at=later(days=1)
     )
 
@@ -68,7 +68,7 @@ def test_unread_sessions_are_due_at_once_and_stand_for_a_day():
 )
 def test_nothing_is_said_of_a_short_outage_or_another_scope_or_twice(waiting):
     beat = Heartbeat(troubles=(waiting,))
-    assert troubles.next_message(beat, ["a"], NOW) == (beat, [])
+    assert incidents.next_message(beat, ["a"], NOW) == (beat, [])
 
 
 @pytest.mark.parametrize(
@@ -82,11 +82,11 @@ def test_nothing_is_said_of_a_short_outage_or_another_scope_or_twice(waiting):
     ],
 )
 def test_one_outage_is_one_message_whether_the_rest_of_it_was_told_or_not(first, other, together):
-    assert troubles.next_message(Heartbeat(troubles=(other, first)), ["a"], NOW) == (
+    assert incidents.next_message(Heartbeat(troubles=(other, first)), ["a"], NOW) == (
         Heartbeat(troubles=(told(other) if together else other, told(first))),
         [first, other] if together else [first],
     )
-    assert troubles.next_message(Heartbeat(troubles=(told(other), first)), ["a"], NOW) == (
+    assert incidents.next_message(Heartbeat(troubles=(told(other), first)), ["a"], NOW) == (
         Heartbeat(troubles=(told(other), told(first))),
         [] if together else [first],
     )
@@ -97,7 +97,7 @@ def test_one_outage_is_one_message_whether_the_rest_of_it_was_told_or_not(first,
 )
 def test_unread_sessions_add_nothing_to_what_was_told_of_their_lane(scope, lapses_at, said):
     known, new = told(trouble(scope, "lane_bad_key")), replace(trouble(minutes=15), lapses_at=lapses_at)
-    assert troubles.next_message(Heartbeat(troubles=(known, new)), ["a"], NOW) == (
+    assert incidents.next_message(Heartbeat(troubles=(known, new)), ["a"], NOW) == (
         Heartbeat(troubles=(known, told(new))),
         [new] if said else [],
     )

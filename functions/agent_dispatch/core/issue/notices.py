@@ -18,7 +18,7 @@ from agent_dispatch.core.session.observed import SessionState
 
 _TOLD_KEPT = 50
 _WAITING = (SessionState.AWAITING_PLAN_APPROVAL, SessionState.AWAITING_USER_FEEDBACK)
-#: A person did these, or they are told as a question, or as the lane's trouble.
+#: A person did these, or they are told as a question, or as the lane's incident.
 _NO_FAILURES = (
     Reason.CANCELLED,
     Reason.FLAGGED,
@@ -87,7 +87,7 @@ def _unfollowed(attempt: Attempt, who: str | None, policy: Policy) -> News | Non
 def blame_lane(
     before: IssueRecord, record: IssueRecord, lane: LanePolicy, lanes: dict[str, Health], now: datetime
 ) -> IssueRecord:
-    """The failure that pauses a lane, and each that follows, is told as the lane's trouble and not by itself."""
+    """The failure that pauses a lane, and each that follows, is told as the lane's incident and not by itself."""
     old, new = before.attempt, record.current_attempt
     if not (old and new and health.counts_as_failure(new) and old.why.reason is not new.why.reason):
         return record

@@ -8,7 +8,7 @@ from agent_dispatch.core.issue.record import START
 from agent_dispatch.core.lane import health
 from agent_dispatch.core.lane.record import AccountRecord
 from agent_dispatch.core.model.repository_record import ROUNDS, RepositoryRecord
-from agent_dispatch.core.monitoring.record import Heartbeat, Trouble
+from agent_dispatch.core.monitoring.record import Heartbeat, Incident
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.reasons import Reason
 
@@ -41,34 +41,34 @@ def lane_scope(account: str) -> str:
     return f"lane:{account}"
 
 
-def of_repository(repository: RepositoryRecord, policy: Policy, now: datetime) -> Iterator[Trouble]:
+def of_repository(repository: RepositoryRecord, policy: Policy, now: datetime) -> Iterator[Incident]:
     scope, name = repository_scope(repository.id), repository.name
     for account, lane in {lane.account: lane.name for lane in reversed(policy.lanes)}.items():
         if account in repository.lanes and (why := repository.lanes[account].pause) and health.is_fault(why):
-            yield Trouble(scope, f"lane {lane} in {name}", why.reason, why.message, now)
+            yield Incident(scope, f"lane {lane} in {name}", why.reason, why.message, now)
     for queue, why in repository.waits.items():
         # A round that needs a newer workflow is told with its pull request.
         if why.reason in _BROKEN_GATES and (queue, why.reason) != (ROUNDS, Reason.WORKFLOW_OUTDATED):
-            yield Trouble(scope, name, why.reason, why.message, now)
+            yield Incident(scope, name, why.reason, why.message, now)
     if refusal := repository.setbacks.get(START):
-        yield Trouble(scope, name, Reason.REPOSITORY_UNAVAILABLE, f"Nothing starts in it. {refusal.message}", now)
+        yield Incident(scope, name, Reason.REPOSITORY_UNAVAILABLE, f"Nothing starts in it. {refusal.message}", now)
 
 
-def of_account(account: AccountRecord, lane: LanePolicy, now: datetime) -> Iterator[Trouble]:
+def of_account(account: AccountRecord, lane: LanePolicy, now: datetime) -> Iterator[Incident]:
     if (why := account.health.pause) and health.is_fault(why) and not account.retired:
-        yield Trouble(lane_scope(account.account), f"lane {lane.name}", why.reason, why.message, now)
+        yield Incident(lane_scope(account.account), f"lane {lane.name}", why.reason, why.message, now)
 
 
-def unread_sessions(lane: LanePolicy, message: str, now: datetime) -> Trouble:
+def unread_sessions(lane: LanePolicy, message: str, now: datetime) -> Incident:
     """For attempts that were quarantined because their lane cannot be read, which has had its time to pass."""
     scope, lapses_at = lane_scope(lane.account), now + _UNREAD_SESSIONS_FOR
     message = f"Lane {lane.name} does not show its sessions. {message}"
-    return Trouble(scope, f"lane {lane.name}", Reason.LANE_UNREADABLE, message, now - _PATIENCE, lapses_at=lapses_at)
+    return Incident(scope, f"lane {lane.name}", Reason.LANE_UNREADABLE, message, now - _PATIENCE, lapses_at=lapses_at)
 
 
-def next_message(beat: Heartbeat, scopes: Collection[str], now: datetime) -> tuple[Heartbeat, list[Trouble]]:
+def next_message(beat: Heartbeat, scopes: Collection[str], now: datetime) -> tuple[Heartbeat, list[Incident]]:
     """The troubles for one message, the first of them in these scopes, and the heartbeat with them marked as told."""
-    untold = [trouble for trouble in beat.troubles if not trouble.told]
+    untold = [incident for incident in beat.troubles if not incident.told]
     ripe = (x for x in untold if x.scope in scopes and (x.reason not in _OUTAGES or now - x.since >= _PATIENCE))
     first = next(ripe, None)
     if first is None:
@@ -81,5 +81,5 @@ def next_message(beat: Heartbeat, scopes: Collection[str], now: datetime) -> tup
     return replace(beat, troubles=marked), [] if covered else group
 
 
-def _is_same_outage(one: Trouble, other: Trouble) -> bool:
+def _is_same_outage(one: Incident, other: Incident) -> bool:
     return one.reason in _OUTAGES and one.reason is other.reason and abs(one.since - other.since) < _SAME_OUTAGE

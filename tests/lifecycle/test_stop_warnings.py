@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agent_dispatch.core.issue.next_start import Approval
-from agent_dispatch.core.session import overtaken
+from agent_dispatch.core.session import stop_warnings
 from tests.support.builders import NOW, PULL, actor, attempt, comment, issue, linked, policy, pull, record, session_ref
 
 REMOVED, ANOTHER = "Its approval was removed.", f"Another pull request for it is open: {PULL}"
@@ -44,12 +44,12 @@ def closed_by(**facts):
     ],
 )
 def test_what_people_did_is_news_while_the_agent_works(current, seen, words):
-    assert overtaken.news(record(current), seen, policy()) == words
+    assert stop_warnings.news(record(current), seen, policy()) == words
 
 
 def test_an_approval_by_command_needs_no_label():
     stored = record(APPROVED, start=Approval(actor("maintainer"), NOW, 1))
-    assert overtaken.news(stored, issue([], comments=(comment("/agent start"),)), policy()) is None
+    assert stop_warnings.news(stored, issue([], comments=(comment("/agent start"),)), policy()) is None
 
 
 @pytest.mark.parametrize(
@@ -61,12 +61,12 @@ def test_an_approval_by_command_needs_no_label():
     ],
 )
 def test_the_warning_says_how_to_stop_the_agent_and_goes_with_its_cause(seen, can_cancel, warning):
-    after = overtaken.note(record(replace(APPROVED, warning="Older.")), seen, policy(), can_cancel=can_cancel)
+    after = stop_warnings.note(record(replace(APPROVED, warning="Older.")), seen, policy(), can_cancel=can_cancel)
     assert after.attempt == replace(APPROVED, warning=warning)
 
 
 def test_an_issue_without_an_attempt_gets_no_warning():
-    assert overtaken.note(record(), UNLABELLED, policy(), can_cancel=True) == record()
+    assert stop_warnings.note(record(), UNLABELLED, policy(), can_cancel=True) == record()
 
 
 @pytest.mark.parametrize(
@@ -74,4 +74,4 @@ def test_an_issue_without_an_attempt_gets_no_warning():
     [(None, issue(), False), (None, UNLABELLED, True), (WARNING, UNLABELLED, False), (WARNING, issue(), True)],
 )
 def test_a_warning_that_is_missing_or_outdated_is_noticed(warning, seen, unnoted):
-    assert overtaken.is_unnoted(record(replace(APPROVED, warning=warning)), seen, policy()) is unnoted
+    assert stop_warnings.is_unnoted(record(replace(APPROVED, warning=warning)), seen, policy()) is unnoted

@@ -7,22 +7,22 @@ from dataclasses import replace
 
 from agent_dispatch.base.errors import ServiceError
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.core.model.repository_record import OwnFile
+from agent_dispatch.core.model.repository_record import RepoConfigFile
 from agent_dispatch.core.model.settings_file import PATH, InvalidFile, decode
-from agent_dispatch.core.policy.own_file import parse
+from agent_dispatch.core.policy.repo_config import parse
 from agent_dispatch.github.contents import Blob, Forbidden, read_blob
 
 _UNREAD = f"{PATH} is there, but GitHub has not yet let it be read. That is tried again."
 
 
-def taken(blob: Blob | None, kept: OwnFile | None) -> OwnFile | None:
+def taken(blob: Blob | None, kept: RepoConfigFile | None) -> RepoConfigFile | None:
     if blob is None:
         return None
     try:
         parse(text := decode(blob.content, blob.size))
     except InvalidFile as error:
-        return OwnFile(blob.sha, kept.text if kept else "", str(error))
-    return OwnFile(blob.sha, text)
+        return RepoConfigFile(blob.sha, kept.text if kept else "", str(error))
+    return RepoConfigFile(blob.sha, text)
 
 
 def notice(ctx: RepoContext, sha: str | None, *, readable: bool) -> None:
@@ -46,17 +46,17 @@ def refresh(ctx: RepoContext, sha: str | None = None) -> None:
         _keep(ctx, _without_fault(kept))
     except ServiceError as error:
         ctx.emit("warning", f"{PATH} could not be read, so its last good copy stays. {error}")
-        _keep(ctx, kept or OwnFile("", "", _UNREAD))
+        _keep(ctx, kept or RepoConfigFile("", "", _UNREAD))
 
 
-def _without_fault(kept: OwnFile | None) -> OwnFile | None:
+def _without_fault(kept: RepoConfigFile | None) -> RepoConfigFile | None:
     """With no right to read the file, its mending would go unseen, and a fault would stop work for good."""
     if kept is None or not kept.text:
         return None
-    return OwnFile("", kept.text) if kept.fault else kept
+    return RepoConfigFile("", kept.text) if kept.fault else kept
 
 
-def _keep(ctx: RepoContext, file: OwnFile | None) -> None:
+def _keep(ctx: RepoContext, file: RepoConfigFile | None) -> None:
     if file != ctx.repository.own_file:
         ctx.update_repository(lambda repository: replace(repository, own_file=file))
         ctx.enqueue("sweep")

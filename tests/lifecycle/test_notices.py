@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agent_dispatch.core.attempt.record import AttemptState, Transition
-from agent_dispatch.core.issue import telling
+from agent_dispatch.core.issue import notices
 from agent_dispatch.core.issue.next_start import Approval
 from agent_dispatch.core.issue.record import Message
 from agent_dispatch.core.lane.record import Health
@@ -55,7 +55,7 @@ def steps(*states):
 
 
 def keep_current(stored, seen=None, rules=None):
-    return telling.keep_current(stored, seen or issue(), rules or policy(), NOW)
+    return notices.keep_current(stored, seen or issue(), rules or policy(), NOW)
 
 
 def said(stored):
@@ -74,26 +74,26 @@ def said(stored):
     ],
 )
 def test_the_approver_is_told_or_else_a_trusted_author(stored, facts, who):
-    assert telling.owner(stored, issue(**facts), policy()) == who
+    assert notices.owner(stored, issue(**facts), policy()) == who
 
 
 @pytest.mark.parametrize(("facts", "kind"), [({}, "mention"), ({"lapses": True}, "notice")])
 def test_news_goes_to_the_outbox_once(facts, kind):
-    after = telling.tell(record(), issue(), NEWS, NOW, **facts)
+    after = notices.tell(record(), issue(), NEWS, NOW, **facts)
     assert after.outbox == (Message(kind, "<!-- mark -->\n@maintainer, look. Now.", NOW, summary="Summary."),)
-    assert telling.tell(after, issue(), NEWS, NOW, **facts) == after
+    assert notices.tell(after, issue(), NEWS, NOW, **facts) == after
 
 
 @pytest.mark.parametrize(("body", "is_ours", "posts"), [(NEWS.text, True, 0), (NEWS.text, False, 1), ("Hi.", True, 1)])
 def test_our_own_comment_shows_what_the_record_has_forgotten(body, is_ours, posts):
-    after = telling.tell(record(), issue(comments=(replace(comment(body), ours=is_ours),)), NEWS, NOW)
-    assert (len(after.outbox), telling.was_told(after, "key")) == (posts, True)
+    after = notices.tell(record(), issue(comments=(replace(comment(body), ours=is_ours),)), NEWS, NOW)
+    assert (len(after.outbox), notices.was_told(after, "key")) == (posts, True)
 
 
 def test_the_last_fifty_things_told_are_remembered():
     keys = [str(n) for n in range(51)]
-    after = telling.tell(record(), issue(), replace(NEWS, people=dict.fromkeys(keys)), NOW)
-    assert [key for key in keys if not telling.was_told(after, key)] == ["0"]
+    after = notices.tell(record(), issue(), replace(NEWS, people=dict.fromkeys(keys)), NOW)
+    assert [key for key in keys if not notices.was_told(after, key)] == ["0"]
 
 
 @pytest.mark.parametrize(
@@ -152,9 +152,9 @@ def test_it_is_told_again_only_with_a_new_cause_or_after_more_work(first, then, 
 
 @pytest.mark.parametrize(("then", "words"), [(ours("running"), []), (ours(), [FAILURE])])
 def test_a_notice_that_stops_being_true_is_dropped_and_may_be_told_later(then, words):
-    waits = keep_current(telling.tell(record(asking(), outbox=(message(),)), issue(), NEWS, NOW))
+    waits = keep_current(notices.tell(record(asking(), outbox=(message(),)), issue(), NEWS, NOW))
     after = keep_current(replace(waits, attempt=then))
-    assert (after.outbox[:2], said(after)[2:], telling.was_told(after, "key")) == (waits.outbox[:2], words, True)
+    assert (after.outbox[:2], said(after)[2:], notices.was_told(after, "key")) == (waits.outbox[:2], words, True)
     assert said(keep_current(replace(after, attempt=asking())))[2:] == [QUESTION]
 
 
@@ -228,5 +228,5 @@ def test_each_voided_approval_is_told_once(approved_at, words):
 def test_the_failure_that_pauses_a_lane_is_not_told_by_itself(old, facts, strikes, words):
     lanes = {JULES.account: Health(strikes=strikes)} if strikes else {}
     failed = record(ours(failed=True, **facts))
-    after = telling.blame_lane(record(old), failed, lane(max_consecutive_failures=3), lanes, NOW)
+    after = notices.blame_lane(record(old), failed, lane(max_consecutive_failures=3), lanes, NOW)
     assert said(keep_current(after)) == words

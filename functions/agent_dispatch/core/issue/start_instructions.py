@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agent_dispatch.core.issue import commands
-from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS, Direction, Ending
+from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS, Ending, StartInstruction
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import Command, IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
@@ -11,7 +11,7 @@ from agent_dispatch.core.policy.dispatch import Policy
 _WORDS_CHARACTERS = 3000
 
 
-def _with(record: IssueRecord, *given: Direction) -> IssueRecord:
+def _with(record: IssueRecord, *given: StartInstruction) -> IssueRecord:
     """Words that are repeated are kept once, as the latest."""
     new = [each for each in given if each not in record.directions]
     kept = (each for each in record.directions if each.text not in (other.text for other in new))
@@ -22,7 +22,9 @@ def keep(record: IssueRecord, command: Command) -> IssueRecord:
     """At once, whatever becomes of the command: one that waits may be replaced, and one that is refused repeated."""
     if not command.text:
         return record
-    return _with(record, Direction(command.by, command.text, None if command.on_pull_request else command.comment_id))
+    return _with(
+        record, StartInstruction(command.by, command.text, None if command.on_pull_request else command.comment_id)
+    )
 
 
 def within_limit(record: IssueRecord) -> tuple[IssueRecord, str]:
@@ -43,13 +45,13 @@ def hand_on(record: IssueRecord) -> IssueRecord:
         return record
     was = attempt.follow_up
     texts = [each for each in was.instructions if each.question or each in was.waiting_instructions]
-    record = _with(record, *(Direction(each.by, each.text, question=each.question) for each in texts))
+    record = _with(record, *(StartInstruction(each.by, each.text, question=each.question) for each in texts))
     pulls = (f"Its pull request: {pull.url} ({pull.state})." for pull in attempt.pull_requests[:3])
     words = attempt.note and attempt.note[:_WORDS_CHARACTERS]
     return replace(record, last_ending=Ending(" ".join([attempt.why.message, *pulls]), words))
 
 
-def current(record: IssueRecord, issue: Issue, policy: Policy) -> list[Direction]:
+def current(record: IssueRecord, issue: Issue, policy: Policy) -> list[StartInstruction]:
     """As their comments read now. Deleting or hiding a comment takes its text back."""
     found = []
     for direction in record.directions:

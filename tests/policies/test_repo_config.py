@@ -5,10 +5,10 @@ import json
 import jsonschema
 import pytest
 
-from agent_dispatch.core.model.repository_record import OwnFile
+from agent_dispatch.core.model.repository_record import RepoConfigFile
 from agent_dispatch.core.model.settings_file import MAX_BYTES, PATH, InvalidFile, decode
-from agent_dispatch.core.policy.narrowing import narrow
-from agent_dispatch.core.policy.own_file import parse
+from agent_dispatch.core.policy.overrides import narrow
+from agent_dispatch.core.policy.repo_config import parse
 from tests.app.helpers import OPTIONAL, WITHOUT_ACTIONS_LANE, use_app
 from tests.rounds.story import Story
 from tests.support.world import ACTIONS_LANE, ELIG, JULES_LANE
@@ -112,7 +112,7 @@ def test_nothing_in_it_can_widen_the_policy(world):
         protected_paths: []
     """
     policy = world.runtime.policies.dispatch
-    narrowed = narrow(policy, OwnFile("", greedy))
+    narrowed = narrow(policy, RepoConfigFile("", greedy))
     assert narrowed.policy.model_dump() == policy.model_dump() and len(narrowed.overruled) == 8
 
 

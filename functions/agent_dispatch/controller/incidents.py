@@ -1,4 +1,4 @@
-"""Tells people of a lane's, a repository's or the dispatcher's trouble: one message, however many issues it stops."""
+"""Tells people of a lane's, a repository's or the dispatcher's incident: one message, however many issues it stops."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -10,11 +10,11 @@ from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.observe import read_issue
 from agent_dispatch.controller.sync import try_sync
 from agent_dispatch.core.attempt.record import AttemptState
-from agent_dispatch.core.issue import eligibility, telling
+from agent_dispatch.core.issue import eligibility, notices
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord
-from agent_dispatch.core.monitoring import liveness, troubles
-from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, Trouble, sweep_scope
+from agent_dispatch.core.monitoring import incidents, liveness
+from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, Incident, sweep_scope
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Reason
 from agent_dispatch.core.render import news
@@ -45,8 +45,8 @@ def watch_schedule(runtime: Runtime) -> None:
 
     def step(beat: Heartbeat) -> Heartbeat:
         why = None if liveness.failed_sweeps(beat) else liveness.stopped(beat, now)
-        found = [Trouble(_SCHEDULE, "the dispatcher", why.reason, why.message, now)] if why else []
-        return liveness.with_troubles(beat, {_SCHEDULE: found}, now)
+        found = [Incident(_SCHEDULE, "the dispatcher", why.reason, why.message, now)] if why else []
+        return liveness.with_incidents(beat, {_SCHEDULE: found}, now)
 
     heartbeat.change(runtime, step, look=True)
     tell_chat(runtime, [_SCHEDULE])
@@ -54,40 +54,40 @@ def watch_schedule(runtime: Runtime) -> None:
 
 def review(ctx: RepoContext) -> None:
     """At the end of a run. While nothing is wrong, it reads nothing."""
-    runtime, scope, now = ctx.runtime, troubles.repository_scope(ctx.repository.id), ctx.now()
+    runtime, scope, now = ctx.runtime, incidents.repository_scope(ctx.repository.id), ctx.now()
     events = [event for event in ctx.report.events if event.repository == ctx.repository.name]
     if runtime.dry_run:
         return
     with ctx.isolate_errors():
-        found = {scope: list(troubles.of_repository(ctx.repository, ctx.policy, now))}
+        found = {scope: list(incidents.of_repository(ctx.repository, ctx.policy, now))}
         if {x.key for x in found[scope]} != {x.key for x in runtime.remembered.heartbeat.within(scope)}:
             stored = REPOSITORIES.get(ctx.store, ctx.repository.id) or ctx.repository  # Another run may know more.
-            found[scope] = list(troubles.of_repository(stored, ctx.policy, now))
+            found[scope] = list(incidents.of_repository(stored, ctx.policy, now))
         paused = {event.lane for event in events if event.event == "lane_paused"}
         for lane in reversed(ctx.policy.lanes):
             quarantined = [x for x in events if (x.event, x.lane) == (AttemptState.NEEDS_ATTENTION, lane.name)]
             unread = [x.message for x in quarantined if x.reason is Reason.LANE_UNREADABLE]
             if unread or lane.account in paused or _is_suspect(ctx, lane):
                 account = ACCOUNTS.get(ctx.store, lane.account)
-                found[troubles.lane_scope(lane.account)] = [
-                    *(troubles.of_account(account, lane, now) if account else ()),
-                    *(troubles.unread_sessions(lane, message, now) for message in unread[:1]),
+                found[incidents.lane_scope(lane.account)] = [
+                    *(incidents.of_account(account, lane, now) if account else ()),
+                    *(incidents.unread_sessions(lane, message, now) for message in unread[:1]),
                 ]
         heartbeat.change(
-            runtime, lambda x: liveness.with_troubles(x, found, now), look=any(found.values()), afresh=bool(paused)
+            runtime, lambda x: liveness.with_incidents(x, found, now), look=any(found.values()), afresh=bool(paused)
         )
         while _is_due(runtime, found):
             _tell(runtime, found, _stopped_issue(ctx))
 
 
 def _is_suspect(ctx: RepoContext, lane: LanePolicy) -> bool:
-    remembered = ctx.runtime.remembered.heartbeat.within(troubles.lane_scope(lane.account))
+    remembered = ctx.runtime.remembered.heartbeat.within(incidents.lane_scope(lane.account))
     return bool(remembered) or any(why.reason in _ACCOUNT_FAULTS for why in ctx.repository.waits.values())
 
 
 def _is_due(runtime: Runtime, scopes: Collection[str]) -> bool:
     beat = runtime.remembered.heartbeat
-    return troubles.next_message(beat, scopes, runtime.clock.now())[0] != beat
+    return incidents.next_message(beat, scopes, runtime.clock.now())[0] != beat
 
 
 def _stopped_issue(ctx: RepoContext) -> tuple[RepoContext, IssueRecord, Issue] | None:
@@ -112,14 +112,14 @@ def _tell(runtime: Runtime, scopes: Collection[str], on: tuple[RepoContext, Issu
     """The mark that it was told is stored together with its messages, so that they are neither lost nor repeated."""
     now, destinations = runtime.clock.now(), notifications.destinations(runtime)
 
-    def work(transaction: Transaction) -> tuple[Heartbeat, list[Trouble]]:
+    def work(transaction: Transaction) -> tuple[Heartbeat, list[Incident]]:
         stored = HEARTBEATS.get(transaction, DISPATCHER) or Heartbeat()
-        beat, group = troubles.next_message(stored, scopes, now)
+        beat, group = incidents.next_message(stored, scopes, now)
         if group and on and group[0].reason is not Reason.REPOSITORY_UNAVAILABLE:  # That takes no comment.
             ctx, record, issue = on
             before = persist.read(ctx, record.number, transaction)
-            told = news.trouble(group, telling.owner(before, issue, ctx.policy))
-            persist.write(ctx, transaction, before, telling.tell(before, issue, told, now))
+            told = news.trouble(group, notices.owner(before, issue, ctx.policy))
+            persist.write(ctx, transaction, before, notices.tell(before, issue, told, now))
         if group:
             title, body = f"agent-dispatch: {group[0].subject} needs attention", news.trouble(group, None).summary
             notifications.put(transaction, notifications.addressed(runtime, destinations, title, body))

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.model.repository_record import OwnFile
+from agent_dispatch.core.model.repository_record import RepoConfigFile
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy
-from agent_dispatch.core.policy.narrowing import Narrowed, can_hold_queue, held_by_phrase, narrow
+from agent_dispatch.core.policy.overrides import Narrowed, can_hold_queue, held_by_phrase, narrow
 from agent_dispatch.core.routing.router import Route
 from tests.support.builders import issue, lane, policy, why
 
@@ -17,7 +17,7 @@ CANDIDATE = Route("T1", "agent-candidate", True, "It is small.")
 
 
 def file(text, fault=None):
-    return OwnFile("sha", text, fault)
+    return RepoConfigFile("sha", text, fault)
 
 
 def invalid(fault):

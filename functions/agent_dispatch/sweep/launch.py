@@ -35,7 +35,7 @@ from agent_dispatch.store import queries
 from agent_dispatch.store.port import Transaction
 from agent_dispatch.store.tables import ACCOUNTS, REPOSITORIES, SESSIONS
 from agent_dispatch.sweep.briefing import Briefing
-from agent_dispatch.sweep.requeue import Admitted
+from agent_dispatch.sweep.requeue import AdmissionResult
 from agent_dispatch.transport.client import NotSent
 
 #: The title is only a caption. The prompt holds it whole.
@@ -58,7 +58,7 @@ class Outcome:
     closes: Condition | None = None
 
 
-class Handover(ABC):
+class Launch(ABC):
     """No call is made in a transaction. The hooks give each outcome's change to the issue's record."""
 
     def __init__(self, ctx: RepoContext, fresh: IssueSnapshot, lane: LanePolicy, attempt_id: str) -> None:
@@ -137,7 +137,7 @@ class Handover(ABC):
         repository = REPOSITORIES.get(transaction, self._ctx.repository.id) or self._ctx.repository
         return account, repository, repository.lanes.get(account.account, Health())
 
-    def _hand_over(self, reserved: IssueRecord, issue: Issue, send_by: datetime) -> Admitted:
+    def _hand_over(self, reserved: IssueRecord, issue: Issue, send_by: datetime) -> AdmissionResult:
         """Sends it, once. Then records the outcome and shows it."""
         ctx, lane = self._ctx, self._policy
         outcome = self._outcome(send_by)
@@ -148,7 +148,7 @@ class Handover(ABC):
         with suppress(persist.Stale):  # Whoever changed the record shows it.
             settled = publish(ctx, settled, record)
         started = frozenset([lane.account] if outcome.started else [])
-        return Admitted(closed={lane.name: closes} if closes else {}, started=started, synced=(settled,))
+        return AdmissionResult(closed={lane.name: closes} if closes else {}, started=started, synced=(settled,))
 
     def _outcome(self, send_by: datetime) -> Outcome:
         ctx, lane = self._ctx, self._policy

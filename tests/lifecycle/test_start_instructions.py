@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.issue import directions
-from agent_dispatch.core.issue.next_start import Direction, Ending
+from agent_dispatch.core.issue import start_instructions
+from agent_dispatch.core.issue.next_start import Ending, StartInstruction
 from agent_dispatch.core.pull_request.record import Instruction
 from tests.support.builders import attempt, command, comment, issue, policy, pull, record
 
-BRIEF, OTHER = Direction("maintainer", "Be brief.", 5), Direction("triager", "Add a test.", 6)
+BRIEF, OTHER = StartInstruction("maintainer", "Be brief.", 5), StartInstruction("triager", "Add a test.", 6)
 WRITTEN = comment("/agent start Be brief.", id=5)
 
 
@@ -25,17 +25,17 @@ WRITTEN = comment("/agent start Be brief.", id=5)
 )
 def test_a_commands_text_is_kept_once(before, facts, after):
     asked = command("retry", **{"text": "Be brief.", "comment_id": 5} | facts)
-    assert directions.keep(record(directions=before), asked) == record(directions=after)
+    assert start_instructions.keep(record(directions=before), asked) == record(directions=after)
 
 
 @pytest.mark.parametrize(
     ("lengths", "dropped"), [([], 0), ([1, 19_999], 0), ([1, 20_000], 1), ([1, 2, 19_999, 1], 2), ([20_001], 0)]
 )
 def test_past_the_limit_the_oldest_texts_are_dropped_and_never_the_newest(lengths, dropped):
-    given = tuple(Direction("maintainer", "x" * length) for length in lengths)
+    given = tuple(StartInstruction("maintainer", "x" * length) for length in lengths)
     words = f"The oldest {dropped} instruction(s) are dropped: a start takes 20,000 characters of them."
     expected = (record(directions=given[dropped:]), words if dropped else "")
-    assert directions.within_limit(record(directions=given)) == expected
+    assert start_instructions.within_limit(record(directions=given)) == expected
 
 
 @pytest.mark.parametrize(
@@ -54,13 +54,19 @@ def test_past_the_limit_the_oldest_texts_are_dropped_and_never_the_newest(length
     ],
 )
 def test_an_attempt_that_had_a_session_hands_on_why_it_ended(current, ending):
-    assert directions.hand_on(record(current)) == record(current, last_ending=ending)
+    assert start_instructions.hand_on(record(current)) == record(current, last_ending=ending)
 
 
 def test_answers_and_text_that_no_round_has_sent_are_handed_on():
     texts = (Instruction("1", "a", "Sent."), Instruction("2", "b", "Both.", "Which?"), Instruction("3", "c", "Unsent."))
-    after = directions.hand_on(record(attempt().following(instructions=texts, spent=("1", "2")), directions=(BRIEF,)))
-    assert after.directions == (BRIEF, Direction("b", "Both.", question="Which?"), Direction("c", "Unsent."))
+    after = start_instructions.hand_on(
+        record(attempt().following(instructions=texts, spent=("1", "2")), directions=(BRIEF,))
+    )
+    assert after.directions == (
+        BRIEF,
+        StartInstruction("b", "Both.", question="Which?"),
+        StartInstruction("c", "Unsent."),
+    )
 
 
 def edited(body):
@@ -82,5 +88,5 @@ def edited(body):
 )
 def test_a_text_follows_its_comment(facts, text):
     unbound = replace(OTHER, comment_id=None)
-    found = directions.current(record(directions=(unbound, BRIEF)), issue(**facts), policy())
+    found = start_instructions.current(record(directions=(unbound, BRIEF)), issue(**facts), policy())
     assert found == ([unbound, replace(BRIEF, text=text)] if text else [unbound])
