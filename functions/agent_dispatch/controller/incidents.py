@@ -16,7 +16,7 @@ from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.monitoring import incidents, liveness
 from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, Incident, sweep_scope
 from agent_dispatch.core.policy.dispatch import LanePolicy
-from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.core.render import news
 from agent_dispatch.queue.request import Function
 from agent_dispatch.store import queries
@@ -24,7 +24,6 @@ from agent_dispatch.store.port import Transaction
 from agent_dispatch.store.tables import ACCOUNTS, DISPATCHER, HEARTBEATS, ISSUES, REPOSITORIES
 
 _SCHEDULE = "schedule"
-_ACCOUNT_FAULTS = (Reason.LANE_BAD_KEY, Reason.LANE_REFUSING)
 
 
 @contextmanager
@@ -82,7 +81,7 @@ def review(ctx: RepoContext) -> None:
 
 def _is_suspect(ctx: RepoContext, lane: LanePolicy) -> bool:
     remembered = ctx.runtime.remembered.heartbeat.within(incidents.lane_scope(lane.account))
-    return bool(remembered) or any(why.reason in _ACCOUNT_FAULTS for why in ctx.repository.waits.values())
+    return bool(remembered) or any(why.reason.has(Trait.ACCOUNT_FAULT) for why in ctx.repository.waits.values())
 
 
 def _is_due(runtime: Runtime, scopes: Collection[str]) -> bool:

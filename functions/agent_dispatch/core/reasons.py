@@ -1,64 +1,123 @@
-"""The closed set of reasons. docs/reasons.md says what to do about each."""
+"""The closed set of reasons, each with its traits. docs/reasons.md says what to do about each."""
 
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
+
+
+class Trait(Enum):
+    """What a reason means to the rules. They ask for a trait, and keep no lists of reasons."""
+
+    # An issue that does not start.
+    #: `status` lists the issue as held back.
+    HOLDS_BACK = auto()
+    #: Someone meant it to start, and it will not until a person acts.
+    STUCK = auto()
+    #: The page lists the issue as declined.
+    PASSED_OVER = auto()
+    #: It can go away without the issue changing, so a sweep checks it again.
+    RECHECKED = auto()
+    #: The approval itself is at fault, so the verdict must not rest on an issue that was still changing.
+    REFUSES_APPROVAL = auto()
+    #: A maintainer's approval came to nothing, and the status comment must say so.
+    VOIDS_APPROVAL = auto()
+
+    # A closed gate.
+    #: Every repository on the lane waits for it, so they stand in line.
+    SHARED = auto()
+    #: No event tells when it ends.
+    POLLED = auto()
+    #: `resume` ends it.
+    RESUMABLE = auto()
+    #: A pause that no person need hear of.
+    ROUTINE = auto()
+    #: The lane's account is paused, in every repository.
+    ACCOUNT_FAULT = auto()
+    #: It does not open by waiting, so `status` lists it as a problem.
+    PROBLEM = auto()
+    #: A person is notified of the closed gate.
+    INCIDENT = auto()
+    #: It often passes by itself and strikes many repositories at once, so it is told late and once.
+    OUTAGE = auto()
+
+    # An attempt that needs attention.
+    #: It counts towards the failures in a row that pause a lane.
+    STRIKE = auto()
+    #: The session shows no pull request, so one that is linked to the issue may be its work.
+    EMPTY_HANDED = auto()
+    #: It is not told as a failure: a person did it, or it is told as a question or as the lane's incident.
+    NO_FAILURE = auto()
+    #: The agent waits for an answer.
+    ASKS = auto()
+    #: Leaving a lane is no reason to start it again.
+    STOPPED_BY_PERSON = auto()
+    #: No session is behind it.
+    NEVER_STARTED = auto()
 
 
 class Reason(StrEnum):
+    """Each row is a code and its traits."""
+
+    traits: tuple[Trait, ...]
+
+    def __new__(cls, code: str, *traits: Trait) -> "Reason":
+        reason = str.__new__(cls, code)
+        reason._value_, reason.traits = code, traits
+        return reason
+
     # The issue's own standing.
     QUEUED = "queued"
-    NOT_QUEUED = "not_queued"
+    NOT_QUEUED = "not_queued", Trait.PASSED_OVER
     ISSUE_CLOSED = "issue_closed"
-    VETOED = "vetoed"
-    LEGACY_LABEL = "legacy_label"
-    BLOCKED = "blocked"
-    HAS_PULL_REQUEST = "has_pull_request"
-    ALREADY_MERGED = "already_merged"
-    NOT_ELIGIBLE = "not_eligible"
-    LEFT_FOR_PEOPLE = "left_for_people"
-    DUPLICATE_ISSUE = "duplicate_issue"
-    DELAYED = "delayed"
-    ASSIGNED = "assigned"
-    UNTRUSTED_AUTHOR = "untrusted_author"
-    UNTRUSTED_APPROVAL = "untrusted_approval"
-    NOT_AN_APPROVER = "not_an_approver"
-    TEAM_UNREADABLE = "team_unreadable"
-    EDITED_AFTER_APPROVAL = "edited_after_approval"
+    VETOED = "vetoed", Trait.HOLDS_BACK
+    LEGACY_LABEL = "legacy_label", Trait.HOLDS_BACK
+    BLOCKED = "blocked", Trait.HOLDS_BACK, Trait.RECHECKED
+    HAS_PULL_REQUEST = "has_pull_request", Trait.HOLDS_BACK, Trait.RECHECKED
+    ALREADY_MERGED = "already_merged", Trait.PASSED_OVER, Trait.VOIDS_APPROVAL
+    NOT_ELIGIBLE = "not_eligible", Trait.PASSED_OVER
+    LEFT_FOR_PEOPLE = "left_for_people", Trait.HOLDS_BACK
+    DUPLICATE_ISSUE = "duplicate_issue", Trait.HOLDS_BACK
+    DELAYED = "delayed", Trait.HOLDS_BACK, Trait.RECHECKED
+    ASSIGNED = "assigned", Trait.HOLDS_BACK
+    UNTRUSTED_AUTHOR = "untrusted_author", Trait.HOLDS_BACK
+    UNTRUSTED_APPROVAL = "untrusted_approval", Trait.STUCK, Trait.REFUSES_APPROVAL
+    NOT_AN_APPROVER = "not_an_approver", Trait.STUCK, Trait.REFUSES_APPROVAL, Trait.VOIDS_APPROVAL
+    TEAM_UNREADABLE = "team_unreadable", Trait.STUCK, Trait.RECHECKED, Trait.VOIDS_APPROVAL
+    EDITED_AFTER_APPROVAL = "edited_after_approval", Trait.STUCK, Trait.REFUSES_APPROVAL, Trait.VOIDS_APPROVAL
     COOLING_DOWN = "cooling_down"
     CALL_FAILING = "call_failing"
 
     # Gates.
-    PAUSED = "paused"
+    PAUSED = "paused", Trait.RESUMABLE
     GITHUB_QUOTA = "github_quota"
-    REPOSITORY_UNAVAILABLE = "repository_unavailable"
+    REPOSITORY_UNAVAILABLE = "repository_unavailable", Trait.POLLED, Trait.PROBLEM, Trait.OUTAGE
     NOT_SERVED = "not_served"
-    OWN_FILE_INVALID = "own_file_invalid"
+    OWN_FILE_INVALID = "own_file_invalid", Trait.INCIDENT
     POLICY_INVALID = "policy_invalid"
-    CI_BUSY = "ci_busy"
-    CI_UNREADABLE = "ci_unreadable"
+    CI_BUSY = "ci_busy", Trait.POLLED
+    CI_UNREADABLE = "ci_unreadable", Trait.POLLED, Trait.PROBLEM, Trait.INCIDENT, Trait.OUTAGE
     REVIEW_FULL = "review_full"
     SWEEP_LIMIT = "sweep_limit"
     SCAN_INCOMPLETE = "scan_incomplete"
-    LANE_FULL = "lane_full"
-    LANE_RESTING = "lane_resting"
-    LANE_USAGE_LIMIT = "lane_usage_limit"
-    LANE_UNREADABLE = "lane_unreadable"
-    LANE_BAD_KEY = "lane_bad_key"
-    LANE_NO_CREDIT = "lane_no_credit"
-    LANE_NOT_CONNECTED = "lane_not_connected"
-    WORKFLOW_OUTDATED = "workflow_outdated"
-    LANE_REFUSING = "lane_refusing"
-    LANE_FAILING = "lane_failing"
-    LANE_RETIRED = "lane_retired"
-    DAILY_LIMIT = "daily_limit"
-    SPEND_LIMIT = "spend_limit"
-    SPEND_UNKNOWN = "spend_unknown"
-    MONTHLY_SPEND_LIMIT = "monthly_spend_limit"
+    LANE_FULL = "lane_full", Trait.SHARED
+    LANE_RESTING = "lane_resting", Trait.SHARED, Trait.RESUMABLE, Trait.ROUTINE
+    LANE_USAGE_LIMIT = "lane_usage_limit", Trait.RESUMABLE, Trait.ROUTINE
+    LANE_UNREADABLE = "lane_unreadable", Trait.POLLED, Trait.PROBLEM, Trait.INCIDENT, Trait.OUTAGE, Trait.NO_FAILURE
+    LANE_BAD_KEY = "lane_bad_key", Trait.RESUMABLE, Trait.ACCOUNT_FAULT
+    LANE_NO_CREDIT = "lane_no_credit", Trait.RESUMABLE
+    LANE_NOT_CONNECTED = "lane_not_connected", Trait.RESUMABLE
+    WORKFLOW_OUTDATED = "workflow_outdated", Trait.RESUMABLE, Trait.PROBLEM, Trait.INCIDENT
+    LANE_REFUSING = "lane_refusing", Trait.SHARED, Trait.RESUMABLE, Trait.ACCOUNT_FAULT
+    LANE_FAILING = "lane_failing", Trait.RESUMABLE
+    LANE_RETIRED = "lane_retired", Trait.PROBLEM, Trait.NO_FAILURE
+    DAILY_LIMIT = "daily_limit", Trait.SHARED
+    SPEND_LIMIT = "spend_limit", Trait.SHARED
+    SPEND_UNKNOWN = "spend_unknown", Trait.SHARED, Trait.PROBLEM, Trait.INCIDENT, Trait.OUTAGE
+    MONTHLY_SPEND_LIMIT = "monthly_spend_limit", Trait.SHARED
     REPOSITORY_DAILY_LIMIT = "repository_daily_limit"
     REPOSITORY_SPEND_LIMIT = "repository_spend_limit"
-    LANE_NOT_ALLOWED = "lane_not_allowed"
-    WAITING_TURN = "waiting_turn"
+    LANE_NOT_ALLOWED = "lane_not_allowed", Trait.HOLDS_BACK, Trait.VOIDS_APPROVAL
+    WAITING_TURN = "waiting_turn", Trait.SHARED
 
     # An attempt under way.
     STARTING = "starting"
@@ -88,29 +147,29 @@ class Reason(StrEnum):
     NEVER_SENT = "never_sent"
 
     # An attempt in quarantine.
-    SESSION_FAILED = "session_failed"
+    SESSION_FAILED = "session_failed", Trait.STRIKE
     SESSION_PAUSED = "session_paused"
     SESSION_STATE_UNUSABLE = "session_state_unusable"
-    SESSION_MISSING = "session_missing"
-    SESSION_STALLED = "session_stalled"
-    AWAITING_PLAN_APPROVAL = "awaiting_plan_approval"
-    AWAITING_REPLY = "awaiting_reply"
+    SESSION_MISSING = "session_missing", Trait.STRIKE, Trait.EMPTY_HANDED
+    SESSION_STALLED = "session_stalled", Trait.STRIKE, Trait.EMPTY_HANDED
+    AWAITING_PLAN_APPROVAL = "awaiting_plan_approval", Trait.NO_FAILURE, Trait.ASKS
+    AWAITING_REPLY = "awaiting_reply", Trait.NO_FAILURE, Trait.ASKS
     DECLINED = "declined"
-    NO_PULL_REQUEST = "no_pull_request"
-    NOT_PUBLISHED = "not_published"
+    NO_PULL_REQUEST = "no_pull_request", Trait.STRIKE, Trait.EMPTY_HANDED
+    NOT_PUBLISHED = "not_published", Trait.STRIKE
     PULL_REQUEST_CLOSED = "pull_request_closed"
     REFUSED_REPEATEDLY = "refused_repeatedly"
-    PROMPT_TOO_LONG = "prompt_too_long"
+    PROMPT_TOO_LONG = "prompt_too_long", Trait.NEVER_STARTED
     DUPLICATE_SESSION = "duplicate_session"
     TRANSFERRED = "transferred"
-    REOPENED = "reopened"
-    CANCELLED = "cancelled"
-    FLAGGED = "flagged"
+    REOPENED = "reopened", Trait.STOPPED_BY_PERSON
+    CANCELLED = "cancelled", Trait.NO_FAILURE, Trait.STOPPED_BY_PERSON
+    FLAGGED = "flagged", Trait.NO_FAILURE, Trait.NEVER_STARTED
 
     # The dispatcher itself.
     CREDENTIALS_REFUSED = "credentials_refused"
-    DISPATCHER_STOPPED = "dispatcher_stopped"
-    SWEEP_FAILING = "sweep_failing"
+    DISPATCHER_STOPPED = "dispatcher_stopped", Trait.OUTAGE
+    SWEEP_FAILING = "sweep_failing", Trait.OUTAGE
     NOTIFICATION_FAILING = "notification_failing"
     WORKFLOW_UNSAFE = "workflow_unsafe"
 
@@ -124,7 +183,15 @@ class Reason(StrEnum):
             return None
         unknown = str.__new__(cls, value)
         unknown._name_ = unknown._value_ = value
+        unknown.traits = ()
         return unknown
+
+    def has(self, trait: Trait) -> bool:
+        return trait in self.traits
+
+    @classmethod
+    def having(cls, trait: Trait) -> tuple["Reason", ...]:
+        return tuple(reason for reason in cls if reason.has(trait))
 
 
 @dataclass(frozen=True)

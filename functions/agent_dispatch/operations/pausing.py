@@ -17,23 +17,11 @@ from agent_dispatch.core.model.patterns import is_pattern, matches
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.monitoring.incidents import lane_scope, repository_scope
 from agent_dispatch.core.monitoring.liveness import with_incidents
-from agent_dispatch.core.reasons import Reason, clock_time
+from agent_dispatch.core.reasons import Trait, clock_time
 from agent_dispatch.github.client import identify
 from agent_dispatch.operations.scope import known_repositories, known_repository, lanes_on, unsettled
 from agent_dispatch.store.port import Query, Transaction
 from agent_dispatch.store.tables import ACCOUNTS, PAUSES, REPOSITORIES, is_retired, read_pauses
-
-_PAUSED = (
-    Reason.PAUSED,
-    Reason.LANE_RESTING,
-    Reason.LANE_USAGE_LIMIT,
-    Reason.LANE_REFUSING,
-    Reason.LANE_FAILING,
-    Reason.LANE_BAD_KEY,
-    Reason.LANE_NO_CREDIT,
-    Reason.LANE_NOT_CONNECTED,
-    Reason.WORKFLOW_OUTDATED,
-)
 
 
 @dataclass(frozen=True)
@@ -174,5 +162,5 @@ def _resumed(plan: Resumption, repository: RepositoryRecord) -> RepositoryRecord
     if not plan.scope.covers(repository):
         return repository
     lanes = {key: was for key, was in repository.lanes.items() if not _is_ailing(plan.scope, key, was)}
-    waits = {queue: why for queue, why in repository.waits.items() if why.reason not in _PAUSED}
+    waits = {queue: why for queue, why in repository.waits.items() if not why.reason.has(Trait.RESUMABLE)}
     return replace(repository, lanes=lanes, waits=waits)

@@ -9,22 +9,9 @@ from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.core.lane.record import LaneQueueEntry
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy
-from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.store.tables import TURNS
 
-#: Waits that every repository on the lane shares, and for which they stand in line.
-_SHARED = (
-    Reason.LANE_FULL,
-    Reason.LANE_RESTING,
-    Reason.LANE_REFUSING,
-    Reason.DAILY_LIMIT,
-    Reason.SPEND_LIMIT,
-    Reason.SPEND_UNKNOWN,
-    Reason.MONTHLY_SPEND_LIMIT,
-    Reason.WAITING_TURN,
-)
-#: No event tells us when these end.
-_POLLED = (Reason.CI_BUSY, Reason.CI_UNREADABLE, Reason.LANE_UNREADABLE, Reason.REPOSITORY_UNAVAILABLE)
 _POLL_SECONDS = 300
 #: Long enough for the starts just made to show in CI's load.
 _PAUSE_BETWEEN_BATCHES = timedelta(seconds=30)
@@ -63,7 +50,7 @@ def waiting(queue: str | None, closed: list[tuple[LanePolicy, Condition]]) -> Ad
     why = replace(closed[0][1], message=" ".join(dict.fromkeys(why.message for _, why in closed)))
     return AdmissionResult(
         waits={queue: why} if queue else {},
-        wanted=frozenset(lane.account for lane, why in closed if why.reason in _SHARED),
+        wanted=frozenset(lane.account for lane, why in closed if why.reason.has(Trait.SHARED)),
         reasons=frozenset(why.reason for _, why in closed),
     )
 
@@ -97,7 +84,7 @@ def conclude(ctx: RepoContext, outcome: AdmissionResult, *, whole_queue: bool) -
         ctx.enqueue("sweep")
     elif Reason.SWEEP_LIMIT in outcome.reasons and ctx.policy.max_dispatch_per_sweep:
         ctx.enqueue("sweep", at=now + _PAUSE_BETWEEN_BATCHES, bucket_seconds=30)
-    elif first_in_line or outcome.reasons.intersection(_POLLED):
+    elif first_in_line or any(reason.has(Trait.POLLED) for reason in outcome.reasons):
         ctx.enqueue("sweep", bucket_seconds=_POLL_SECONDS)
     return (held - wanted) | (held & outcome.started)
 

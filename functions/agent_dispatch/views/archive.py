@@ -7,13 +7,12 @@ from datetime import datetime, timedelta
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import AttemptRecord
-from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Store
 from agent_dispatch.store.tables import ATTEMPTS, ISSUES
 from agent_dispatch.views.history import IssueKey, Past, is_current, issues_at, pasts_of, unended
 
-DECLINED = (Reason.NOT_ELIGIBLE, Reason.NOT_QUEUED, Reason.ALREADY_MERGED)
 MOST_DECLINED = 1000
 #: The newest declined issues are the ones that people act on, so these are read each time.
 _DECLINED_WATCHED = 20
@@ -33,7 +32,7 @@ class Archive:
         self.declined_total = 0
 
     def refresh(self, store: Store, now: datetime) -> None:
-        self.declined_total = store.count(queries.issues_with("reason", DECLINED))
+        self.declined_total = store.count(queries.issues_with("reason", Reason.having(Trait.PASSED_OVER)))
         if self._read_at is None or not self._read_at <= now < self._read_at + _KEPT:
             self._read_all(store, now)
         else:
@@ -45,12 +44,18 @@ class Archive:
 
     def declined(self) -> list[IssueRecord]:
         """Newest first. One that has not been read yet has no title and no verdict."""
-        found = (each for each in self._issues.values() if each.open and each.title and each.why.reason in DECLINED)
+        found = (
+            each
+            for each in self._issues.values()
+            if each.open and each.title and each.why.reason.has(Trait.PASSED_OVER)
+        )
         return sorted(found, key=lambda x: (x.opened_at.timestamp() if x.opened_at else 0, x.number), reverse=True)
 
     def _read_all(self, store: Store, now: datetime) -> None:
         attempts = ATTEMPTS.readable(store, queries.attempts_begun(now - timedelta(days=self.days)))
-        declined = ISSUES.readable(store, replace(queries.issues_with("reason", DECLINED), limit=MOST_DECLINED))
+        declined = ISSUES.readable(
+            store, replace(queries.issues_with("reason", Reason.having(Trait.PASSED_OVER)), limit=MOST_DECLINED)
+        )
         if len(declined) == MOST_DECLINED:  # They come in no useful order, and the newest must be among them.
             declined += ISSUES.readable(store, replace(queries.issues_opened(now - _RECENT), limit=MOST_DECLINED))
         self._issues = _by_key(declined) | issues_at(store, unended(attempts))

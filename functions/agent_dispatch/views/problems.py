@@ -14,7 +14,7 @@ from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, sweep_scope
 from agent_dispatch.core.policy.dispatch import LanePolicy
-from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Query
 from agent_dispatch.store.tables import ISSUES, NOTIFICATIONS
@@ -22,15 +22,6 @@ from agent_dispatch.views import liveness, stored
 from agent_dispatch.views.remedies import REMEDIES
 from agent_dispatch.views.unreadable import unreadable
 
-#: Closed gates that do not open by waiting.
-_BROKEN = (
-    Reason.CI_UNREADABLE,
-    Reason.LANE_UNREADABLE,
-    Reason.LANE_RETIRED,
-    Reason.SPEND_UNKNOWN,
-    Reason.WORKFLOW_OUTDATED,
-    Reason.REPOSITORY_UNAVAILABLE,
-)
 _ISSUES_LISTED = 20
 
 Found = tuple[str, Condition | None]
@@ -97,7 +88,7 @@ def _of_repository(
             yield repository.name, Condition(Reason.WORKFLOW_UNSAFE, caution)
     outdated = {known.why.message: lanes[key] for key in lanes.keys() & here if (known := here[key].outdated)}
     for why in repository.waits.values():
-        if why.reason in _BROKEN:
+        if why.reason.has(Trait.PROBLEM):
             lane = outdated.get(why.message)
             yield f"lane {lane} in {repository.name}" if lane else repository.name, why
 

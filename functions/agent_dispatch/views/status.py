@@ -18,7 +18,7 @@ from agent_dispatch.core.model.control_records import Action, Pause
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.monitoring import liveness
 from agent_dispatch.core.policy.dispatch import LanePolicy
-from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.core.spend.budgets import Spend
 from agent_dispatch.lanes.registry import adapter_of
 from agent_dispatch.store import queries
@@ -36,21 +36,6 @@ from agent_dispatch.views.stats import Tokens
 LISTED = 50
 _ACTIONS_LISTED = 10
 _ACTIONS_SINCE = timedelta(days=7)
-#: Someone meant these issues to start, and they will not until a person acts.
-_STUCK = (Reason.EDITED_AFTER_APPROVAL, Reason.UNTRUSTED_APPROVAL, Reason.NOT_AN_APPROVER, Reason.TEAM_UNREADABLE)
-_HELD_BACK = (
-    Reason.VETOED,
-    Reason.LEGACY_LABEL,
-    Reason.BLOCKED,
-    Reason.HAS_PULL_REQUEST,
-    Reason.ASSIGNED,
-    Reason.UNTRUSTED_AUTHOR,
-    Reason.LANE_NOT_ALLOWED,
-    Reason.LEFT_FOR_PEOPLE,
-    Reason.DUPLICATE_ISSUE,
-    Reason.DELAYED,
-)
-_ASKING = (Reason.AWAITING_REPLY, Reason.AWAITING_PLAN_APPROVAL)
 
 
 @dataclass(frozen=True)
@@ -138,7 +123,7 @@ def status(runtime: Runtime, only: str | None = None) -> Status:
     known = {record.id: record for record in selected(runtime, only)}
     runtime = replace(runtime, served={key: name for key, name in runtime.served.items() if concerns(name, only)})
     accounts = {record.account: record for record in ACCOUNTS.scan(store)}
-    held_back = queries.issues_with("reason", _HELD_BACK)
+    held_back = queries.issues_with("reason", Reason.having(Trait.HOLDS_BACK))
 
     def views(records: Iterable[IssueRecord]) -> list[IssueView]:
         homes = ((record, known[record.repository_id]) for record in records if record.repository_id in known)
@@ -149,7 +134,7 @@ def status(runtime: Runtime, only: str | None = None) -> Status:
         ISSUES.readable(store, queries.issues_with("state", IN_FLIGHT)), key=lambda record: record.number
     )
     flagged += (record for record in in_flight if _holds_things_up(record, known.get(record.repository_id)))
-    attention = views([*flagged, *ISSUES.readable(store, queries.issues_with("reason", _STUCK))])
+    attention = views([*flagged, *ISSUES.readable(store, queries.issues_with("reason", Reason.having(Trait.STUCK)))])
     under_way: defaultdict[int, list[IssueView]] = defaultdict(list)
     for record in in_flight:
         under_way[record.repository_id] += views([record])
@@ -169,7 +154,7 @@ def status(runtime: Runtime, only: str | None = None) -> Status:
             beat, {*runtime.served, *(x.served_as for x in known.values() if x.served_as)}, now
         ),
         problems=found,
-        attention=tuple(sorted(attention, key=lambda v: (v.reason not in _ASKING, v.since or now, v.number))),
+        attention=tuple(sorted(attention, key=lambda v: (not v.reason.has(Trait.ASKS), v.since or now, v.number))),
         lanes=tuple(
             _lane(runtime, lane, accounts, pauses, found, known.values()) for lane in runtime.policies.dispatch.lanes
         ),

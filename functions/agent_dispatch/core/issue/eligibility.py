@@ -11,7 +11,7 @@ from agent_dispatch.core.issue.record import START, IssueRecord, Merge, Todo
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.policy.dispatch import TIERS, LanePolicy, Policy
 from agent_dispatch.core.policy.overrides import held_by_phrase
-from agent_dispatch.core.reasons import Condition, Reason, clock_time
+from agent_dispatch.core.reasons import Condition, Reason, Trait, clock_time
 from agent_dispatch.core.render.comment import digest
 from agent_dispatch.core.render.labels import LabelChanges, automatic_label_declined, router_changes
 from agent_dispatch.core.routing import router
@@ -22,9 +22,6 @@ from agent_dispatch.core.spend import budgets
 
 #: The queue of approved work that no lane's tiers cover.
 APPROVED = "approved"
-#: These can go away without the issue changing, so a sweep checks them again.
-OBSTRUCTIONS = (Reason.BLOCKED, Reason.HAS_PULL_REQUEST)
-_REFUSED_APPROVALS = (Reason.UNTRUSTED_APPROVAL, Reason.NOT_AN_APPROVER, Reason.EDITED_AFTER_APPROVAL)
 _NUMBERS = 10**10
 
 
@@ -144,9 +141,9 @@ def _admit(
 def _still_owed(issue: Issue, why: Condition) -> Todo | None:
     """What can end this wait without a listing showing any change."""
     # An approval given again within the second of this read leaves the same labels and the same update time.
-    if why.reason in _REFUSED_APPROVALS and (issue.in_flux or issue.updated_at >= issue.read_at):
+    if why.reason.has(Trait.REFUSES_APPROVAL) and (issue.in_flux or issue.updated_at >= issue.read_at):
         return "look"
-    return "recheck" if why.reason in (*OBSTRUCTIONS, Reason.DELAYED, Reason.TEAM_UNREADABLE) else None
+    return "recheck" if why.reason.has(Trait.RECHECKED) else None
 
 
 def _pinned(record: IssueRecord, issue: Issue, policy: Policy) -> LanePolicy | None:

@@ -10,7 +10,7 @@ from agent_dispatch.core.issue.record import IssueRecord, Message
 from agent_dispatch.core.lane import health
 from agent_dispatch.core.lane.record import Health
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
-from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.core.render import news
 from agent_dispatch.core.render.comment import digest
 from agent_dispatch.core.render.news import News
@@ -18,15 +18,6 @@ from agent_dispatch.core.session.observed import SessionState
 
 _TOLD_KEPT = 50
 _WAITING = (SessionState.AWAITING_PLAN_APPROVAL, SessionState.AWAITING_USER_FEEDBACK)
-#: A person did these, or they are told as a question, or as the lane's incident.
-_NO_FAILURES = (
-    Reason.CANCELLED,
-    Reason.FLAGGED,
-    Reason.LANE_RETIRED,
-    Reason.AWAITING_REPLY,
-    Reason.AWAITING_PLAN_APPROVAL,
-    Reason.LANE_UNREADABLE,
-)
 #: An attempt that was found and not started here, and is older than this, is history.
 _HISTORY = timedelta(days=1)
 
@@ -101,7 +92,7 @@ def _awaited(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -
         return None
     if attempt is None:
         return _voided_approval(record, issue, policy)
-    failed = attempt.state is AttemptState.NEEDS_ATTENTION and attempt.why.reason not in _NO_FAILURES
+    failed = attempt.state is AttemptState.NEEDS_ATTENTION and not attempt.why.reason.has(Trait.NO_FAILURE)
     is_news = attempt.newsworthy and not _is_history(attempt, now)
     return _question(attempt, who) or (_failure(attempt, who) if failed and is_news else None)
 

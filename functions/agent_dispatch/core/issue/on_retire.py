@@ -13,16 +13,12 @@ from agent_dispatch.core.issue.record import Answer, IssueRecord
 from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request import on_pull_request
-from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.core.render.labels import automatic_label_declined
 from agent_dispatch.core.session.observed import OVER, Session
 
 #: A create that was sent this recently may still be on its way, or its session not be listed yet.
 _CREATE_SETTLES = timedelta(minutes=5)
-#: A person stopped these, and leaving a lane is no reason to start them.
-_STOPPED = (Reason.CANCELLED, Reason.REOPENED)
-#: Quarantines that no session is behind.
-_NEVER_STARTED = (Reason.FLAGGED, Reason.PROMPT_TOO_LONG)
 
 
 @dataclass(frozen=True)
@@ -103,7 +99,7 @@ def _belongs(facts: RetirementFacts, issue: Issue, policy: Policy) -> bool:
     if labels.among(facts.old.started) or any(session.alive for session in unknown):
         return True
     if attempt:
-        return bool(unknown) or (attempt.why.reason not in _NEVER_STARTED and not facts.others)
+        return bool(unknown) or (not attempt.why.reason.has(Trait.NEVER_STARTED) and not facts.others)
     barred = record.cooldown is not None and record.cooldown.lane.account == facts.lane.account
     return barred or any(pull.state != "closed" for pull in facts.pull_requests)
 
@@ -133,7 +129,7 @@ def decide(facts: RetirementFacts, policy: Policy, now: datetime) -> RetirementS
 
 def _outcome(facts: RetirementFacts, issue: Issue, now: datetime) -> tuple[RetirementOutcome, str]:
     attempt = facts.record.current_attempt
-    if attempt and (attempt.state is AttemptState.DONE or attempt.why.reason in _STOPPED):
+    if attempt and (attempt.state is AttemptState.DONE or attempt.why.reason.has(Trait.STOPPED_BY_PERSON)):
         return "keep", f"It stays as it is. {attempt.why.message}"
     if attempt is None and facts.old.completion in issue.labels and not _successors(facts):
         return "done", "It was completed, so it is not started again."

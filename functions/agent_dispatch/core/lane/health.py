@@ -8,17 +8,10 @@ from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.lane.record import Health, OutdatedWorkflow
 from agent_dispatch.core.model.result import Fault
 from agent_dispatch.core.policy.dispatch import LanePolicy
-from agent_dispatch.core.reasons import Condition, Reason, clock_time
+from agent_dispatch.core.reasons import Condition, Reason, Trait, clock_time
 
 #: More than one issue's three refusals, so that a single bad issue cannot pause a lane.
 REFUSALS_BEFORE_PAUSE = 5
-_FAILURES = (
-    Reason.SESSION_FAILED,
-    Reason.NO_PULL_REQUEST,
-    Reason.NOT_PUBLISHED,
-    Reason.SESSION_STALLED,
-    Reason.SESSION_MISSING,
-)
 #: Faults that every further start would meet too, and the pause that each brings.
 KEY_FAULTS: dict[Fault | None, tuple[Reason, str]] = {
     "bad_key": (Reason.LANE_BAD_KEY, "the model's key is missing or was refused. Set it in the repository's secrets"),
@@ -95,7 +88,7 @@ def without(health: Health, reason: Reason) -> Health:
 def counts_as_failure(attempt: Attempt) -> bool:
     return (
         attempt.state is AttemptState.NEEDS_ATTENTION
-        and attempt.why.reason in _FAILURES
+        and attempt.why.reason.has(Trait.STRIKE)
         and attempt.started_at is not None
         and attempt.fault != "usage_limit"
     )
@@ -171,4 +164,4 @@ def outdated(health: Health, inputs: tuple[str, ...], revision: str, why: Condit
 
 def is_fault(pause: Condition) -> bool:
     """A rest is routine. Any other pause should reach a person."""
-    return pause.reason not in (Reason.LANE_RESTING, Reason.LANE_USAGE_LIMIT)
+    return not pause.reason.has(Trait.ROUTINE)

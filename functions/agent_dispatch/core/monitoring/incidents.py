@@ -10,26 +10,10 @@ from agent_dispatch.core.lane.record import AccountRecord
 from agent_dispatch.core.model.repository_record import ROUNDS, RepositoryRecord
 from agent_dispatch.core.monitoring.record import Heartbeat, Incident
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
-from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.reasons import Reason, Trait
 
-#: These often pass by themselves, and strike many repositories at once.
-_OUTAGES = (
-    Reason.REPOSITORY_UNAVAILABLE,
-    Reason.SWEEP_FAILING,
-    Reason.DISPATCHER_STOPPED,
-    Reason.CI_UNREADABLE,
-    Reason.LANE_UNREADABLE,
-    Reason.SPEND_UNKNOWN,
-)
 _PATIENCE = timedelta(minutes=15)
 _SAME_OUTAGE = timedelta(hours=3)
-_BROKEN_GATES = (
-    Reason.CI_UNREADABLE,
-    Reason.LANE_UNREADABLE,
-    Reason.SPEND_UNKNOWN,
-    Reason.WORKFLOW_OUTDATED,
-    Reason.OWN_FILE_INVALID,
-)
 _UNREAD_SESSIONS_FOR = timedelta(days=1)
 
 
@@ -48,7 +32,7 @@ def of_repository(repository: RepositoryRecord, policy: Policy, now: datetime) -
             yield Incident(scope, f"lane {lane} in {name}", why.reason, why.message, now)
     for queue, why in repository.waits.items():
         # A round that needs a newer workflow is told with its pull request.
-        if why.reason in _BROKEN_GATES and (queue, why.reason) != (ROUNDS, Reason.WORKFLOW_OUTDATED):
+        if why.reason.has(Trait.INCIDENT) and (queue, why.reason) != (ROUNDS, Reason.WORKFLOW_OUTDATED):
             yield Incident(scope, name, why.reason, why.message, now)
     if refusal := repository.setbacks.get(START):
         yield Incident(scope, name, Reason.REPOSITORY_UNAVAILABLE, f"Nothing starts in it. {refusal.message}", now)
@@ -69,7 +53,7 @@ def unread_sessions(lane: LanePolicy, message: str, now: datetime) -> Incident:
 def next_message(beat: Heartbeat, scopes: Collection[str], now: datetime) -> tuple[Heartbeat, list[Incident]]:
     """The troubles for one message, the first of them in these scopes, and the heartbeat with them marked as told."""
     untold = [incident for incident in beat.troubles if not incident.told]
-    ripe = (x for x in untold if x.scope in scopes and (x.reason not in _OUTAGES or now - x.since >= _PATIENCE))
+    ripe = (x for x in untold if x.scope in scopes and (not x.reason.has(Trait.OUTAGE) or now - x.since >= _PATIENCE))
     first = next(ripe, None)
     if first is None:
         return beat, []
@@ -82,4 +66,4 @@ def next_message(beat: Heartbeat, scopes: Collection[str], now: datetime) -> tup
 
 
 def _is_same_outage(one: Incident, other: Incident) -> bool:
-    return one.reason in _OUTAGES and one.reason is other.reason and abs(one.since - other.since) < _SAME_OUTAGE
+    return one.reason.has(Trait.OUTAGE) and one.reason is other.reason and abs(one.since - other.since) < _SAME_OUTAGE

@@ -8,7 +8,7 @@ from agent_dispatch.core.issue.observed import Comment, Issue
 from agent_dispatch.core.issue.record import Answer, IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request.record import Round, RoundState
-from agent_dispatch.core.reasons import Reason, clock_time
+from agent_dispatch.core.reasons import Reason, Trait, clock_time
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.core.render.proof import shown_proof
 
@@ -64,22 +64,12 @@ def inert(text: str) -> str:
     return " ".join(text.split()).replace("<", "&lt;").replace("@", "@\N{WORD JOINER}")
 
 
-#: A maintainer's approval came to nothing, and they must be told.
-_VOIDED = (
-    Reason.EDITED_AFTER_APPROVAL,
-    Reason.ALREADY_MERGED,
-    Reason.NOT_AN_APPROVER,
-    Reason.TEAM_UNREADABLE,
-    Reason.LANE_NOT_ALLOWED,
-)
-
-
 def ours_on(issue: Issue) -> list[Comment]:
     return [each for each in issue.comments if each.ours and each.body.startswith(STATUS_MARK)]
 
 
 def is_wanted(record: IssueRecord) -> bool:
-    voided = record.standing.reason in _VOIDED
+    voided = record.standing.reason.has(Trait.VOIDS_APPROVAL)
     return bool(record.attempt or record.answers or record.request or record.place or voided)
 
 

@@ -14,12 +14,11 @@ from agent_dispatch.core.model.result import AgentResult, Fault, ReportedProof, 
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.pull_request import on_pull_request
 from agent_dispatch.core.pull_request.observed import PullStatus
-from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.core.session.observed import Capabilities, Session, SessionState
 from agent_dispatch.core.session.on_other_sessions import OtherObservation
 from agent_dispatch.core.spend.budgets import charged_month, month_of
 
-_EMPTY_HANDED = (Reason.NO_PULL_REQUEST, Reason.SESSION_STALLED, Reason.SESSION_MISSING)
 _DORMANT_AFTER = timedelta(days=1)
 _CHARGES_KEPT = timedelta(days=2)
 _ATTENTION = {
@@ -76,7 +75,7 @@ def apply_observation(
     # While a round is on its way, the session still shows its last ending.
     by_session = None if attempt.follow_up.sending else _by_session(attempt, seen, policy, now)
     verdict = _weigh(attempt, on_pull_request.judge(attempt, policy), by_session)
-    if verdict and verdict[1].reason in _EMPTY_HANDED and issue.open_pull_requests:
+    if verdict and verdict[1].reason.has(Trait.EMPTY_HANDED) and issue.open_pull_requests:
         unclaimed = [pull for pull in issue.linked_pulls if not any(other.opened(pull) for other in seen.others)]
         attempt = replace(attempt, pull_requests=on_pull_request.unnamed(attempt, seen.session, unclaimed))
         named = f"{verdict[1].message} Another pull request says that it closes it: {issue.open_pull_requests[0]}"
