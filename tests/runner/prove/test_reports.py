@@ -93,7 +93,7 @@ def test_a_run_of_no_test_is_told_from_its_output(output, ending):
         ("Error: Cannot find module '../twice'", True),
         ("TypeError: (0 , lib_1.twice) is not a function", True),
         ("TypeError: items.map is not a function", False),
-        ("AttributeError: 'NoneType' object has no attribute 'strip'", False),
+        ("AttributeError: 'NoneType' object has no attribute 'twice'", False),
         ("--- FAIL: TestA\n    a_test.go:9: error: got 1", False),
     ],
 )

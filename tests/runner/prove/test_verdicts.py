@@ -68,6 +68,12 @@ def test_failing_to_import_something_new_is_no_proof(project, command, use):
     assert "fail to import or compile something new" in proof.summary
 
 
+def test_a_name_is_new_when_it_is_first_defined_though_the_word_was_there(project):
+    change = {"lib.py": "def twice(): pass\n", "tests/test_lib.py": "import lib\ndef test_a(): lib.twice()"}
+
+    assert project.branch({"lib.py": "# Never call it twice.\n"}, change).prove(test=NAMED).verdict == "passes"
+
+
 def test_a_file_that_node_reports_in_place_of_its_tests_is_no_proof(project):
     cases = """grep -q 2 value && echo '<testcase name="a"/>' || echo '<testcase name="a.js"><failure/></testcase>'"""
     proof = project.branch(SHELL_BASE, SHELL_FIX).prove(

@@ -38,6 +38,7 @@ DEFAULT_TEST_PATHS = (*_TEST_NAMES, *_TEST_FOLDERS, *_TEST_DATA)
 
 is_named_as_test = path_matcher(_TEST_NAMES)
 _WORD = re.compile(r"\w+")
+_DEFINED = re.compile(r"\b(?:(?:def|class|function|const) |(?:self|this|exports|prototype)\.(?=\w+ =))(\w+)")
 
 
 @dataclass(frozen=True)
@@ -95,10 +96,11 @@ class Change:
 
     @cached_property
     def new_names(self) -> frozenset[str]:
-        """The words that a file of code gains, and the names of new files."""
+        """The words that a file of code gains or newly defines, and the names of new files."""
         names: set[str] = set()
         for edit in self.code:
-            names |= set(_WORD.findall(edit.new_text)) - set(_WORD.findall(edit.old_text))
+            for pattern in (_WORD, _DEFINED):
+                names |= set(pattern.findall(edit.new_text)) - set(pattern.findall(edit.old_text))
             if edit.new and (not edit.old or edit.old.path != edit.new.path):
                 names.add(edit.path.rpartition("/")[2])
         return frozenset(names)

@@ -38,7 +38,7 @@ _DID_NOT_LOAD = re.compile(
 )
 #: These may be real faults too, so they count only for a name that the change brings.
 _NOT_FOUND = re.compile(
-    r"has no attribute '(\w+)'|does not have the attribute '(\w+)'|name '(\w+)' is not defined"
+    r"(?<!'NoneType' object )has no attribute '(\w+)'|does not have the attribute '(\w+)'|name '(\w+)' is not defined"
     r"|\b(\w{1,99})\)? is not (?:a function|a constructor|defined)|uninitialized constant (?:\w+::)*(\w+)"
     r"|[Nn]o such file or directory[^'\n]{0,20}'(?:[^'\n]{0,500}/)?([^'/\n]{1,200})'"
     r"|(?<![\w.-])([\w.-]{1,200}): [Nn]o such file or directory"
