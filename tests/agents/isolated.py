@@ -1,4 +1,4 @@
-"""Runs a command beside the scripted model, in namespaces of its own: loopback only, and no process outlives it."""
+"""Runs a command beside the scripted model and GitHub, in namespaces of its own: loopback only, and no survivors."""
 
 import fcntl
 import json
@@ -13,11 +13,11 @@ from pathlib import Path
 UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 #: A runner's user is not root, and the programs treat root differently.
 AS_A_USER = ["unshare", "--map-user=65534", "--map-group=65534"]
-#: The namespace has no other listener.
-MODEL_PORT = 8123
+#: The namespace has no other listeners.
+MODEL_PORT, GITHUB_PORT = 8123, 8124
 #: Where a machine's administrator can give the programs settings and logins.
 MANAGED = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/opencode")
-#: Where the new home folder appears. Under /tmp, Codex's sandbox would let commands write to all of it.
+#: Where the new home folder appears. The sandbox has a /tmp of its own.
 HOME = "/var/tmp"
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
@@ -40,6 +40,8 @@ def run(command, script, folder, env):
 
 
 def _inside():
+    sys.path.append(str(Path(__file__).parents[1] / "runner"))
+    import github_server
     import model
 
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
@@ -49,6 +51,7 @@ def _inside():
         subprocess.run(["mount", "-t", "tmpfs", "empty", folder], check=True)
     subprocess.run(["mount", "--bind", os.environ["HOME"], HOME], check=True)
     model.serve(MODEL_PORT, json.loads(Path("script.json").read_text()), Path("requests.jsonl"))
+    github_server.serve(Path.cwd(), GITHUB_PORT)
     sys.exit(subprocess.call([*AS_A_USER, *sys.argv[1:]], env=os.environ | {"HOME": HOME}))
 
 

@@ -35,6 +35,16 @@ def subagent(*turns):
     return {"subagent": turns}
 
 
+def write(path, content):
+    """Claude Code only: a turn that uses its own tool for writing a file."""
+    return {"write": {"file_path": path, "content": content}}
+
+
+def weekly_limit(resets_at):
+    """Claude Code only: a subscription's refusal, with the headers that the program looks for."""
+    return {"resets_at": int(resets_at.timestamp())}
+
+
 def no_credit():
     return {"no_credit": True}
 
@@ -49,6 +59,8 @@ def anthropic(request, script):
     if "subagent" in turn:
         task = {"description": "Work", "prompt": "SUBAGENT-TASK", "subagent_type": "general-purpose"}
         calls = [("Agent", task | {"run_in_background": True})]
+    if "write" in turn:
+        calls = [("Write", turn["write"])]
     blocks = [
         (
             {"type": "tool_use", "id": f"toolu_{len(script)}_{number}_{index}", "name": name, "input": {}},
@@ -72,7 +84,8 @@ def anthropic(request, script):
 
 def openai(request, script):
     calls = [item["call_id"] for item in request["input"] if item.get("type") == "function_call"]
-    number = len({call.split("_")[1] for call in calls})
+    said = sum(item.get("role") == "assistant" for item in request["input"])
+    number = len({call.split("_")[1] for call in calls}) + said
     turn = script[min(number, len(script) - 1)]
     items = [
         {
@@ -125,14 +138,20 @@ class Handler(BaseHTTPRequestHandler):
         turn, events = api(request, self.server.script)
         if "no_credit" in turn:
             return self.refuse(*NO_CREDIT[api.__name__])
+        if "resets_at" in turn:
+            limit = {"status": "rejected", "reset": turn["resets_at"], "representative-claim": "seven_day"}
+            headers = {f"anthropic-ratelimit-unified-{name}": str(value) for name, value in limit.items()}
+            return self.refuse(429, {"type": "rate_limit_error", "message": "Rate limited."}, headers)
         lines = [(f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events]
         return self.reply(200, "text/event-stream", "".join(lines))
 
-    def refuse(self, status, error):
-        self.reply(status, "application/json", json.dumps({"type": "error", "error": error}))
+    def refuse(self, status, error, headers=None):
+        self.reply(status, "application/json", json.dumps({"type": "error", "error": error}), headers)
 
-    def reply(self, status, kind, body):
+    def reply(self, status, kind, body, headers=None):
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body.encode())))
         self.end_headers()

@@ -4,14 +4,15 @@ Git is the truth about commits: the sandbox's pull request takes its head, files
 """
 
 import io
+import json
 import zipfile
 
 import yaml
 
 from agent_dispatch.workflows import AGENTS
 from tests.agents import act, model
+from tests.runner.origin import Origin
 from tests.support.world import ACTIONS_LANE, SIMPLE
-from tests.workflows.origin import Origin
 
 BOT = "github-actions[bot]"
 #: The others have a default model.
@@ -22,7 +23,7 @@ class Project(Origin):
     def __init__(self, world, root, agent, *, workflow=None, model_name=None, **lane):
         """`workflow` is the text of agent.yml, by default what `template` prints. `lane` has keys of the policy."""
         super().__init__(root)
-        self.world, self.central, self.pull = world, None, None
+        self.world, self.central, self.pull, self.variables = world, None, None, []
         self.secrets = {AGENTS[agent].secrets[0]: model.KEY}
         workflow = workflow or world.cli("template", agent).out
         (self.clone / ".github/workflows/agent.yml").write_text(workflow)
@@ -35,9 +36,19 @@ class Project(Origin):
             lane["models"] = dict.fromkeys(("T1", "T2", "T3", "T4"), name)
         world.configure(lanes=[ACTIONS_LANE | lane])
 
-    def solve(self, *script, body=SIMPLE[1]):
+    def serve_central(self, folder):
+        """Makes the folder acme/ci, with Claude Code's central workflow."""
+        self.central, file = folder, folder / ".github/workflows/agent-claude.yml"
+        file.parent.mkdir(parents=True)
+        file.write_text(self.world.cli("template", "claude", "--reusable").out)
+
+    def settings(self, **keys):
+        (self.clone / ".github/agent-dispatch.yml").write_text(json.dumps(keys))
+        self.push("true")
+
+    def solve(self, *script, title=SIMPLE[0], body=SIMPLE[1]):
         """From a new issue until the dispatcher has seen its run end. The model plays `script`."""
-        self.issue, self.session = self.world.started(SIMPLE[0], body)
+        self.issue, self.session = self.world.started(title, body)
         self.github(issue=self.issue.number, title=self.issue.title)
         finished = self.play(self.session.run, script)
         self.world.wait(minutes=1)
@@ -70,7 +81,9 @@ class Project(Origin):
         """Runs a dispatched run for real, and gives the sandbox its artifacts, pull requests and conclusion."""
         run.start()
         before = len(self.pulls)
-        finished = act.run(self, run.inputs, script, secrets=self.secrets, central=self.central)
+        finished = act.run(
+            self, run.inputs, script, secrets=self.secrets, central=self.central, variables=self.variables
+        )
         print(finished.log)  # pytest shows it when a test fails.
         for folder in self.artifacts.iterdir():
             packed = io.BytesIO()
@@ -93,6 +106,7 @@ class Project(Origin):
 
     def _follow_git(self):
         pull, head = self.pull, self.pull.commits[-1]
+        pull.draft = self.pulls[-1].get("draft", False)
         head.sha = self.git(f"rev-parse {pull.head}")
         pull.repo.commits[head.sha] = head
         pull.files = self.git(f"diff --name-only main...{pull.head}").splitlines()

@@ -1,9 +1,11 @@
 """Each agent's real program, from an issue to each way in which its run can end without a pull request."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from agent_dispatch.workflows import AGENTS
-from tests.agents.model import no_credit, say, shell
+from tests.agents.model import KEY, no_credit, say, shell, weekly_limit
 from tests.support.world import reasons
 
 each_agent = pytest.mark.parametrize("agent", AGENTS)
@@ -79,9 +81,27 @@ def test_codex_stops_at_its_budget_of_tokens(project):
     assert (project.result["fault"], project.result["tokens"]) == ("limit", 7 * 150_500)
 
 
-def test_gemini_stops_at_its_limit_of_turns(project, world):
-    shorter = world.cli("template", "gemini").out.replace("maxSessionTurns: 100", "maxSessionTurns: 2")
-    project = project("gemini", workflow=shorter, max_task_spend=0.5)
-    assert not project.solve(shell("true")).ok
+def test_gemini_stops_at_its_limit_of_turns(project):
+    project = project("gemini")
+    assert not project.solve(*(shell(f"echo {number}") for number in range(101))).ok
     assert project.state == ("needs_attention", "session_failed") and "max session turns" in project.comment
-    assert (project.result["fault"], project.result["tokens"]) == ("limit", 21_000)
+    assert (project.result["fault"], project.result["tokens"]) == ("limit", 100 * 10_500)
+
+
+@pytest.mark.parametrize("form", ["standalone", "caller"])
+def test_after_a_subscriptions_limit_the_issue_goes_on_by_itself_from_the_kept_work(project, world, tmp_path, form):
+    caller = world.cli("template", "claude", "--caller", "acme/ci").out
+    project = project("claude", workflow=caller if form == "caller" else None)
+    project.serve_central(tmp_path / "central")
+    project.secrets = {"CLAUDE_CODE_OAUTH_TOKEN": KEY}
+    # The program reads the real clock, and the dispatcher the sandbox's.
+    resets_at = (datetime.now(UTC) + timedelta(days=2)).replace(minute=0, second=0, microsecond=0)
+    world.wait(seconds=(resets_at - timedelta(days=2) - world.clock.now()).total_seconds())
+    assert not project.solve(EDIT, weekly_limit(resets_at)).ok
+    assert (project.result["fault"], datetime.fromisoformat(project.result["resets_at"])) == ("usage_limit", resets_at)
+    project.settle()
+    assert len(project.runs) == 1 and project.state[1] == "usage_limit"
+
+    world.wait(days=2)
+    assert project.revise(shell("echo more >> app.txt"), say("Finished.")).ok
+    assert project.state[0] == "in_review" and project.published("app.txt") == "two\nmore"

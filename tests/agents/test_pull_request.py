@@ -51,7 +51,7 @@ def test_an_issue_goes_through_a_failed_check_and_a_conflict_to_a_green_pull_req
     assert pull.conflicts
     finished = project.revise(shell("sed -i '/^[<=>]/d' app.txt"), say("Kept both lines."))
     results.append(project.result)
-    assert finished.ok and r"The files that conflict:\n\n    app.txt" in heard(finished)
+    assert finished.ok and r"files that conflict:\n\n    app.txt" in heard(finished)
     assert project.parents(pull.head) == [second, project.git("rev-parse main")] and not pull.conflicts
     assert project.changes(pull.head) == ["M app.txt"] and project.published("app.txt") == "three\nuno"
 

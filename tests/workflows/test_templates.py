@@ -7,19 +7,26 @@ import re
 import shutil
 import subprocess
 import sys
+from datetime import timedelta
+from functools import cache
 from pathlib import Path
 
 import pytest
 import yaml
 
-from agent_dispatch.workflows import AGENTS, VERSION, Identity, identify, render, render_caller, render_reusable
-from tests.workflows.runner import load
+import agent_dispatch
+from agent_dispatch.lanes import run_cancellation
+from agent_dispatch.workflows import AGENTS, VERSION, Identity, bundle, identify, render, render_caller, render_reusable
 
 each_agent = pytest.mark.parametrize("agent", AGENTS)
-RELEASED = Path(__file__).parents[1] / "data" / "released-workflows"
 ON = True  # YAML 1.1 reads the key `on` as a boolean.
 #: Of all the text that each version generates. A released version's line never changes.
-DIGESTS = {2: "4cf52ca6ec6a0c8e"}
+DIGESTS = {2: "4cf52ca6ec6a0c8e", 3: "0"}
+
+
+@cache
+def load(agent):
+    return yaml.safe_load(render(agent))
 
 
 def forms(agent):
@@ -44,10 +51,6 @@ def steps(agent, *jobs):
     return [step for job in jobs or ("agent", "publish") for step in load(agent)["jobs"][job]["steps"]]
 
 
-def named(agent, name):
-    return next(step for step in steps(agent) if step["name"] == name)
-
-
 def test_actionlint_with_shellcheck_finds_nothing(files):
     command = [program("actionlint"), "-shellcheck", program("shellcheck"), *files]
     done = subprocess.run(command, capture_output=True, text=True)
@@ -61,7 +64,8 @@ def test_zizmor_finds_nothing(files):
     assert not any(re.search(r"zizmor: *ignore|shellcheck +disable", file.read_text()) for file in files)
 
 
-def test_the_generated_text_changes_only_with_its_version():
+def test_the_generated_text_changes_only_with_its_version(monkeypatch):
+    monkeypatch.setattr(bundle, "packed", lambda files: [json.dumps(files)])  # Builds of zlib pack differently.
     digest = hashlib.sha256("".join(text for agent in AGENTS for text in forms(agent).values()).encode()).hexdigest()
     assert max(DIGESTS) == VERSION
     assert digest[:16] == DIGESTS[VERSION], "Raise VERSION and add its digest, or `init` will not update users' copies."
@@ -75,14 +79,9 @@ def test_each_form_says_what_it_is_however_it_was_saved(agent):
         assert identify(text) == identify("\ufeff" + text.replace("\n", "\r\n")) == Identity(agent, VERSION, form)
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
-def test_a_released_workflow_is_version_1_by_its_comment_or_its_name(agent):
-    text = (RELEASED / f"{agent}.yml").read_text()
-    for copy in (text, text[text.index("name: Agent") :], text.replace("name: Agent", "name: Ours")):
-        assert identify("\ufeff" + copy.replace("\n", "\r\n")) == Identity(agent, 1, "standalone")
-
-
-@pytest.mark.parametrize("text", ["", "name: CI\n", "# agent-dispatch workflow: other, version 2\n"])
+@pytest.mark.parametrize(
+    "text", ["", "name: CI\n", "name: Agent (Claude Code)\n", "# agent-dispatch workflow: other, version 2\n"]
+)
 def test_another_workflow_is_not_ours(text):
     assert identify(text) is None
 
@@ -93,7 +92,7 @@ def test_install_steps_go_between_the_marks_as_written():
     between = text[text.index("# >>> your install steps\n") : text.index("      # <<< your install steps\n")]
     assert [line[6:] for line in between.splitlines()[1:]] == install.splitlines()
     names = [step.get("name") for step in yaml.safe_load(text)["jobs"]["agent"]["steps"]]
-    assert names[names.index("Check out") :][:4] == ["Check out", None, None, "Merge the base"]
+    assert names[1:5] == ["Check out the default branch", None, None, "Fetch the work of the earlier run"]
 
 
 @each_agent
@@ -104,7 +103,9 @@ def test_it_takes_the_dispatchers_call(agent, form):
     inputs = workflow[ON]["workflow_dispatch"]["inputs"]
     assert {name: (spec["type"], spec["required"]) for name, spec in inputs.items()} == {
         **dict.fromkeys(["marker", "issue_number", "branch", "prompt"], ("string", True)),
-        **dict.fromkeys(["model", "max_task_spend", "head_sha", "merge_base", "screenshots"], ("string", False)),
+        **dict.fromkeys(
+            ["model", "max_task_spend", "head_sha", "merge_base", "screenshots", "resume_run"], ("string", False)
+        ),
     }
     assert workflow["run-name"].startswith("${{ inputs.marker }}")
 
@@ -112,24 +113,25 @@ def test_it_takes_the_dispatchers_call(agent, form):
 @each_agent
 def test_a_caller_gives_the_central_workflow_all_that_it_asks_for(agent):
     central, caller = (yaml.safe_load(forms(agent)[form]) for form in ("reusable", "caller"))
-    [job], asked = caller["jobs"].values(), central[ON]["workflow_call"]
+    job, asked = caller["jobs"]["central"], central[ON]["workflow_call"]
     assert job["with"].keys() == asked["inputs"].keys()
     assert job["secrets"].keys() == asked["secrets"].keys() == set(re.findall(r"secrets\.(\w+)", json.dumps(central)))
     assert job["permissions"] == central["jobs"]["publish"]["permissions"]
     assert "concurrency" not in central  # With the caller's group, it would wait for its own caller.
-    own = central["jobs"]["agent"]["steps"]
-    own[:] = [step for step in own if step["name"] != "Run the caller's install commands"]
-    assert central["jobs"] == load(agent)["jobs"]
+    # GitHub refuses to start a central workflow that asks for more, and copies of the caller are in use.
+    assert central["jobs"]["agent"]["permissions"].keys() == {"contents", "issues", "pull-requests"}
+    assert central["jobs"]["publish"] == load(agent)["jobs"]["publish"]
+    assert central["jobs"]["agent"]["steps"][-4:] == load(agent)["jobs"]["agent"]["steps"][-4:]
 
 
 @each_agent
 def test_only_the_publishing_job_can_write(agent):
     workflow = load(agent)
     assert workflow["permissions"] == {}
-    assert workflow["jobs"]["agent"]["permissions"] == {"contents": "read", "issues": "read"}
-    assert "AGENT_PR_TOKEN" not in json.dumps([workflow["env"], workflow["jobs"]["agent"]])
+    assert set(workflow["jobs"]["agent"]["permissions"].values()) == {"read"}
+    assert "AGENT_PR_TOKEN" not in json.dumps(workflow["jobs"]["agent"]) and "env" not in workflow
     checkouts = [step["with"] for step in steps(agent) if step.get("uses", "").startswith("actions/checkout@")]
-    assert [given["ref"] for given in checkouts] == ["${{ env.START_COMMIT }}", "${{ github.sha }}"]
+    assert [given["ref"] for given in checkouts] == ["${{ github.sha }}"] * 2
     assert [given["persist-credentials"] for given in checkouts] == [False, False]
 
 
@@ -138,37 +140,50 @@ def test_publishing_follows_only_a_finished_agent_and_holds_no_model_key(agent):
     publish = load(agent)["jobs"]["publish"]
     # With no status function in the condition, GitHub also requires that the agent's job succeeded.
     assert (publish["needs"], publish["if"]) == ("agent", "${{ needs.agent.outputs.outcome == 'changed' }}")
-    assert re.findall(r"secrets\.(\w+)", json.dumps(publish)) == ["AGENT_PR_TOKEN"] * 2
+    assert re.findall(r"secrets\.(\w+)", json.dumps(publish)) == ["AGENT_PR_TOKEN"]
     actions = [step["uses"].partition("@")[0] for step in publish["steps"] if "uses" in step]
     assert actions == ["actions/checkout", "actions/download-artifact", "actions/upload-artifact"]
 
 
 @each_agent
-def test_scripts_hold_no_expression_and_never_merge_or_force(agent):
-    scripts = "\n".join(step.get("run", "") for step in steps(agent))
-    assert "${{" not in scripts
-    assert not re.search(r"pr (merge|review)|pulls/\S*/merge|--auto", scripts)
-    # The one lease is on the parent of the commit that it pushes, so it overwrites nothing.
-    assert re.findall(r"--force\S*", scripts) == ['--force-with-lease="refs/heads/$BRANCH:$HEAD_SHA"']
+def test_scripts_hold_no_expression_and_the_runner_never_merges_or_forces(agent):
+    assert "${{" not in "\n".join(step.get("run", "") for step in steps(agent))
+    source = "\n".join(bundle.for_publishing().values())
+    assert not re.search(r"/merges?\b|mergePullRequest|AutoMerge|/reviews|addPullRequestReview", source)
+    # A lease is on the parent of the commit that it pushes, so it overwrites nothing.
+    assert set(re.findall(r"--force[\w-]*", source)) == {"--force-with-lease"}
 
 
 @each_agent
 def test_the_runner_and_the_actions_are_pinned(agent):
-    assert {job["runs-on"] for job in load(agent)["jobs"].values()} == {"ubuntu-24.04"}
+    assert {job["runs-on"] for job in load(agent)["jobs"].values()} == {"${{ vars.AGENT_RUNNER || 'ubuntu-24.04' }}"}
     assert all(re.fullmatch(r"[\w/-]+@[0-9a-f]{40}", step["uses"]) for step in steps(agent) if "uses" in step)
 
 
+def test_the_dispatcher_knows_the_jobs_names_and_time_limits():
+    agent, publish = load("claude")["jobs"].values()
+    assert timedelta(minutes=agent["timeout-minutes"]) == run_cancellation.AGENT_LIMIT
+    assert timedelta(minutes=publish["timeout-minutes"]) == run_cancellation.PUBLISH_LIMIT
+
+
 @each_agent
-def test_the_agent_is_stopped_in_time_to_keep_its_patch(agent):
-    jobs, told = load(agent)["jobs"], named(agent, "Write the result")["env"]
-    assert named(agent, "Run the agent")["timeout-minutes"] == told["AGENT_MINUTES"] == 45
-    assert jobs["agent"]["timeout-minutes"] == told["JOB_MINUTES"] == 60
+def test_what_a_user_reads_fits_two_screens_and_the_file_is_well_within_githubs_limit(agent):
+    for text in forms(agent).values():
+        assert text.partition("# ---- The rest is generated")[0].count("\n") <= 90
+        assert len(text.encode()) < 300_000
 
 
-def test_only_codexs_action_is_given_its_key_and_it_accepts_the_dispatchers_bot():
-    given = named("codex", "Run the agent")["with"]
-    assert (given["safety-strategy"], given["allow-bot-users"]) == ("drop-sudo", "${{ github.actor }}")
-    assert json.dumps(load("codex")).count("secrets.OPENAI_API_KEY }}") == 1
+def test_the_command_in_the_file_unpacks_the_runner_as_it_is_here(tmp_path):
+    (tmp_path / "FILE").write_text(text := render("codex"))
+    command = re.search("# To read the runner: (.*)", text)[1]
+    subprocess.run(["bash", "-eo", "pipefail", "-c", command], cwd=tmp_path, check=True, capture_output=True)
+    unpacked = {path.relative_to(tmp_path): path.read_text() for path in tmp_path.glob("agent_dispatch/**/*.py")}
+    assert Path("agent_dispatch/runner/session.py") in unpacked
+    assert unpacked == {path: (Path(agent_dispatch.__file__).parents[1] / path).read_text() for path in unpacked}
+
+
+def test_the_publishing_job_carries_nothing_that_runs_a_projects_commands():
+    assert not [path for path in bundle.for_publishing() if re.search("process|workspace|sandbox|agents", path)]
 
 
 def test_the_command_prints_each_form(world):

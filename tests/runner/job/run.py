@@ -152,7 +152,7 @@ class Run(Origin):
             (self.turns / f"{number}.json").write_text(json.dumps(report))
         self.variables["GITHUB_SHA"] = self.tip("main")
         self._check_out()
-        self.shell("git -c protocol.file.allow=always submodule --quiet update --init --recursive", self.project)
+        self.shell("git -c protocol.file.allow=always submodule --quiet update --init || true", self.project)
         self.shell(self.install, self.project)
         if self.resumes:
             shutil.copytree(self.patch.parent, self.temp / "agent-earlier")

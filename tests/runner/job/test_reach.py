@@ -34,7 +34,8 @@ def test_nothing_is_left_for_a_later_step_to_run_or_cache(run):
     mark = run.root / "ran-outside"
     plant = f"""
         printf '#!/bin/sh\\ntouch {mark}\\n' | tee .git/hooks/post-checkout {run.bin}/git > hook.sh || true
-        chmod +x hook.sh .git/hooks/*; git config core.fsmonitor $PWD/hook.sh; git config filter.a.clean './hook.sh; cat'
+        chmod +x hook.sh .git/hooks/*; git config core.fsmonitor $PWD/hook.sh
+        git config filter.a.clean './hook.sh; cat'
         echo '* filter=a' > .gitattributes; mkdir -p node_modules {run.root}/home/.npm; touch node_modules/poison
     """
     assert run.agent(plant).ok

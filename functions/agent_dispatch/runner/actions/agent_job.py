@@ -23,6 +23,7 @@ from agent_dispatch.runner.agents.claude import Claude
 from agent_dispatch.runner.agents.codex import Codex
 from agent_dispatch.runner.agents.gemini import Gemini
 from agent_dispatch.runner.agents.install import install
+from agent_dispatch.runner.agents.model_proxy import SHORTEST_KEY
 from agent_dispatch.runner.agents.opencode import OpenCode
 from agent_dispatch.runner.agents.program import Options, Program
 from agent_dispatch.runner.collect import Collector
@@ -40,8 +41,6 @@ from agent_dispatch.runner.workspace import Workspace
 
 _PROGRAMS: dict[str, type[Program]] = {"claude": Claude, "codex": Codex, "gemini": Gemini, "opencode": OpenCode}
 _SETUP_SECONDS = 20 * 60
-#: Anything shorter is a placeholder, and blanking it would damage ordinary text.
-_SHORTEST_KEY = 12
 
 
 def main() -> int:
@@ -118,7 +117,7 @@ def _key(step: Step, agent: Agent) -> tuple[str, str]:
     """The secret's name and its value."""
     keys = {name: "".join(step.env.get(name, "").split()) for name in agent.secrets}
     for value in (*keys.values(), step.env["JOB_TOKEN"]):
-        if len(value) >= _SHORTEST_KEY:
+        if len(value) >= SHORTEST_KEY:
             remember_secret(value)
     for name, key in keys.items():
         if not (key.isascii() and key.isprintable()):

@@ -9,7 +9,7 @@ from agent_dispatch.core.model.result import Fault
 
 #: The first that matches the status and the error. Google words a rate limit like an empty account.
 _SIGNS: dict[Fault, str] = {
-    "usage_limit": r"hit your (?!.{0,30}(spend|fast) limit).{0,30}limit|usage.limit.(has been )?reached"
+    "usage_limit": r"hit your (?!.{0,30}(spend|fast|rate) limit).{0,30}limit|usage.limit.(has been )?reached"
     r"|(hour|weekly|session) limit reached|out of extra usage|exhausted your (capacity|daily quota)",
     "no_credit": r"^402 |^(?!.*retry in).*(credit balance|credits are depleted|insufficient.(quota|credit|funds|bal)"
     r"|plan and billing|billing.(hard.limit|not.active)|reached your specified .*usage limits"

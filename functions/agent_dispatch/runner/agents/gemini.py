@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent_dispatch.runner.agents.model_proxy import ModelAccess
-from agent_dispatch.runner.agents.program import MAX_TURNS, PROMPT_FILE, Program
+from agent_dispatch.runner.agents.program import JUNIT_FILE, MAX_TURNS, PROMPT_FILE, Program
 from agent_dispatch.runner.process import Ran
 
 #: Its exit code is the HTTP status, modulo 256. Lower ones are its own, or a signal's.
@@ -37,7 +37,7 @@ class Gemini(Program):
             "security": {
                 "auth": {"selectedType": "gemini-api-key"},
                 # On Actions its commands get only the variables named here.
-                "environmentVariableRedaction": {"allowed": [*self.workspace.env, PROMPT_FILE]},
+                "environmentVariableRedaction": {"allowed": [*self.workspace.env, PROMPT_FILE, JUNIT_FILE]},
             },
             "model": {"maxSessionTurns": MAX_TURNS},
             "context": {"fileName": ["GEMINI.md", "AGENTS.md"]},

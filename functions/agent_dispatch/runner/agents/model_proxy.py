@@ -20,6 +20,8 @@ _ROUTES = re.compile(
 )
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
 _OF_ONE_CONNECTION = ("host", "connection", "keep-alive", "content-length", "transfer-encoding", "accept-encoding")
+#: Anything shorter is a placeholder, and blanking it would damage ordinary text.
+SHORTEST_KEY = 12
 _MAX_REQUEST_BYTES = 64 * 2**20
 _TIMEOUT = httpx.Timeout(900, connect=30)
 
@@ -105,6 +107,8 @@ class _Handler(BaseHTTPRequestHandler):
 def serving(upstream: str, key: str) -> Iterator[ModelAccess]:
     stand_in = f"agent-dispatch-{secrets.token_hex(16)}"
     remember_secret(stand_in)
+    if len(key) >= SHORTEST_KEY:
+        remember_secret(key)
     with httpx.Client(timeout=_TIMEOUT) as client, _Proxy(client, upstream, key, stand_in) as proxy:
         threading.Thread(target=proxy.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
         try:

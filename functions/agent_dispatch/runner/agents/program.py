@@ -17,6 +17,8 @@ from agent_dispatch.runner.workspace import Workspace
 MAX_TURNS = 100
 #: Names the file that has the prompt.
 PROMPT_FILE = "AGENT_DISPATCH_PROMPT"
+#: The agent runs the project's `test` command too, which may write there.
+JUNIT_FILE = "AGENT_DISPATCH_JUNIT"
 
 
 @dataclass
@@ -86,7 +88,8 @@ class Program(ABC):
         with NamedTemporaryFile(prefix="prompt-", dir=self.workspace.scratch, delete=False) as file:
             file.write(prompt.encode(errors="replace"))
             file.seek(0)
-            variables = {**variables, PROMPT_FILE: file.name, **_not_proxied(self.workspace.env)}
+            variables = {**variables, **_not_proxied(self.workspace.env), PROMPT_FILE: file.name}
+            variables[JUNIT_FILE] = f"{file.name}.xml"
             ran = self.workspace.run([*self.installed.command, *arguments], seconds, variables, file.file, watch)
         self._hear_line(unfinished)
         self.finish(ran)

@@ -3,6 +3,7 @@ description: A clone of the test's repository, of one commit or of every branch'
 inputs:
   ref: { required: true }
   fetch-depth: { default: "1" }
+  submodules: { default: "false" }
   persist-credentials: { required: true }
 runs:
   using: composite
@@ -10,6 +11,7 @@ runs:
     - shell: bash
       env:
         REF: ${{ inputs.ref }}
+        SUBMODULES: ${{ inputs.submodules }}
         DEPTH: ${{ inputs.fetch-depth }}
       run: |
         git init -q .
@@ -21,3 +23,6 @@ runs:
           git fetch -q --depth="$DEPTH" origin "$REF"
         fi
         git checkout -q --detach FETCH_HEAD
+        if [[ $SUBMODULES == recursive ]]; then
+          git -c protocol.file.allow=always submodule --quiet update --init --recursive
+        fi

@@ -1,8 +1,10 @@
 name: Stand-in for actions/download-artifact
-description: Copies a folder.
+description: Copies a folder, of this run or of the one before it.
 inputs:
   name: { required: true }
   path: { required: true }
+  run-id: { required: false }
+  github-token: { required: false }
 runs:
   using: composite
   steps:
@@ -10,4 +12,5 @@ runs:
       env:
         NAME: ${{ inputs.name }}
         FOLDER: ${{ inputs.path }}
-      run: cp -r "$FAKE_GITHUB/artifacts/$NAME" "$FOLDER"
+        RUN: ${{ inputs.run-id }}
+      run: cp -r "$FAKE_GITHUB/${RUN:+earlier-}artifacts/$NAME" "$FOLDER"

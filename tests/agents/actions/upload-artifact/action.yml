@@ -5,6 +5,7 @@ inputs:
   path: { required: true }
   overwrite: { default: "false" }
   if-no-files-found: { required: false }
+  include-hidden-files: { required: false }
   retention-days: { required: false }
 runs:
   using: composite
@@ -15,6 +16,7 @@ runs:
         FOLDER: ${{ inputs.path }}
         OVERWRITE: ${{ inputs.overwrite }}
       run: |
+        [[ -d $FOLDER ]] || exit 0
         if [[ $OVERWRITE == true ]]; then rm -rf "$FAKE_GITHUB/artifacts/$NAME"; fi
         mkdir "$FAKE_GITHUB/artifacts/$NAME"
-        cp -r "$FOLDER"/* "$FAKE_GITHUB/artifacts/$NAME"
+        cp -r "$FOLDER"/. "$FAKE_GITHUB/artifacts/$NAME"
