@@ -140,7 +140,7 @@ def without_line(data, index):
         (lambda data: data.replace(b"README", b"REDAME", 1), "checksum does not match"),
         (lambda data: data + data, "checksum does not match"),
         (lambda data: data.replace(b'"number":1', b'"number":[]', 1), "at line 3"),
-        (lambda data: data.replace(b'backup":1', b'backup":2'), "backup format 2"),
+        (lambda data: data.replace(b'backup":2', b'backup":3'), "backup format 3"),
         (lambda data: b"", "not a backup"),
         (lambda data: b"[" * 100_000, "not a backup"),
         (lambda data: b"\xff" * 9_000_000, "not a backup"),
@@ -174,7 +174,7 @@ def test_a_failed_backup_leaves_the_earlier_one_and_no_litter(world, saved, monk
     if cause != "empty store":
         world.sweep()
     if cause == "store":
-        monkeypatch.setattr(SESSIONS, "scan", lambda _: fail(StoreError("The store failed.")))
+        monkeypatch.setattr(SqliteStore, "scan", lambda *_: fail(StoreError("The store failed.")))
     if cause == "disk":
         monkeypatch.setattr("os.fsync", lambda _: fail(OSError(errno.ENOSPC, "No space left on device")))
 

@@ -158,7 +158,7 @@ def test_the_whole_job_runs_on_each_store_and_its_documents_read_back(world_on_e
     session.deliver()
     world.reconcile()
     document = world.store.get("issues", [key(world.repo.id, 1)]).popitem()[1]
-    assert (document["format"], document["state"], document["link"]) == (1, "in_review", issue.url)
+    assert (document["format"], document["state"], document["link"]) == (2, "in_review", issue.url)
     assert document["message"] == "Its pull request waits for review."
     assert {table.name for table in TABLES if list(table.scan(world.store))} >= {"attempts", "issues", "sessions"}
 

@@ -77,7 +77,7 @@ def test_an_unknown_reason_is_shown_and_its_attempt_is_followed(world):
 
 DAMAGE = {
     "a field": lambda document: document.update(revision="seven"),
-    "a newer format": lambda document: document.update(format=2),
+    "a newer format": lambda document: document.update(format=3),
     "everything": {"nothing": "left"},
 }
 
@@ -141,7 +141,7 @@ def test_a_backup_carries_an_unreadable_document_and_a_mended_one_is_no_longer_l
     assert world.cli("restore", world.folder / "copy").code == 0
     world.sweep()
     assert documents(world, "issues")[name] == stored and world.starts == [issue.number]
-    edit(world, "issues", lambda document: document.update(format=1))
+    edit(world, "issues", lambda document: document.update(format=2))
     assert problems(world) == []
 
 
@@ -149,7 +149,7 @@ def test_a_reply_that_the_first_release_had_marked_as_sent_is_not_sent_again(wor
     issue, session = world.started()
     now = world.clock.now()
     command = {"verb": "reply", "by": "maintainer", "at": now, "argument": "Yes.", "sent_at": now}
-    edit(world, "issues", lambda document: document.update(command=command))
+    edit(world, "issues", lambda document: document.update(command=command, format=1))
     for _ in range(2):
         world.reconcile()
         world.wait(minutes=6)

@@ -116,7 +116,7 @@ def open_runtime(
     settings = connections.settings
     policies = policies or load_policies(settings)
     named = tuple(by_folded_name(repositories).values())
-    store = open_store(store_url(settings), read_only=dry_run)
+    store = open_store(store_url(settings), read_only=dry_run, clock=connections.clock)
     return Runtime(policies, store, connections, queue or NoQueue(), {}, dry_run, named=named).under(policies)
 
 

@@ -12,9 +12,9 @@ from agent_dispatch.cli.operating import By, operator_name
 from agent_dispatch.cli.options import AsJson, CliContext, GivenContext
 from agent_dispatch.cli.output import console, print_json, say
 from agent_dispatch.core.attempt.record import LaneRef
-from agent_dispatch.operations.archive import Row
 from agent_dispatch.operations.backup import Mover
 from agent_dispatch.store.opening import store_url
+from agent_dispatch.store.port import T
 
 _PLACES = "A file, s3://BUCKET/KEY, sqlite:///PATH or firestore://PROJECT/DATABASE."
 
@@ -52,7 +52,7 @@ def _mover(cli: CliContext, by: str | None) -> Mover:
     return Mover(cli.settings, (cli.clock or SystemClock()).now, operator_name(by), lanes, _track)
 
 
-def _track(rows: Iterable[Row], doing: str, total: int | None) -> Iterator[Row]:
+def _track(rows: Iterable[T], doing: str, total: int | None) -> Iterator[T]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
     with Progress(doing, BarColumn(), MofNCompleteColumn(), console=console(stderr=True), redirect_stdout=False) as bar:

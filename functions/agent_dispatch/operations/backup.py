@@ -19,8 +19,10 @@ from agent_dispatch.core.lane.record import AccountRecord
 from agent_dispatch.core.model.control_records import Action, Pause, PolicyRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.operations import archive, backup_targets
-from agent_dispatch.operations.archive import CARRIED, Row
-from agent_dispatch.store.opening import open_store
+from agent_dispatch.operations.archive import CARRIED, Line, Row
+from agent_dispatch.store.migrations import rewriting
+from agent_dispatch.store.migrations.migrating_store import MigratingStore
+from agent_dispatch.store.opening import open_unmigrated
 from agent_dispatch.store.port import Query, Reader, Store, Transaction
 from agent_dispatch.store.tables import (
     ACCOUNTS,
@@ -28,13 +30,13 @@ from agent_dispatch.store.tables import (
     PAUSES,
     POLICIES,
     SESSION_SCANS,
-    Unreadable,
+    Table,
     is_retired,
     read_pauses,
 )
 
 #: Wraps rows in a progress bar, given what is being done and how many there are, if that is known.
-Track = Callable[[Iterable[Row], str, int | None], Iterable[Row]]
+Track = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
 #: Keeps a commit well inside Firestore's 10 MiB.
 _BATCH = 200
 #: What a restore replaces. The other collections hold operators' decisions, which may be newer than the backup.
@@ -84,15 +86,18 @@ class Mover:
     def restore(self, store_url: str, source: str, *, replacing: bool = False) -> Counter[str]:
         """The source is checked to its end before the store is touched."""
         lanes = self.lanes()
-        _require_room(open_store(store_url, read_only=True), replacing)
+        _require_room(self._migrating(open_unmigrated(store_url, read_only=True)), replacing)
         with _local_files(), self._opened(source) as file:
-            counts = Counter(table.name for table, _ in self.track(archive.read(file, source), "Checking", None))
+            checked = self.track(archive.read(file, source, self.now()), "Checking", None)
+            counts = Counter(row.line.table.name for row in checked)
             file.seek(0)
-            rows = self.track(archive.read(file, source), "Restoring", counts.total())
-            self._fill(
-                open_store(store_url), rows, lanes, f"Restored {counts.total()} records from {source}.", replacing
-            )
+            rows = self.track(archive.read(file, source, self.now()), "Restoring", counts.total())
+            outcome = f"Restored {counts.total()} records from {source}."
+            self._fill(open_unmigrated(store_url), rows, lanes, outcome, replacing)
         return counts
+
+    def _migrating(self, store: Store) -> Store:
+        return MigratingStore(store, self.now)
 
     @contextmanager
     def _opened(self, source: str) -> Iterator[IO[bytes]]:
@@ -107,27 +112,23 @@ class Mover:
 
     def _dump(self, store_url: str, file: IO[bytes]) -> Counter[str]:
         # A mistyped address names an empty store, and a backup of that would replace a good one.
-        if _is_empty(open_store(store_url, read_only=True)):
+        if _is_empty(open_unmigrated(store_url, read_only=True)):
             raise ConfigError(f"The store {store_url} is empty, so there is nothing to copy. Check its address.")
-        store, counts = open_store(store_url), Counter[str]()
-        require_whole(store)
+        store, counts = open_unmigrated(store_url), Counter[str]()
+        require_whole(self._migrating(store))
 
-        def rows() -> Iterator[Row]:
+        def lines() -> Iterator[Line]:
             for table in CARRIED.values():
-                for record in table.scan(store):
+                for line in _lines_of(store, table, totals[table.name], self.now()):
                     counts[table.name] += 1
-                    yield table, record
-                if counts[table.name] < totals[table.name]:
-                    set_aside = table.decode_valid(store.query(Query(table.name)))[1]
-                    counts[table.name] += len(set_aside)
-                    yield from ((table, each) for each in set_aside)
+                    yield line
 
         totals = Counter({name: store.count(Query(name)) for name in CARRIED})
-        archive.write(file, self.track(rows(), "Reading", totals.total()), self.now())
+        archive.write(file, self.track(lines(), "Reading", totals.total()), self.now())
         return counts
 
-    def _fill(self, store: Store, rows: Iterable[Row], lanes: list[LaneRef], outcome: str, replacing: bool) -> None:
-        now = self.now()
+    def _fill(self, base: Store, rows: Iterable[Row], lanes: list[LaneRef], outcome: str, replacing: bool) -> None:
+        now, store = self.now(), self._migrating(base)
         mark = Pause("all", "everything", self.by, now, "a restore is unfinished", restoring=True)
 
         def begin(transaction: Transaction) -> None:
@@ -149,12 +150,26 @@ class Mover:
         _clear(store, mark)
         paused: list[Pause] = []  # The backup's own pause of everything takes the mark's place at the end.
         standing = {pause.scope for pause in read_pauses(store, now)} - {mark.scope}
-        remaining = (row for row in rows if not _is_overruled(row[1], store, standing))
+        remaining = (row for row in rows if not _is_overruled(row.record, store, standing))
         while batch := list(islice(remaining, _BATCH)):
             paused += (record for _, record in batch if isinstance(record, Pause) and record.scope == mark.scope)
-            kept = [(t, _revived(r, lanes, now)) for t, r in batch if t is not SESSION_SCANS and r not in paused]
-            _while_marked(store, mark, partial(_put, kept))
+            kept = [row for row in batch if row.line.table is not SESSION_SCANS and row.record not in paused]
+            revived = [Row(line, _revived(record, lanes, now)) for line, record in kept]
+            _while_marked(store, mark, partial(_put, revived))
+        rewriting.rewrite(base, now)
         _while_marked(store, mark, finish)
+
+
+def _lines_of(store: Store, table: Table[Any], total: int, now: datetime) -> Iterator[Line]:
+    """A scan gives no keys, so the collection is read a second time if any of it cannot be read."""
+    readable = 0
+    for document in store.scan(table.name):
+        if archive.record_in(line := Line(table, document), now):
+            readable += 1
+            yield line
+    if readable < total:
+        keyed = (Line(table, document, key) for key, document in store.query(Query(table.name)).items())
+        yield from (line for line in keyed if archive.record_in(line, now) is None)
 
 
 def _is_overruled(record: Any, store: Store, paused: set[str]) -> bool:
@@ -172,9 +187,11 @@ def _revived(record: Any, lanes: list[LaneRef], now: datetime) -> Any:
 
 
 def _put(rows: list[Row], transaction: Transaction) -> None:
-    for table, record in rows:
-        if isinstance(record, Unreadable):
-            transaction.put(table.name, record.name, record.document)
+    for (table, document, key), record in rows:
+        if record is None:
+            transaction.put(table.name, key or "", document)
+        elif rewriting.needs_its_neighbours(table, document):
+            transaction.put(table.name, table.key_of(record), document)
         else:
             table.put(transaction, record)
 

@@ -3,8 +3,10 @@
 import re
 from pathlib import Path
 
+from agent_dispatch.base.clock import Clock, SystemClock
 from agent_dispatch.base.errors import ConfigError, StoreError
 from agent_dispatch.base.settings import Settings
+from agent_dispatch.store.migrations.migrating_store import MigratingStore
 from agent_dispatch.store.overlay import OverlayStore
 from agent_dispatch.store.port import Store
 from agent_dispatch.store.sqlite import SqliteStore
@@ -18,8 +20,13 @@ def store_url(settings: Settings) -> str:
     return f"sqlite:///{user_data_path('agent-dispatch') / 'store.db'}"
 
 
-def open_store(url: str, *, read_only: bool = False) -> Store:
+def open_store(url: str, *, read_only: bool = False, clock: Clock | None = None) -> Store:
     """A read-only store accepts writes and forgets them, and is not created if it is missing."""
+    return MigratingStore(open_unmigrated(url, read_only=read_only), (clock or SystemClock()).now)
+
+
+def open_unmigrated(url: str, *, read_only: bool = False) -> Store:
+    """Its documents as they stand, in any format."""
     store: Store
     if match := re.fullmatch(r"sqlite:///(.+)", url, re.IGNORECASE):
         path = Path(match[1]).expanduser()

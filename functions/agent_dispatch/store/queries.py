@@ -10,6 +10,10 @@ from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, NOTIFICATIONS
 FIRST = -(2**62)
 
 
+def in_format(collection: str, version: int, limit: int) -> Query:
+    return Query(collection, (("format", "==", version),), limit=limit)
+
+
 def repository_served_as(name: str) -> Query:
     return Query(REPOSITORIES.name, (("served_as", "==", name.lower()),))
 

@@ -17,6 +17,7 @@ from agent_dispatch.store.port import Document, Query, T, Transaction
 _BUSY_SECONDS = 60
 #: One that serves an order ends in `key`, as the order does. SQLite then stops at the limit, and sorts no more.
 _INDEXED = (
+    ("format",),
     ("served_as",),
     ("repository_id", "queue", "rank", "key"),
     ("repository_id", "todo", "todo_rank", "key"),

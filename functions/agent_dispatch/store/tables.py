@@ -27,7 +27,7 @@ from agent_dispatch.core.spend import budgets
 from agent_dispatch.store import unknown_fields
 from agent_dispatch.store.port import Document, Query, Reader, Store, Transaction
 
-FORMAT = 1
+FORMAT = 2
 #: Firestore deletes history after this. Nothing that keeps an issue from starting twice has an expiry.
 HISTORY_KEPT = timedelta(days=400)
 
@@ -76,7 +76,10 @@ class Table(Generic[R]):
         return unknown_fields.restore(document, record.unknown_fields)
 
     def decode(self, document: Document, name: str = "") -> R:
-        if (version := document.get("format")) != FORMAT:
+        version = document.get("format")
+        if version in range(1, FORMAT):
+            raise Unreadable(self.name, name, document, "has a damaged field, so it was not migrated. Mend it by hand.")
+        if version != FORMAT:
             trouble = f"has store format {version!r:.20}, and this release reads {FORMAT}. Upgrade agent-dispatch."
             raise Unreadable(self.name, name, document, trouble)
         try:
