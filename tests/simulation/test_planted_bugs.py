@@ -7,6 +7,7 @@ import pytest
 from agent_dispatch.base.errors import DispatchError
 from agent_dispatch.controller import observe, perform, persist
 from agent_dispatch.core.admission import gates
+from agent_dispatch.core.admission.result import AdmissionResult
 from agent_dispatch.core.attempt import on_start, transitions
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.attempt.transitions import Phase, Trigger
@@ -21,7 +22,6 @@ from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.spend import budgets
 from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.lanes import launch
-from agent_dispatch.sweep.requeue import AdmissionResult
 from agent_dispatch.sweep.round_start import RoundStart
 from agent_dispatch.sweep.start import Start
 from tests.simulation.safety import Violation

@@ -7,9 +7,9 @@ import pytest
 
 from agent_dispatch.controller.capacity import lane_usage
 from agent_dispatch.controller.spending import repository_gate, unit_of
+from agent_dispatch.core.admission import plan
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.store.tables import ATTEMPTS, REPOSITORIES, TURNS
-from agent_dispatch.sweep.lane_gate import LaneGates
 from tests.benchmarks.meter import MeteredStore
 from tests.lanes.catalogue import LANES
 from tests.rounds.story import Story
@@ -49,7 +49,7 @@ def test_a_burst_stops_at_the_cap_and_goes_on_when_work_ends_cheaply(world_on_ea
 @pytest.mark.parametrize("reason", CAPS)
 def test_the_reserving_transaction_holds_the_cap_by_itself(world, reason):
     capped(world, reason, max_task_spend=10)
-    with mock.patch.object(LaneGates, "_check", return_value=None):
+    with mock.patch.object(plan, "lane_gate", return_value=()):
         burst(world, 6)
     assert world.starts == [1, 2, 3, 4]
 

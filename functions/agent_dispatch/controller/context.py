@@ -1,12 +1,12 @@
 """One run of the sweep or the reconciliation over one repository."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
-from agent_dispatch.base.errors import ConfigError, QuotaSpent, ServiceError
+from agent_dispatch.base.errors import Busy, ConfigError, QuotaSpent, ServiceError
 from agent_dispatch.base.logs import emit
 from agent_dispatch.bootstrap.runtime import RUN_TIME, Runtime
 from agent_dispatch.controller.approvers import Approvers
@@ -20,9 +20,9 @@ from agent_dispatch.core.issue.backoff import set_back
 from agent_dispatch.core.issue.eligibility import route_of
 from agent_dispatch.core.issue.observed import GHOST, Actor, IssueSummary, Rights
 from agent_dispatch.core.issue.record import READ
+from agent_dispatch.core.lane.lookup import lane_of
 from agent_dispatch.core.model.patterns import matches
 from agent_dispatch.core.model.repository_record import RepositoryRecord
-from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.comment import digest
 from agent_dispatch.core.routing.router import ROUTER_VERSION, Route
@@ -37,6 +37,13 @@ from agent_dispatch.queue.request import Function, Request
 from agent_dispatch.store.tables import REPOSITORIES, Unreadable, is_retired
 
 FILL = Request(issue_number=None, fill_capacity=True, bootstrap_labels=False)
+#: A run starts again this often for a changed policy. After that its task is retried.
+_MOST_RESTARTS = 3
+T = TypeVar("T")
+
+
+class PolicyChanged(Busy):
+    """The repository's own file is no longer the one from which the run's policy was made."""
 
 
 class RepoContext:
@@ -50,6 +57,7 @@ class RepoContext:
         self.own_file_sought: set[str | None] = set()
         upgraded_since = repository.judged_earlier or repository.router_version != ROUTER_VERSION
         self._backfilled = repository.backfilled and not upgraded_since
+        self._fix_policy()
         self.deadline = self.now() + RUN_TIME
         self.lease = RepositoryLease(runtime, repository.id)
         self.writer = GitHubWriter(runtime.github, self.address, self.lease.hold, runtime.dry_run)
@@ -57,25 +65,35 @@ class RepoContext:
         self._rights: dict[str, Rights] = {}
         self._approvers = Approvers(runtime.github)
         self._retired: dict[str, bool] = {}
+        self.revisions_read: set[str] = set()
+
+    def run(self, steps: Callable[["RepoContext"], T]) -> T:
+        """Runs the steps under one policy. If they find that it has changed, they begin again under the new one."""
+        for _ in range(_MOST_RESTARTS):
+            self._fix_policy()
+            with suppress(PolicyChanged):
+                return steps(self)
+        raise Busy(f"The policy of {self.repository.name} keeps changing.")
+
+    def require_same_policy(self) -> None:
+        """Nothing is decided or sent under a policy that is known to be out of date."""
+        if _config_of(self.repository) != self._config:
+            raise PolicyChanged(f"The policy of {self.repository.name} has changed; the run starts again.")
+
+    def _fix_policy(self) -> None:
+        policies = self.runtime.policies
+        narrowed = policies.narrowed(self.repository)
+        self.policy, self.repo_config_fault = narrowed.policy, narrowed.fault
+        self._config = text, _ = _config_of(self.repository)
+        # A backfill and the repository's own file are taken up like any change of policy.
+        self.fingerprint = policies.fingerprint(self.served_as)
+        if self._backfilled:
+            self.fingerprint += "+all"
+        if text:
+            self.fingerprint += f"+{digest(text)}"
 
     def now(self) -> datetime:
         return self.runtime.clock.now()
-
-    @property
-    def policy(self) -> Policy:
-        """It can change within a run, when the repository's own file is found to have changed."""
-        return self.runtime.policies.narrowed(self.repository).policy
-
-    @property
-    def repo_config_fault(self) -> Condition | None:
-        return self.runtime.policies.narrowed(self.repository).fault
-
-    @property
-    def fingerprint(self) -> str:
-        """A backfill and the repository's own file are taken up like any change of policy."""
-        file = self.repository.own_file
-        own = f"+{digest(file.text)}" if file and file.text else ""
-        return self.runtime.policies.fingerprint(self.served_as) + ("+all" if self._backfilled else "") + own
 
     @property
     def out_of_time(self) -> bool:
@@ -113,10 +131,7 @@ class RepoContext:
         return route_of(issue, self.runtime.policies.routing, self.repository)
 
     def lane(self, ref: LaneRef) -> Lane:
-        """The policy's lane on that account, or one rebuilt from the reference if the policy has dropped it."""
-        same_account = [lane for lane in self.policy.lanes if lane.account == ref.account]
-        lane = next((lane for lane in same_account if lane.name == ref.name), next(iter(same_account), None))
-        return open_lane(lane or LanePolicy(**vars(ref)), self.runtime.connections)
+        return open_lane(lane_of(ref, self.policy), self.runtime.connections)
 
     def is_retired(self, ref: LaneRef) -> bool:
         """A retired lane is never called: its provider may be gone."""
@@ -180,6 +195,12 @@ class RepoContext:
             self.runtime.queue.add(task_for(function, request, at or self.now(), bucket_seconds))
 
 
+def _config_of(repository: RepositoryRecord) -> tuple[str, str | None]:
+    """The text in force of the repository's own file, and its fault."""
+    file = repository.own_file
+    return (file.text, file.fault) if file else ("", None)
+
+
 def run_steps(
     runtime: Runtime, function: Function, request: Request, report: Report, steps: Callable[[RepoContext], None]
 ) -> None:
@@ -199,7 +220,7 @@ def run_steps(
         ctx.update_repository(lambda stored: replace(stored, in_policy=in_policy, unserved_since=None))
         if repository.deferred_until and ctx.now() < repository.deferred_until:
             raise QuotaSpent(repository.deferred_until)
-        steps(ctx)
+        ctx.run(steps)
         ctx.follow_woken()
     except Unreadable as error:  # Running it again would not help.
         report.add(Event("error", request.repository, str(error), reason=Reason.RECORD_UNREADABLE))
@@ -216,7 +237,7 @@ def run_steps(
 
 @contextmanager
 def operating(runtime: Runtime, name: str, report: Report) -> Iterator[RepoContext]:
-    """A run for an operator's command on one repository."""
+    """A run for an operator's command on one repository. Steps that read an issue go through its `run`."""
     repository = resolve(runtime, name)
     if repository is None:
         raise ConfigError(f'{name} is not served. Name it with --repo, or under "repositories" in the policy.')

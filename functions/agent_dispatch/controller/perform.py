@@ -5,7 +5,6 @@ from dataclasses import replace
 from agent_dispatch.base.errors import ConfigError, ServiceError
 from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import FILL, RepoContext
-from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.core.attempt import on_unpublished
 from agent_dispatch.core.issue import on_command
 from agent_dispatch.core.issue.backoff import must_wait, set_back
@@ -24,6 +23,7 @@ from agent_dispatch.core.issue.effects import (
 )
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import START, IssueRecord, PublishedState
+from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.render import comment
 from agent_dispatch.core.render.labels import flag_label
 from agent_dispatch.lanes.errors import CannotPublish, Refusal

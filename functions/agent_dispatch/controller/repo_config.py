@@ -1,6 +1,7 @@
 """Keeps the stored copy of a repository's own file current.
 
 Each read of an issue also names the file's present version, so the file itself is fetched only when that has changed.
+A change raises `PolicyChanged`, on which the run starts again.
 """
 
 from dataclasses import replace
@@ -9,6 +10,7 @@ from agent_dispatch.base.errors import ServiceError
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.core.model.repository_record import RepoConfigFile
 from agent_dispatch.core.model.settings_file import PATH, InvalidFile, decode
+from agent_dispatch.core.policy.overrides import can_hold_queue
 from agent_dispatch.core.policy.repo_config import parse
 from agent_dispatch.github.contents import Blob, Forbidden, read_blob
 
@@ -32,6 +34,15 @@ def notice(ctx: RepoContext, sha: str | None, *, readable: bool) -> None:
         _keep(ctx, _without_fault(kept))
     elif sha != (kept.sha if kept else None):
         refresh(ctx, sha)
+    ctx.require_same_policy()
+
+
+def refresh_if_holding_queue(ctx: RepoContext) -> None:
+    """A change is usually found by reading an issue, but behind a closed gate none is read."""
+    if ctx.own_file_sought or not ctx.repository.waits:
+        return
+    if ctx.repo_config_fault or can_hold_queue(ctx.repository.own_file):
+        refresh(ctx)
 
 
 def refresh(ctx: RepoContext, sha: str | None = None) -> None:
@@ -47,6 +58,7 @@ def refresh(ctx: RepoContext, sha: str | None = None) -> None:
     except ServiceError as error:
         ctx.emit("warning", f"{PATH} could not be read, so its last good copy stays. {error}")
         _keep(ctx, kept or RepoConfigFile("", "", _UNREAD))
+    ctx.require_same_policy()
 
 
 def _without_fault(kept: RepoConfigFile | None) -> RepoConfigFile | None:

@@ -184,7 +184,7 @@ class Retirement:
                 with operating(scope.serving(runtime, name)[0], name, Report()) as ctx:
                     for number in self._concerned(ctx):
                         try:
-                            step = when_free(runtime, partial(work, ctx, number))
+                            step = when_free(runtime, partial(_run_step, ctx, work, number))
                         except (ServiceError, Busy) as error:
                             step = RetirementStep("wait", str(error))
                         if step:
@@ -295,3 +295,9 @@ class Retirement:
             ctx.writer.remove_label(number, ctx.policy.queue_label)
         for name in step.remove:
             ctx.writer.remove_label(number, name)
+
+
+def _run_step(
+    ctx: RepoContext, work: Callable[[RepoContext, int], RetirementStep | None], number: int
+) -> RetirementStep | None:
+    return ctx.run(lambda ctx: work(ctx, number))

@@ -105,7 +105,7 @@ def _step(
 
     def work() -> RequestResult | None:
         with operating(runtime, name, Report()) as ctx:
-            return step(ctx, target, command)
+            return ctx.run(lambda ctx: step(ctx, target, command))
 
     try:
         return when_free(runtime, work)

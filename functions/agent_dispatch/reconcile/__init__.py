@@ -10,10 +10,10 @@ from agent_dispatch.controller.capacity import call_next
 from agent_dispatch.controller.context import RepoContext, run_steps
 from agent_dispatch.controller.events import Report
 from agent_dispatch.controller.observe_pull import fingerprint
-from agent_dispatch.controller.snapshots import IssueSnapshot, freed_lanes, made_room, queued, settled_spend
 from agent_dispatch.controller.sync import try_sync
 from agent_dispatch.core.admission.gates import DAY
 from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.issue.snapshots import IssueSnapshot, freed_lanes, made_room, queued, settled_spend
 from agent_dispatch.core.pull_request.on_review import only_waits
 from agent_dispatch.queue.port import task_for
 from agent_dispatch.queue.request import DEPTHS, Request

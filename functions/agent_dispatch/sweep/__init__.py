@@ -1,15 +1,19 @@
 """Refreshes the snapshot, routes, admits and starts."""
 
+from dataclasses import replace
+from datetime import datetime
+
 from agent_dispatch.base.logs import emit
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.controller import heartbeat, incidents, repo_config
 from agent_dispatch.controller.capacity import call_next
 from agent_dispatch.controller.context import RepoContext, run_steps
 from agent_dispatch.controller.events import Report
-from agent_dispatch.controller.snapshots import IssueSnapshot, freed_lanes, made_room, queued
+from agent_dispatch.core.admission.result import AdmissionResult
 from agent_dispatch.core.issue.backoff import must_wait
 from agent_dispatch.core.issue.record import READ
-from agent_dispatch.core.policy.overrides import can_hold_queue
+from agent_dispatch.core.issue.snapshots import IssueSnapshot, freed_lanes, made_room, queued
+from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.queue.request import Request
 from agent_dispatch.store import queries
 from agent_dispatch.sweep import listing, maintenance, requeue
@@ -17,7 +21,6 @@ from agent_dispatch.sweep.acknowledge import acknowledge
 from agent_dispatch.sweep.admission import admit
 from agent_dispatch.sweep.backlog import Backlog, follow_linked
 from agent_dispatch.sweep.fan_out import fan_out, is_still_settled
-from agent_dispatch.sweep.requeue import AdmissionResult
 
 
 def handle(runtime: Runtime, request: Request, report: Report) -> None:
@@ -29,65 +32,81 @@ def handle(runtime: Runtime, request: Request, report: Report) -> None:
     return None
 
 
-def _sweep(ctx: RepoContext, request: Request, *, again: bool = False) -> None:
-    first, was_unreadable = request.issue_number, READ in ctx.repository.setbacks
-    if request.fill_capacity and not ctx.attended and must_wait(ctx.repository.setbacks.get(READ), "", ctx.now()):
-        return None
+def _sweep(ctx: RepoContext, request: Request) -> None:
+    listing_backoff = ctx.repository.setbacks.get(READ)
+    if request.fill_capacity and not ctx.attended and must_wait(listing_backoff, "", ctx.now()):
+        return
     policy_changed = maintenance.notice_policy(ctx, request.bootstrap_labels)
-    fill = request.fill_capacity or policy_changed
+    if policy_changed:
+        request = replace(request, fill_capacity=True)
     changes = listing.refresh(ctx, everything=policy_changed)
-    settled = is_still_settled(ctx, request.settled_at)
-    backlog = Backlog(ctx, changes.marked, bulk=fill)
-    woken = backlog.sync_listed(changes.unsaved, first)
-    woken += follow_linked(ctx, changes.linked, {**changes.marked, **{x.record.number: x.record for x in woken}})
-    idle = fill and first is None and _is_idle(ctx, changes, woken, settled=settled)
-    synced = woken if idle else woken + backlog.sync_pressing(first, recheck=fill or changes.closures)
-    could_be_held = ctx.repo_config_fault or can_hold_queue(ctx.repository.own_file)
-    if fill and ctx.repository.waits and could_be_held and not ctx.own_file_sought:
-        repo_config.refresh(ctx)  # A closed gate reads no issue, which is how a change is usually found.
-    if ctx.own_file_sought and ctx.fingerprint != ctx.repository.fingerprint and not again:
-        call_next(ctx, freed_lanes(synced))
-        return _sweep(ctx, request, again=True)
-    whole_queue = fill or made_room(synced)
-    rounds = backlog.due_rounds(synced)
-    admitted = AdmissionResult() if idle else admit(ctx, first, synced, rounds, whole_queue=whole_queue)
-    turns_given_up = requeue.conclude(ctx, admitted, whole_queue=whole_queue)
-    synced += admitted.synced
-    call_next(ctx, freed_lanes(synced) | admitted.offered | turns_given_up)
+    backlog = Backlog(ctx, changes.marked, bulk=request.fill_capacity)
+    synced = _sync_and_admit(ctx, request, changes, backlog)
     # Nothing below holds up a start.
-    maintenance.create_missing_labels(ctx, due=fill or request.bootstrap_labels)
-    if fill:
+    if request.fill_capacity or request.bootstrap_labels:
+        maintenance.create_missing_labels(ctx)
+    if request.fill_capacity:
         maintenance.daily_passes(ctx, begun_earlier=not policy_changed)
     synced += backlog.sync_rest(queued(synced).keys())
     acknowledge(ctx, synced, backlog.take_write)
     incidents.review(ctx)
-    heartbeat.swept(ctx.runtime, ctx.served_as, scheduled=request.scheduled, recovered=was_unreadable)
-    return _log_heartbeat(ctx)
+    heartbeat.swept(ctx.runtime, ctx.served_as, scheduled=request.scheduled, recovered=listing_backoff is not None)
+    _log_heartbeat(ctx.repository, ctx.now())
+
+
+def _sync_and_admit(
+    ctx: RepoContext, request: Request, changes: listing.Changes, backlog: Backlog
+) -> list[IssueSnapshot]:
+    first, fill = request.issue_number, request.fill_capacity
+    settled = is_still_settled(ctx.repository.scan, request.settled_at)
+    synced = backlog.sync_listed(changes.unsaved, first)
+    at_hand = {**changes.marked, **{each.record.number: each.record for each in synced}}
+    synced += follow_linked(ctx, changes.linked, at_hand)
+    idle = fill and first is None and _is_idle(ctx, changes, synced, settled=settled)
+    if not idle:
+        synced += backlog.sync_pressing(first, recheck=fill or changes.closures)
+    if fill:
+        repo_config.refresh_if_holding_queue(ctx)
+    whole_queue = fill or made_room(synced)
+    result = AdmissionResult(synced=tuple(synced))
+    if not idle:
+        result |= admit(ctx, first, synced, backlog.due_rounds(synced), whole_queue=whole_queue)
+    _conclude(ctx, result, whole_queue=whole_queue)
+    return list(result.synced)
 
 
 def _send_rounds(ctx: RepoContext) -> None:
     """A round reads its own issue afresh, so it needs no listing."""
-    admitted = admit(ctx, None, [], Backlog(ctx, {}, bulk=False).stored_rounds(), whole_queue=False)
-    turns_given_up = requeue.conclude(ctx, admitted, whole_queue=False)
-    call_next(ctx, freed_lanes(admitted.synced) | admitted.offered | turns_given_up)
-    if made_room(admitted.synced):
+    result = admit(ctx, None, [], Backlog(ctx, {}, bulk=False).stored_rounds(), whole_queue=False)
+    _conclude(ctx, result, whole_queue=False)
+    if made_room(result.synced):
         ctx.enqueue("sweep")
     incidents.review(ctx)
 
 
+def _conclude(ctx: RepoContext, result: AdmissionResult, *, whole_queue: bool) -> None:
+    """Stores why work waits, and calls the repositories that are next in line for any room that is left."""
+    turns_given_up = requeue.conclude(ctx, result, whole_queue=whole_queue)
+    call_next(ctx, freed_lanes(result.synced) | result.offered | turns_given_up)
+
+
 def _is_idle(ctx: RepoContext, changes: listing.Changes, synced: list[IssueSnapshot], *, settled: bool) -> bool:
-    unsynced = changes.unsaved and changes.unsaved.issue and not synced
-    if changes.marked or unsynced or any(each.record.todo or each.record.queue for each in synced):
+    """No issue is queued or owed a look."""
+    if changes.marked:
+        return False
+    if changes.unsaved and changes.unsaved.issue and not synced:  # Its sync has failed.
+        return False
+    if any(each.record.todo or each.record.queue for each in synced):
         return False
     return settled or not ctx.store.count(queries.any_outstanding(ctx.repository.id))
 
 
-def _log_heartbeat(ctx: RepoContext) -> None:
-    since, waits = ctx.repository.waiting_since, list(ctx.repository.waits.values())
+def _log_heartbeat(repository: RepositoryRecord, now: datetime) -> None:
+    since, waits = repository.waiting_since, list(repository.waits.values())
     emit(
         "heartbeat",
         "Swept.",
-        repository=ctx.repository.name,
+        repository=repository.name,
         reason=waits[0].reason if waits else None,
-        waiting_minutes=round((ctx.now() - since).total_seconds() / 60) if since else 0,
+        waiting_minutes=round((now - since).total_seconds() / 60) if since else 0,
     )

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.controller.snapshots import IssueSnapshot, queued
 from agent_dispatch.controller.sync import publish
 from agent_dispatch.core.issue import eligibility
 from agent_dispatch.core.issue.next_start import Place
 from agent_dispatch.core.issue.record import START, IssueRecord
+from agent_dispatch.core.issue.snapshots import IssueSnapshot, queued
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.store import queries

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Set
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.controller.snapshots import IssueSnapshot, queued
+from agent_dispatch.controller.context import FILL, PolicyChanged, RepoContext
 from agent_dispatch.controller.sync import sync_issue, try_sync
 from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.issue.snapshots import IssueSnapshot, queued
 from agent_dispatch.core.model.control_records import WriteBudget
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Transaction
@@ -32,7 +32,13 @@ def follow_linked(ctx: RepoContext, numbers: Set[int], known: Mapping[int, Issue
     records = ISSUES.decode_valid(ISSUES.documents(ctx.store, unread))[0] + [
         known[n] for n in sorted(numbers & known.keys())
     ]
-    return [each for record in records if record.watch == "resting" for each in try_sync(ctx, record, follow=True)]
+    resting = [record for record in records if record.watch == "resting"]
+    try:
+        return [each for record in resting for each in try_sync(ctx, record, follow=True)]
+    except PolicyChanged:  # The run starts again, and its listing will not show this news a second time.
+        for record in resting:
+            ctx.enqueue("reconcile", replace(FILL, issue_number=record.number, depth="issue"))
+        raise
 
 
 class Backlog:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from agent_dispatch.base.errors import StoreError
 from agent_dispatch.bootstrap.runtime import RUN_TIME, Runtime
 from agent_dispatch.controller import heartbeat, incidents
-from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.discovery import expand
+from agent_dispatch.core.model.repository_record import IssueScan
 from agent_dispatch.core.monitoring.record import CREDENTIALS, sweep_scope
 from agent_dispatch.queue.port import task_for
 from agent_dispatch.queue.request import Request
@@ -46,7 +46,6 @@ def _settled(runtime: Runtime, names: set[str]) -> set[str]:
     return set()
 
 
-def is_still_settled(ctx: RepoContext, settled_at: int) -> bool:
+def is_still_settled(scan: IssueScan, settled_at: int) -> bool:
     """The fan-out's word holds unless a listing has had news since. Any other news asks for a sweep of its own."""
-    saved_at = ctx.repository.scan.saved_at
-    return saved_at is not None and saved_at.timestamp() < settled_at - _CLOCK_SKEW_SECONDS
+    return scan.saved_at is not None and scan.saved_at.timestamp() < settled_at - _CLOCK_SKEW_SECONDS

@@ -12,15 +12,16 @@ from agent_dispatch.controller import persist
 from agent_dispatch.controller.capacity import lane_usage
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.events import provider_words
-from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.controller.spending import repository_gate
 from agent_dispatch.controller.sync import publish
 from agent_dispatch.core.admission import gates
+from agent_dispatch.core.admission.result import AdmissionResult
 from agent_dispatch.core.attempt import on_start
 from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.core.issue import eligibility
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.lane import health
 from agent_dispatch.core.lane.record import AccountRecord, Health, SessionRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
@@ -35,7 +36,6 @@ from agent_dispatch.store import queries
 from agent_dispatch.store.port import Transaction
 from agent_dispatch.store.tables import ACCOUNTS, REPOSITORIES, SESSIONS
 from agent_dispatch.sweep.briefing import Briefing
-from agent_dispatch.sweep.requeue import AdmissionResult
 from agent_dispatch.transport.client import NotSent
 
 #: The title is only a caption. The prompt holds it whole.

@@ -45,9 +45,9 @@ def notice_policy(ctx: RepoContext, bootstrap_labels: bool) -> bool:
     return changed
 
 
-def create_missing_labels(ctx: RepoContext, *, due: bool) -> None:
+def create_missing_labels(ctx: RepoContext) -> None:
     """GitHub creates a missing label when it is first added, so a failure here costs only a colour."""
-    if not (due and ctx.repository.labels_due) or ctx.out_of_time:
+    if not ctx.repository.labels_due or ctx.out_of_time:
         return
     wanted = dict(ROUTER_LABELS) if ctx.policy.routing_labels else {}
     wanted |= {name: (label.color, label.description) for name, label in ctx.policy.label_definitions.items()}
@@ -76,9 +76,9 @@ def daily_passes(ctx: RepoContext, *, begun_earlier: bool) -> None:
         if (current := register(ctx.runtime, ctx.served_as)).id != ctx.repository.id:
             return ctx.enqueue("sweep")
         ctx.repository = current
+        cautions.refresh_all(ctx, only_noted=False)
         if current.own_file:
             repo_config.refresh(ctx)
-        cautions.refresh_all(ctx, only_noted=False)
         ctx.update_repository(lambda repository: _with_full_pass(repository, ScanCursor(ctx.now())))
     if begun_earlier:
         listing.list_open(ctx)

@@ -1,58 +1,19 @@
 """After admission: store why work waits, keep the repository's place in line, and come back when it is worth it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import timedelta
 
 from agent_dispatch.controller.capacity import is_watcher, remove_turns
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.controller.snapshots import IssueSnapshot
+from agent_dispatch.core.admission.result import AdmissionResult
 from agent_dispatch.core.lane.record import LaneQueueEntry
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
-from agent_dispatch.core.policy.dispatch import LanePolicy
-from agent_dispatch.core.reasons import Condition, Reason, Trait
+from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.store.tables import TURNS
 
 _POLL_SECONDS = 300
 #: Long enough for the starts just made to show in CI's load.
 _PAUSE_BETWEEN_BATCHES = timedelta(seconds=30)
-
-
-@dataclass(frozen=True)
-class AdmissionResult:
-    """What admission did. `|` adds what it did next."""
-
-    #: The first closed gate, by queue.
-    waits: dict[str, Condition] = field(default_factory=dict)
-    #: Lanes that get no further create in this run, by name.
-    closed: dict[str, Condition] = field(default_factory=dict)
-    #: Accounts that work is waiting for; that have room for another repository; that this one has had its turn on;
-    #: and on which something started.
-    wanted: frozenset[str] = frozenset()
-    offered: frozenset[str] = frozenset()
-    used: frozenset[str] = frozenset()
-    started: frozenset[str] = frozenset()
-    reasons: frozenset[Reason] = frozenset()
-    sent: int = 0
-    synced: tuple[IssueSnapshot, ...] = ()
-    #: A candidate changed under this run's hands and has not been decided.
-    again: bool = False
-
-    def __or__(self, more: "AdmissionResult") -> "AdmissionResult":
-        merged = {name: value | getattr(more, name) for name, value in vars(self).items() if name not in _ADDED_UP}
-        return AdmissionResult(**merged, sent=self.sent + more.sent, synced=self.synced + more.synced)
-
-
-_ADDED_UP = ("sent", "synced")
-
-
-def waiting(queue: str | None, closed: list[tuple[LanePolicy, Condition]]) -> AdmissionResult:
-    """An issue found these lanes closed. With `queue`, so will all the others in it."""
-    why = replace(closed[0][1], message=" ".join(dict.fromkeys(why.message for _, why in closed)))
-    return AdmissionResult(
-        waits={queue: why} if queue else {},
-        wanted=frozenset(lane.account for lane, why in closed if why.reason.has(Trait.SHARED)),
-        reasons=frozenset(why.reason for _, why in closed),
-    )
 
 
 def conclude(ctx: RepoContext, outcome: AdmissionResult, *, whole_queue: bool) -> set[str]:

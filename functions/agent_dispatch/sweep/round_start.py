@@ -7,12 +7,13 @@ from agent_dispatch.base.errors import ServiceError
 from agent_dispatch.base.logs import redact
 from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.controller.snapshots import IssueSnapshot
+from agent_dispatch.core.admission.result import AdmissionResult
 from agent_dispatch.core.attempt import on_limit, on_start
 from agent_dispatch.core.issue import start_instructions
 from agent_dispatch.core.issue.approval import is_unchanged_since
 from agent_dispatch.core.issue.observed import Actor, Rights
 from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy, LanePolicy
 from agent_dispatch.core.pull_request import causes, on_round
@@ -27,7 +28,6 @@ from agent_dispatch.lanes import launch
 from agent_dispatch.lanes.errors import CannotResume
 from agent_dispatch.lanes.port import RoundWork, Target
 from agent_dispatch.sweep.launch import Launch, Outcome, Step
-from agent_dispatch.sweep.requeue import AdmissionResult
 from agent_dispatch.transport.client import NotSent
 
 _LOGS = 3

@@ -7,14 +7,15 @@ from datetime import datetime
 from agent_dispatch.base.errors import DispatchError, ServiceError
 from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.controller.sync import sync_issue
 from agent_dispatch.core.admission import gates
+from agent_dispatch.core.admission.result import AdmissionResult
 from agent_dispatch.core.attempt import on_start
 from agent_dispatch.core.issue import eligibility
 from agent_dispatch.core.issue.backoff import set_back
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import START, Backoff, IssueRecord
+from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE
 from agent_dispatch.core.policy.dispatch import LanePolicy
@@ -25,7 +26,6 @@ from agent_dispatch.github.api import GitHubError
 from agent_dispatch.lanes import launch
 from agent_dispatch.lanes.port import Lane
 from agent_dispatch.sweep.launch import Launch, Outcome, Step
-from agent_dispatch.sweep.requeue import AdmissionResult
 
 _INTERRUPTED = Condition(Reason.SWEEP_LIMIT, "The last start was interrupted. The next sweep tries again.")
 

@@ -1,20 +1,20 @@
 """Why an issue is or is not running. The answer comes from a rehearsal of the sweep, so it restates no rule."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 from agent_dispatch.base.errors import ConfigError, DispatchError, QuotaSpent, StoreError
 from agent_dispatch.bootstrap.runtime import Runtime, by_folded_name
 from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import RepoContext, operating
 from agent_dispatch.controller.events import Event, Report
-from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.controller.sync import sync_issue
 from agent_dispatch.core.admission import gates
 from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.core.issue import eligibility
 from agent_dispatch.core.issue.record import START, IssueRecord
+from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Condition, Reason
@@ -30,6 +30,7 @@ from agent_dispatch.views import stored
 from agent_dispatch.views.issues import IssueView, view_of
 
 _UNKNOWN = Condition(Reason.NOT_QUEUED, "The store has no record of it, so no sweep has queued or started it.")
+T = TypeVar("T")
 _LARGEST_NUMBER = 2**31 - 1  # GraphQL's Int.
 
 
@@ -66,7 +67,7 @@ def explain(runtime: Runtime, repository: str, number: int) -> Explanation:
     known, name = _subject(runtime, repository, number)
     source: Literal["github", "store"] = "github"
     try:
-        found = _rehearse(runtime, known, name, number)
+        found = _ask_github(runtime, known, name, number)
     except (StoreError, Unreadable):
         raise
     except DispatchError as error:
@@ -88,12 +89,13 @@ def explain(runtime: Runtime, repository: str, number: int) -> Explanation:
     )
 
 
-def rehearsal(runtime: Runtime, repository: str, number: int) -> AbstractContextManager[RepoContext]:
+def rehearse(runtime: Runtime, repository: str, number: int, steps: Callable[[RepoContext], T]) -> T:
     """A run about one issue that leaves no trace."""
     known, name = _subject(runtime, repository, number)
     runtime.github.auth.require()
     name = known.policy_name if known else name
-    return operating(_forgetful(runtime, name), name, _Unlogged())
+    with operating(_forgetful(runtime, name), name, _Unlogged()) as ctx:
+        return ctx.run(steps)
 
 
 def _subject(runtime: Runtime, repository: str, number: int) -> tuple[RepositoryRecord | None, str]:
@@ -157,19 +159,21 @@ def _recall(runtime: Runtime, known: RepositoryRecord | None, name: str, number:
     return _Finding(record, policy, gate, place_in_queue(runtime.store, record, policy), remarks=remarks)
 
 
-def _rehearse(runtime: Runtime, known: RepositoryRecord | None, name: str, number: int) -> _Finding:
+def _ask_github(runtime: Runtime, known: RepositoryRecord | None, name: str, number: int) -> _Finding:
     if known and known.deferred_until and runtime.clock.now() < known.deferred_until:
         raise QuotaSpent(known.deferred_until)
-    with rehearsal(runtime, name, number) as ctx:
-        before = persist.read(ctx, number)
-        lanes = [before.current_attempt.lane] if before.current_attempt and before.current_attempt.lane else []
-        keyless = _missing_key(ctx, lanes + [search.lane for search in before.searches])
-        synced = sync_issue(ctx, number, follow=keyless is None)
-        found = (
-            _admission(ctx, before, synced)
-            if synced.record.queue
-            else _Finding(synced.record, ctx.policy, _round_gate(ctx, synced.record))
-        )
+    return rehearse(runtime, name, number, lambda ctx: _find(ctx, number))
+
+
+def _find(ctx: RepoContext, number: int) -> _Finding:
+    before = persist.read(ctx, number)
+    lanes = [before.current_attempt.lane] if before.current_attempt and before.current_attempt.lane else []
+    keyless = _missing_key(ctx, lanes + [search.lane for search in before.searches])
+    synced = sync_issue(ctx, number, follow=keyless is None)
+    if synced.record.queue:
+        found = _admission(ctx, before, synced)
+    else:
+        found = _Finding(synced.record, ctx.policy, _round_gate(ctx, synced.record))
     errors = [event.message for event in ctx.report.events if event.event == "error"]
     # A gate that could not be read is the reason itself, and needs no remark.
     problems = found.remarks or [error for error in errors if not (found.gate and error in found.gate.message)]

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.controller.snapshots import IssueSnapshot
 from agent_dispatch.controller.sync import sync_issue
 from agent_dispatch.core.attempt.record import IN_FLIGHT, LaneRef
 from agent_dispatch.core.issue import eligibility, start_instructions
 from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.session.marker import Marker
 from agent_dispatch.sweep.briefing import Briefing
 from agent_dispatch.sweep.round_start import RoundStart
 from agent_dispatch.sweep.start import too_long
-from agent_dispatch.views.explain import rehearsal
+from agent_dispatch.views.explain import rehearse
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,19 @@ class Preview:
 
 def preview(runtime: Runtime, repository: str, number: int, lane_name: str | None) -> Preview:
     """Changes nothing. A lane is read only if a round is due on it."""
-    with rehearsal(runtime, repository, number) as ctx:
-        fresh = sync_issue(ctx, number)
-        if fresh.issue is None:
-            raise ConfigError(f"GitHub shows no issue {number} in {ctx.repository.name}.")
-        attempt = fresh.record.current_attempt
-        if attempt and attempt.lane and attempt.follow_up.due and fresh.session and fresh.session.session:
-            lane = ctx.lane(attempt.lane).policy
-            due = ("This is the round that is due. Its name in the first line is made when it is sent.",)
-            return Preview(ctx.repository.name, number, lane.name, RoundStart(ctx, fresh, lane).prompt, remarks=due)
-        return _start(ctx, fresh, _lane(ctx, fresh.record, lane_name))
+    return rehearse(runtime, repository, number, lambda ctx: _preview(ctx, number, lane_name))
+
+
+def _preview(ctx: RepoContext, number: int, lane_name: str | None) -> Preview:
+    fresh = sync_issue(ctx, number)
+    if fresh.issue is None:
+        raise ConfigError(f"GitHub shows no issue {number} in {ctx.repository.name}.")
+    attempt = fresh.record.current_attempt
+    if attempt and attempt.lane and attempt.follow_up.due and fresh.session and fresh.session.session:
+        lane = ctx.lane(attempt.lane).policy
+        due = ("This is the round that is due. Its name in the first line is made when it is sent.",)
+        return Preview(ctx.repository.name, number, lane.name, RoundStart(ctx, fresh, lane).prompt, remarks=due)
+    return _start(ctx, fresh, _lane(ctx, fresh.record, lane_name))
 
 
 def _lane(ctx: RepoContext, record: IssueRecord, name: str | None) -> LanePolicy:

@@ -1,0 +1,54 @@
+"""What admission did, and why the rest waits."""
+
+from dataclasses import dataclass, field, replace
+
+from agent_dispatch.core.issue.snapshots import IssueSnapshot
+from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.reasons import Condition, Reason, Trait
+
+
+@dataclass(frozen=True)
+class AdmissionResult:
+    """`|` adds what admission did next."""
+
+    #: The first closed gate, by queue.
+    waits: dict[str, Condition] = field(default_factory=dict)
+    #: Lanes that get no further create in this run, by name.
+    closed: dict[str, Condition] = field(default_factory=dict)
+    #: Accounts that work is waiting for.
+    wanted: frozenset[str] = frozenset()
+    #: Accounts that have room for another repository.
+    offered: frozenset[str] = frozenset()
+    #: Accounts on which this repository has had its turn.
+    used: frozenset[str] = frozenset()
+    #: Accounts on which something started.
+    started: frozenset[str] = frozenset()
+    reasons: frozenset[Reason] = frozenset()
+    sent: int = 0
+    synced: tuple[IssueSnapshot, ...] = ()
+    #: A candidate changed under this run's hands and has not been decided.
+    again: bool = False
+
+    def __or__(self, more: "AdmissionResult") -> "AdmissionResult":
+        return AdmissionResult(
+            waits=self.waits | more.waits,
+            closed=self.closed | more.closed,
+            wanted=self.wanted | more.wanted,
+            offered=self.offered | more.offered,
+            used=self.used | more.used,
+            started=self.started | more.started,
+            reasons=self.reasons | more.reasons,
+            sent=self.sent + more.sent,
+            synced=self.synced + more.synced,
+            again=self.again or more.again,
+        )
+
+
+def waiting(queue: str | None, closed: list[tuple[LanePolicy, Condition]]) -> AdmissionResult:
+    """An issue found these lanes closed. With `queue`, so will all the others in it."""
+    why = replace(closed[0][1], message=" ".join(dict.fromkeys(why.message for _, why in closed)))
+    return AdmissionResult(
+        waits={queue: why} if queue else {},
+        wanted=frozenset(lane.account for lane, why in closed if why.reason.has(Trait.SHARED)),
+        reasons=frozenset(why.reason for _, why in closed),
+    )
