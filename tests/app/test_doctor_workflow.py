@@ -4,7 +4,7 @@ import pytest
 
 from agent_dispatch.workflows import VERSION, render, render_caller
 from tests.app.helpers import WITH_ACTIONS_LANE, use_app
-from tests.onboarding.machine import WORKFLOW, released
+from tests.onboarding.machine import WORKFLOW
 from tests.support.world import ACTIONS_LANE
 
 
@@ -25,12 +25,12 @@ def as_version(text, version):
     ("text", "status", "words"),
     [
         (render("codex", "- run: make"), "ok", "is up to date"),
-        ("\ufeff" + released("gemini").replace("\n", "\r\n"), "warning", "run `agent-dispatch init`"),
+        ("\ufeff" + as_version(render("gemini"), 2).replace("\n", "\r\n"), "warning", "run `agent-dispatch init`"),
         (as_version(render_caller("codex", "acme/ci"), VERSION - 1), "warning", "template codex --caller"),
         (as_version(render("codex"), VERSION + 1), "warning", "Upgrade agent-dispatch"),
         ("name: Ours\n", "ok", "your own workflow"),
     ],
-    ids=["current", "released", "older caller", "newer", "custom"],
+    ids=["current", "older", "older caller", "newer", "custom"],
 )
 def test_it_compares_the_version(world, text, status, words):
     found = finding(world, text)
@@ -44,4 +44,4 @@ def test_it_needs_no_right_to_read_contents(world, as_app, contents, status):
         use_app(world, WITH_ACTIONS_LANE | contents)
     else:
         world.env["GITHUB_TOKEN"] = world.github.add_token("owner", WITH_ACTIONS_LANE | contents).value
-    assert finding(world, released("claude"))[0] == status
+    assert finding(world, as_version(render("claude"), 2))[0] == status

@@ -4,7 +4,7 @@ import pytest
 
 from agent_dispatch.base.errors import ServiceError
 from agent_dispatch.core.session.observed import SessionState
-from agent_dispatch.lanes.run_cancellation import AGENT_LIMIT, PUBLISH_JOBS, PUBLISH_LIMIT
+from agent_dispatch.lanes.run_cancellation import AGENT_LIMIT, PUBLISH_JOB, PUBLISH_LIMIT
 from tests.app.helpers import WITH_ACTIONS_LANE, use_app
 from tests.lanes.driver import Driver
 from tests.sandbox.contract import assert_valid_reply
@@ -59,7 +59,7 @@ def test_without_checks_the_durations_decide(world, actions, credentials):
     stopped.work()
     world.wait(minutes=45)
     stopped.cancel(), queued.cancel(), late.time_out()
-    unpublished.run.next_job(f"Claude Code / {PUBLISH_JOBS[1]}")
+    unpublished.run.next_job(f"Claude Code / {PUBLISH_JOB}")
     unpublished.run.time_out(minutes=10)
     assert [actions.get(run).cancelled for run in runs] == [True, True, False, False]
     assert {call.status for call in world.calls(path="/annotations")} == {403}
@@ -89,7 +89,7 @@ def test_jobs_that_cannot_be_read_now_decide_nothing(world, actions):
 
 def test_the_limits_are_those_of_the_shipped_workflow(world):
     text = world.cli("template", "claude").out
-    agent, publish = text.split(f"name: {PUBLISH_JOBS[0]}\n")[:2]
+    agent, publish = text.split(f"name: {PUBLISH_JOB}\n")[:2]
     assert f"\n    timeout-minutes: {AGENT_LIMIT.seconds // 60}\n" in agent
     assert f"\n    timeout-minutes: {PUBLISH_LIMIT.seconds // 60}\n" in publish
 

@@ -11,10 +11,6 @@ from tests.support.shared import ROOT
 WORKFLOW = ".github/workflows/agent.yml"
 
 
-def released(agent):
-    return (ROOT / f"tests/data/released-workflows/{agent}.yml").read_text()
-
-
 class Machine:
     def __init__(self, world):
         self.world = world

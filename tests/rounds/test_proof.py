@@ -3,7 +3,7 @@
 import pytest
 
 from agent_dispatch.core.render import news
-from tests.onboarding.machine import WORKFLOW, released
+from tests.onboarding.machine import WORKFLOW
 from tests.rounds.story import Story
 
 GUTTED = "tests/test_a.py::test_sum was deleted."
@@ -101,7 +101,7 @@ def cautions(world):
 
 
 def test_status_names_an_older_workflow_until_it_is_updated(world):
-    world.repo.files[WORKFLOW] = released("claude")
+    world.repo.files[WORKFLOW] = "# agent-dispatch workflow: claude, version 2\n"
     delivered(world)
     (message,) = cautions(world)
     assert "model's key" in message and "`agent-dispatch init`" in message
@@ -114,8 +114,8 @@ def test_status_names_an_older_workflow_until_it_is_updated(world):
 @pytest.mark.parametrize(
     ("text", "count"),
     [
-        (released("codex"), 1),
-        (released("gemini"), 1),
+        ("# agent-dispatch workflow: codex, version 2\n", 1),
+        ("\ufeff# agent-dispatch workflow: gemini, version 2\n", 1),
         ("# agent-dispatch workflow: opencode, version 2, caller\r\n", 1),
         ("name: Ours\n", 0),
     ],

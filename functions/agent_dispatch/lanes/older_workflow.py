@@ -3,26 +3,15 @@
 import re
 
 _HEADING = re.compile(r"^# agent-dispatch workflow: (\w+), version (\d{1,6})(?:, (reusable|caller))?[ \t]*$", re.M)
-#: Version 1 had no heading, and is known by its comment or name.
-_FIRST = re.compile(
-    r"^(?:# Runs (Claude|Codex|Gemini)[\w ]* on one issue for agent-dispatch"
-    r"|name: [\"']?Agent \((Claude Code|Codex|Gemini CLI)\))",
-    re.M,
-)
 _LAST_UNSAFE_VERSION = 2
 
 
 def danger(text: str, file: str) -> tuple[str, str] | None:
     """What is wrong with such a workflow, and how to mend it. None for a later one, or the user's own."""
-    text = "\n".join(text.removeprefix("\ufeff").splitlines())
-    if heading := _HEADING.search(text):
-        agent, version, form = heading[1], int(heading[2]), heading[3] or "standalone"
-    elif first := _FIRST.search(text):
-        agent, version, form = (first[1] or first[2]).split()[0].lower(), 1, "standalone"
-    else:
+    heading = _HEADING.search("\n".join(text.removeprefix("\ufeff").splitlines()))
+    if heading is None or int(heading[2]) > _LAST_UNSAFE_VERSION:
         return None
-    if version > _LAST_UNSAFE_VERSION:
-        return None
+    agent, version, form = heading[1], heading[2], heading[3] or "standalone"
     why = f"version {version} gives the agent's commands the model's key, and its pull requests bring no proof"
     return f"{file} is out of date: {why}.", how_to_update(agent, form, file)
 

@@ -13,8 +13,7 @@ _BY_GITHUB = re.compile(
 )
 #: The time limits of the shipped workflows' jobs, and GitHub's own on waiting for a runner.
 AGENT_LIMIT, PUBLISH_LIMIT, _QUEUE_LIMIT = timedelta(minutes=60), timedelta(minutes=10), timedelta(hours=24)
-#: Its name in today's workflows, and in those of version 1.
-PUBLISH_JOBS = ("Publish the work", "Open the pull request")
+PUBLISH_JOB = "Publish the work"
 _JOBS_ASKED_ABOUT = 3
 
 
@@ -28,7 +27,7 @@ class _Job(Wire):
 
     @property
     def lasted_to_its_limit(self) -> bool:
-        limit = PUBLISH_LIMIT if self.name.endswith(PUBLISH_JOBS) else AGENT_LIMIT
+        limit = PUBLISH_LIMIT if self.name.endswith(PUBLISH_JOB) else AGENT_LIMIT
         if self.started_at is None or self.completed_at is None:
             return False
         return self.completed_at - self.started_at >= (limit if self.steps else _QUEUE_LIMIT)
