@@ -1,7 +1,6 @@
 """Requests to one remote service: bounded, never redirected elsewhere, and clear about whether they were sent."""
 
 import json
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,8 +17,6 @@ from agent_dispatch.transport.retry import retry
 #: Above ten issues at GitHub's largest body, with every character escaped.
 MAX_REPLY_BYTES = 32 * 2**20
 USER_AGENT = "agent-dispatch"
-#: JSON's escapes: a backslash or a whole surrogate pair, which stay, or else half a pair.
-_HALF_CHARACTER = re.compile(r"\\(?:(\\|ud[89ab]..\\ud[c-f]..)|ud[89a-f]..)", re.IGNORECASE)
 
 
 class NotSent(ServiceError):
@@ -58,15 +55,14 @@ class Reply:
     @property
     def json_text(self) -> str:
         """Services cut people's text in the middle of a character, which no strict parser or store would take."""
-        return _HALF_CHARACTER.sub(
-            lambda found: found[0] if found[1] else r"\ufffd", self.content.decode("utf-8-sig", "replace")
-        )
-
-    def json(self) -> Any:
         try:
-            return json.loads(self.json_text)
+            text = json.dumps(json.loads(self.content.decode("utf-8-sig", "replace")), ensure_ascii=False)
         except (ValueError, RecursionError):
             raise BadReply(f"{self.service} answered {self.status} with something that is not JSON.") from None
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+    def json(self) -> Any:
+        return json.loads(self.json_text)
 
     def error_body(self) -> dict[str, Any]:
         """An error's JSON object. Proxies send errors that have none."""
