@@ -7,6 +7,8 @@ import jsonschema
 import pytest
 
 from agent_dispatch.base.shipped import CONFIG
+from agent_dispatch.bootstrap.policies import build_policies
+from agent_dispatch.core.routing.policy import RoutingPolicy
 from agent_dispatch.guard.files import SHIPPED_ROUTING, check_files
 from tools.package import package
 
@@ -54,6 +56,12 @@ def test_an_object_keeps_its_other_keys_a_list_is_replaced_and_null_turns_off(wo
 
 def test_a_renamed_attention_label_joins_the_inherited_vetoes(world):
     assert {"help!", "do-not-automate"} <= set(write(world, extends="default", attention_label="help!").blocked_labels)
+
+
+def test_so_does_one_that_a_repository_renames():
+    policy = {"extends": "default", "repositories": {"acme/app": {"attention_label": "help"}}}
+    policies = build_policies(policy, RoutingPolicy())
+    assert policies.for_repository("acme/app").blocked_labels == (*policies.dispatch.blocked_labels, "help")
 
 
 def test_a_jules_limit_is_not_hidden_by_the_inherited_lane(world):

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 from agent_dispatch.base.shipped import CONFIG
-from agent_dispatch.core.model.patterns import matching
+from agent_dispatch.core.policy.overlay import of_repository
 from agent_dispatch.core.routing.labels import MODEL_LABELS, ROUTER_LABELS
-from agent_dispatch.guard.extending import overlaid
 from agent_dispatch.guard.findings import Breach, Finding, Json, quoted, read_json
 from agent_dispatch.guard.shapes import OTHERS, misfits
 from agent_dispatch.guard.wiring import SECRETS
@@ -104,8 +103,7 @@ def check_policy(policy: Any, routing: Any, providers: Any, source: str, *, ship
     common = {key: value for key, value in policy.items() if key != "repositories"}
     entries = policy.get("repositories") or {}
     for name in (name for name, differences in entries.items() if differences):
-        layers = (entries[entry] for entry in matching(entries, name))
-        own = _breaches(reduce(overlaid, layers, common), routing, providers, shipped)
+        own = _breaches(of_repository(common, entries, name), routing, providers, shipped)
         findings += [Finding(b[0], f"{source}: repositories.{name}", b[1]) for b in own if b not in general]
     return findings
 

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 from agent_dispatch.core.model.path_patterns import PathPattern, path_matcher
 from agent_dispatch.core.model.patterns import is_pattern, matching
 from agent_dispatch.core.model.strict import Strict
+from agent_dispatch.core.policy.overlay import of_repository
 from agent_dispatch.core.pull_request.observed import Cause
 from agent_dispatch.core.session.observed import SessionState
 
@@ -293,14 +294,11 @@ class Policy(Strict):
 
     def for_repository(self, name: str) -> "Policy":
         """This policy with the differences of each entry that matches the name, from the broadest to the narrowest."""
-        differences = [pair for entry in matching(self.repositories, name) for pair in self.repositories[entry].items()]
-        if shared := {key for key, _ in differences} & _SPAN_REPOSITORIES:
+        differing = {key for entry in matching(self.repositories, name) for key in self.repositories[entry]}
+        if shared := differing & _SPAN_REPOSITORIES:
             raise ValueError(f'"{min(shared)}" spans all repositories; move it to the top of the policy')
-        merged = self.model_dump(by_alias=True, exclude={"repositories"})
-        for key, value in differences:
-            nested = isinstance(value, dict) and isinstance(merged.get(key), dict)
-            merged[key] = merged[key] | value if nested else value
-        return Policy.model_validate(merged)
+        common = self.model_dump(mode="json", by_alias=True, exclude={"repositories"})
+        return Policy.model_validate(of_repository(common, self.repositories, name))
 
     def stall_minutes(self, lane: LanePolicy | None, state: SessionState) -> float | None:
         return (self.stale_session_minutes | (lane.stale_session_minutes if lane else {})).get(state)
