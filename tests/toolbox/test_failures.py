@@ -95,7 +95,7 @@ def test_a_sign_in_page_does_not_pass_for_a_write(world, command):
 
 def test_a_missing_key_is_named_before_any_request(world):
     del world.env["JULES_API_KEY"]
-    result = world.cli("sessions", "create", "Fix it")
+    result = world.cli("sessions", "create", "Fix it", "--lane", "jules")
     assert (result.code, "JULES_API_KEY is not set" in result.err, world.calls()) == (2, True, [])
 
 

@@ -32,6 +32,13 @@ def create(world, lane, *more, code=0):
     return run(world, "create", "Fix the login page", *on(lane), *issue, *more, code=code)
 
 
+def test_with_no_lane_named_it_is_the_policys_first_unless_the_jules_key_is_set(world):
+    arguments = ("create", "Fix the login page", "--repo", "acme/app")
+    assert run(world, *arguments)["lane"] == "jules"
+    del world.env["JULES_API_KEY"]
+    assert run(world, *arguments, "--issue", world.an_issue.number)["lane"] == "claude"
+
+
 @pytest.mark.parametrize("lane", LANES)
 def test_create_list_show_wait_and_export(world, lane, tmp_path):
     created = create(world, lane)

@@ -21,7 +21,7 @@ from agent_dispatch.github.addresses import parse_address
 from agent_dispatch.toolbox import creating, steering
 from agent_dispatch.toolbox.backend import ArchiveFilter, CreateRequest, SessionBackend
 from agent_dispatch.toolbox.export import export as export_all
-from agent_dispatch.toolbox.opening import DEFAULT_LANE, Toolbox
+from agent_dispatch.toolbox.opening import ABOUT_THE_DEFAULT, Toolbox
 from agent_dispatch.toolbox.patches import piece
 from agent_dispatch.toolbox.results import Result, SourceList, Waited
 from agent_dispatch.toolbox.session_state import report_of
@@ -29,7 +29,9 @@ from agent_dispatch.toolbox.waiting import follow, wait_polling, watch_polling
 
 R = TypeVar("R", bound=Result)
 Id = Annotated[str, typer.Argument(metavar="ID", help="123, sessions/123 or the session's URL.")]
-LaneName = Annotated[str, typer.Option("--lane", metavar="NAME", help="A lane of the policy, or a provider.")]
+LaneName = Annotated[
+    str | None, typer.Option("--lane", metavar="NAME", help=f"A lane of the policy, or a provider. {ABOUT_THE_DEFAULT}")
+]
 Place = Annotated[
     str | None,
     typer.Option("--repo", metavar="OWNER/NAME", help="For a lane that keeps its sessions by repository."),
@@ -45,25 +47,25 @@ class _CommandToolbox(Toolbox):
 
     def __init__(self, cli: CliContext) -> None:
         super().__init__(cli.connect())
-        self._world = cli
+        self._cli = cli
 
-    def backend(self, lane: str = DEFAULT_LANE, source: str | None = None) -> SessionBackend:
+    def backend(self, lane: str | None = None, source: str | None = None) -> SessionBackend:
         if source and (parse_address(source) or "@" in source):
-            source = self._world.repository(source)
+            source = self._cli.repository(source)
         backend = super().backend(lane, source)
         if backend.repository is None and backend.lane.capabilities.lists_per_repository:
-            return super().backend(lane, self._world.remote())
+            return super().backend(lane, self._cli.remote())
         return backend
 
 
 def _backend(
-    context: typer.Context, lane: LaneName = DEFAULT_LANE, policy: PolicyFile = None
+    context: typer.Context, lane: LaneName = None, policy: PolicyFile = None
 ) -> Callable[[str | None], SessionBackend]:
     return partial(_CommandToolbox(cli_context(context, policy)).backend, lane)
 
 
 def _listing(
-    context: typer.Context, lane: LaneName = DEFAULT_LANE, repo: Place = None, policy: PolicyFile = None
+    context: typer.Context, lane: LaneName = None, repo: Place = None, policy: PolicyFile = None
 ) -> SessionBackend:
     backend = _backend(context, lane, policy)(repo)
     if repo and not backend.lane.capabilities.lists_per_repository:
@@ -72,13 +74,13 @@ def _listing(
 
 
 def _session(
-    context: typer.Context, session: Id, lane: LaneName = DEFAULT_LANE, repo: Place = None, policy: PolicyFile = None
+    context: typer.Context, session: Id, lane: LaneName = None, repo: Place = None, policy: PolicyFile = None
 ) -> tuple[SessionBackend, str]:
     return _CommandToolbox(cli_context(context, policy)).session(session, lane, repo)
 
 
 def _account_session(
-    context: typer.Context, session: Id, lane: LaneName = DEFAULT_LANE, policy: PolicyFile = None
+    context: typer.Context, session: Id, lane: LaneName = None, policy: PolicyFile = None
 ) -> tuple[SessionBackend, str]:
     return _session(context, session, lane, None, policy)
 

@@ -15,7 +15,7 @@ from agent_dispatch.toolbox.jules_backend import JulesBackend
 from agent_dispatch.toolbox.limits import load_limits
 from agent_dispatch.toolbox.references import repository_of, session_of
 
-DEFAULT_LANE = "jules"
+ABOUT_THE_DEFAULT = "Default: jules if JULES_API_KEY is set, or else the policy's first lane."
 
 
 class Toolbox:
@@ -32,22 +32,24 @@ class Toolbox:
         github.rest = replace(github.rest, retry_policy=self.limits.retry_policy)
         self.connections = replace(connections, github=github, retry_policy=self.limits.retry_policy)
 
-    def backend(self, lane: str = DEFAULT_LANE, source: str | None = None) -> SessionBackend:
+    def backend(self, lane: str | None = None, source: str | None = None) -> SessionBackend:
         """`lane` is a lane of the policy, or a provider: the policy's first lane on it, or else a bare one."""
-        opened = open_lane(self._policy_of(lane.strip().lower()), self.connections)
+        opened = open_lane(self._policy_of((lane or self._default_lane()).strip().lower()), self.connections)
         assert isinstance(opened, Adapter)
         if source is None:
             source = self.limits.default_source or self.settings.get("GITHUB_REPOSITORY")
         kind = JulesBackend if isinstance(opened, JulesLane) else GenericBackend
         return kind(opened, self.limits, None if source is None else repository_of(source))
 
-    def session(
-        self, reference: str, lane: str = DEFAULT_LANE, source: str | None = None
-    ) -> tuple[SessionBackend, str]:
+    def session(self, reference: str, lane: str | None = None, source: str | None = None) -> tuple[SessionBackend, str]:
         """The backend and the bare id."""
         session = session_of(reference)
         backend = self.backend(lane, session.repository or source)
         return backend, backend.id_from_address(session.id) if session.from_address else session.id
+
+    def _default_lane(self) -> str:
+        key_name = self._policy_of("jules").api_key_env
+        return "jules" if key_name and self.settings.secret(key_name) else self._lanes[0].name
 
     def _policy_of(self, name: str) -> LanePolicy:
         named = [lane for lane in self._lanes if lane.name.lower() == name]

@@ -12,7 +12,7 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.toolbox import creating, steering
 from agent_dispatch.toolbox.backend import ArchiveFilter, CreateRequest
-from agent_dispatch.toolbox.opening import DEFAULT_LANE, Toolbox
+from agent_dispatch.toolbox.opening import ABOUT_THE_DEFAULT, Toolbox
 from agent_dispatch.toolbox.patches import piece
 from agent_dispatch.toolbox.references import repository_of
 from agent_dispatch.toolbox.results import (
@@ -33,7 +33,7 @@ from agent_dispatch.views.explain import Explanation, explain
 from agent_dispatch.views.status import Status, status
 
 Id = Annotated[str, Field(description="123, sessions/123 or the session's URL, as a string.")]
-LaneName = Annotated[str, Field(description="A lane of the policy, or a provider.")]
+LaneName = Annotated[str | None, Field(description=f"A lane of the policy, or a provider. {ABOUT_THE_DEFAULT}")]
 SourceName = Annotated[str | None, Field(description="owner/repo, github/owner/repo or sources/github/owner/repo.")]
 Place = Annotated[str | None, Field(description="owner/repo, for a lane that keeps its sessions by repository.")]
 Limit = Annotated[int | None, Field(description="How many at most; usually 30, and up to 100.")]
@@ -66,7 +66,7 @@ class Tools:
         #: By lane and session: what was last reported, and since when.
         self._reported: dict[tuple[str, str], tuple[int, datetime]] = {}
 
-    def jules_sources(self, lane: LaneName = DEFAULT_LANE) -> SourceList:
+    def jules_sources(self, lane: LaneName = None) -> SourceList:
         """Find the repositories that Jules can work in. jules_create takes no other."""
         return SourceList(sources=self._toolbox.backend(lane).sources())
 
@@ -79,7 +79,7 @@ class Tools:
         require_plan_approval: Annotated[bool | None, Field(description="No edit before jules_approve_plan.")] = None,
         auto_create_pr: Annotated[bool | None, Field(description="Without this, Jules leaves only a patch.")] = None,
         issue: Annotated[int | None, Field(ge=1, description="For an actions lane: the issue to close.")] = None,
-        lane: LaneName = DEFAULT_LANE,
+        lane: LaneName = None,
     ) -> CreatedSession:
         """Hand a task to an agent. It returns the session's id at once, and the work goes on in the cloud. With no
         source, and no default one, the session has no repository. Each call starts another session.
@@ -88,12 +88,12 @@ class Tools:
         return creating.create(self._toolbox.backend(lane, source or None), request)
 
     def jules_list(
-        self, limit: Limit = None, show: ArchiveFilter = "active", lane: LaneName = DEFAULT_LANE, source: Place = None
+        self, limit: Limit = None, show: ArchiveFilter = "active", lane: LaneName = None, source: Place = None
     ) -> SessionList:
         """Find a recent session's id, state and pull request. Newest first."""
         return self._toolbox.backend(lane, source or None).sessions(show, self._limits.page_size(limit))
 
-    def jules_status(self, id: Id, lane: LaneName = DEFAULT_LANE, source: Place = None) -> Checked:
+    def jules_status(self, id: Id, lane: LaneName = None, source: Place = None) -> Checked:
         """Confirm where a session stands before you act on it: its plan, question, pull request and files. Call it
         once, after a wait or a watch has ended. It is not for polling.
         """
@@ -116,7 +116,7 @@ class Tools:
         id: Id,
         since: Annotated[datetime | None, Field(description="Only later activities.")] = None,
         limit: Limit = None,
-        lane: LaneName = DEFAULT_LANE,
+        lane: LaneName = None,
     ) -> EventList:
         """Learn how a session got where it is: its newest plans, approvals, messages, commands and results, in their
         order. It is not for polling.
@@ -124,11 +124,11 @@ class Tools:
         backend, session_id = self._toolbox.session(id, lane)
         return backend.activities(session_id, since, self._limits.page_size(limit))
 
-    def jules_approve_plan(self, id: Id, lane: LaneName = DEFAULT_LANE, source: Place = None) -> Receipt:
+    def jules_approve_plan(self, id: Id, lane: LaneName = None, source: Place = None) -> Receipt:
         """Let the agent edit files, once you have read its plan. To change the plan, send a message instead."""
         return steering.approve(*self._toolbox.session(id, lane, source or None))
 
-    def jules_send_message(self, id: Id, message: str, lane: LaneName = DEFAULT_LANE, source: Place = None) -> Receipt:
+    def jules_send_message(self, id: Id, message: str, lane: LaneName = None, source: Place = None) -> Receipt:
         """Answer a question, correct a plan or hand over follow-up work. It wakes a session that has finished."""
         return steering.message(*self._toolbox.session(id, lane, source or None), message)
 
@@ -136,7 +136,7 @@ class Tools:
         self,
         id: Id,
         timeout_seconds: Annotated[float | None, Field(description="Usually 1800, and up to 7200.")] = None,
-        lane: LaneName = DEFAULT_LANE,
+        lane: LaneName = None,
         source: Place = None,
     ) -> Watching:
         """Follow a session in the background instead of polling, until it ends, plans, asks or speaks. It returns at
@@ -174,7 +174,7 @@ class Tools:
         self,
         id: Id,
         timeout_seconds: Annotated[float | None, Field(description="Usually 120, and up to 300.")] = None,
-        lane: LaneName = DEFAULT_LANE,
+        lane: LaneName = None,
         source: Place = None,
     ) -> Waited:
         """Block until a session ends, plans, asks or speaks, when nothing else can go on meanwhile. What was in its
@@ -193,7 +193,7 @@ class Tools:
         self,
         id: Id,
         offset: Annotated[int, Field(description="In bytes: 0, or the next_offset of the piece before.")] = 0,
-        lane: LaneName = DEFAULT_LANE,
+        lane: LaneName = None,
     ) -> Patch:
         """Review or land a session's work: its latest unified diff, for `git apply`, and every file that it touches.
         A large diff comes in pieces, which join as they are.
