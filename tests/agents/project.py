@@ -4,7 +4,6 @@ Git is the truth about commits: the sandbox's pull request takes its head, files
 """
 
 import io
-import json
 import zipfile
 
 import yaml
@@ -41,10 +40,6 @@ class Project(Origin):
         self.central, file = folder, folder / ".github/workflows/agent-claude.yml"
         file.parent.mkdir(parents=True)
         file.write_text(self.world.cli("template", "claude", "--reusable").out)
-
-    def settings(self, **keys):
-        (self.clone / ".github/agent-dispatch.yml").write_text(json.dumps(keys))
-        self.push("true")
 
     def solve(self, *script, title=SIMPLE[0], body=SIMPLE[1]):
         """From a new issue until the dispatcher has seen its run end. The model plays `script`."""

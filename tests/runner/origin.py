@@ -65,6 +65,10 @@ class Origin:
         """A person's commit to the default branch."""
         self.shell(f"{script}\ngit add --all; git commit -qm more; git push -q origin main")
 
+    def settings(self, **keys):
+        (self.clone / ".github/agent-dispatch.yml").write_text(json.dumps(keys))
+        self.push("true")
+
     def push_to(self, branch, script):
         """A person's commit to another branch."""
         self.shell(f"git fetch -q origin {branch}; git switch -q --detach FETCH_HEAD\n{script}")

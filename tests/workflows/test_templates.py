@@ -53,7 +53,7 @@ def steps(agent, *jobs):
 
 def test_actionlint_with_shellcheck_finds_nothing(files):
     command = [program("actionlint"), "-shellcheck", program("shellcheck"), *files]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -65,7 +65,7 @@ def test_zizmor_finds_nothing(files):
 
 
 def test_the_generated_text_changes_only_with_its_version(monkeypatch):
-    monkeypatch.setattr(bundle, "packed", lambda files: [json.dumps(files)])  # Builds of zlib pack differently.
+    monkeypatch.setattr(bundle, "packed", lambda files: [json.dumps(files)])  # Builds of zlib differ.
     digest = hashlib.sha256("".join(text for agent in AGENTS for text in forms(agent).values()).encode()).hexdigest()
     assert max(DIGESTS) == VERSION
     assert digest[:16] == DIGESTS[VERSION], "Raise VERSION and add its digest, or `init` will not update users' copies."

@@ -17,7 +17,7 @@ from agent_dispatch.runner.agents.install import LOCK, lock_for
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")
-_LINE_CHARACTERS = 4000
+_PART_CHARACTERS = 16_000
 _MAIN = """\
 import sys
 
@@ -40,7 +40,7 @@ def for_publishing() -> dict[str, str]:
 
 
 def packed(files: dict[str, str]) -> list[str]:
-    """Lines of base64, of a .tar.gz with no times or owners in it."""
+    """The base64, in parts, of a .tar.gz with no times or owners in it."""
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w", format=tarfile.USTAR_FORMAT) as tar:
         for path, text in files.items():
@@ -48,7 +48,7 @@ def packed(files: dict[str, str]) -> list[str]:
             entry.size = len(text.encode())
             tar.addfile(entry, io.BytesIO(text.encode()))
     encoded = _encoded(archive.getvalue())
-    return [encoded[start : start + _LINE_CHARACTERS] for start in range(0, len(encoded), _LINE_CHARACTERS)]
+    return [encoded[start : start + _PART_CHARACTERS] for start in range(0, len(encoded), _PART_CHARACTERS)]
 
 
 @cache

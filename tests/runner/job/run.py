@@ -105,10 +105,6 @@ class Run(Origin):
             "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{model.server_port}",
         }
 
-    def settings(self, **keys):
-        (self.clone / ".github/agent-dispatch.yml").write_text(json.dumps(keys))
-        self.push("true")
-
     def in_review(self, work="echo two > app.txt"):
         """Opens a pull request whose head the next run is given."""
         self.git(f"branch {BRANCH} main")
@@ -196,7 +192,6 @@ class Run(Origin):
 
     def finish(self, process):
         log, _ = process.communicate(timeout=300)
-        print(log)  # pytest shows it when a test fails.
         for name in ("agent-result", "agent-patch"):
             if (self.temp / name).exists():
                 shutil.rmtree(self.artifacts / name, ignore_errors=True)
