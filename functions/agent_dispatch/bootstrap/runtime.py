@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import httpx
 
@@ -48,6 +48,8 @@ class Runtime:
     #: After this long with no scheduled sweep, the dispatcher counts as stopped.
     silence_minutes: float = SILENCE_MINUTES
     remembered: Remembered = field(default_factory=Remembered)
+    #: By repository id: the `since` of its latest listing of changes, and that listing's ETag.
+    etags: dict[int, tuple[datetime, str | None]] = field(default_factory=dict)
 
     @property
     def attended(self) -> bool:
@@ -90,7 +92,7 @@ class Runtime:
 
     def rehearsal(self) -> "Runtime":
         """A dry run whose writes to the store are kept in memory."""
-        return replace(self, store=OverlayStore(self.store), dry_run=True)
+        return replace(self, store=OverlayStore(self.store), dry_run=True, etags=dict(self.etags))
 
 
 def connect(settings: Settings, client: httpx.Client | None = None, clock: Clock | None = None) -> Connections:

@@ -4,7 +4,6 @@ import re
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 import httpx
@@ -56,8 +55,6 @@ class GitHubApi:
         self._graphql = Service("GitHub", graphql, "GITHUB_GRAPHQL_URL", client, clock, _RETRY_POLICY)
         self.auth = choose_auth(settings, self.rest)
         self.clock = clock
-        #: By repository id: the `since` of its latest listing of changes, and that listing's ETag.
-        self.etags: dict[int, tuple[datetime, str | None]] = {}
         #: By run id and attempt: whether somebody stopped a run that concluded `cancelled`.
         self.stopped_runs: dict[tuple[str, int], bool] = {}
         #: Of GitHub Enterprise Server, once a reply has named it.

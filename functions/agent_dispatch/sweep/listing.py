@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import count
 
 from agent_dispatch.base.errors import ConfigError, ServiceError
 from agent_dispatch.controller import persist
@@ -15,7 +16,7 @@ from agent_dispatch.core.lane.record import ScanCursor
 from agent_dispatch.core.model.repository_record import IssueScan
 from agent_dispatch.core.render.labels import router_changes
 from agent_dispatch.github.api import GitHubError
-from agent_dispatch.github.client import IssuePage
+from agent_dispatch.github.client import GitHubReader, IssuePage
 from agent_dispatch.store.port import Reader, Transaction
 from agent_dispatch.store.tables import ISSUES, REPOSITORIES, Unreadable, key
 
@@ -51,6 +52,18 @@ class Changes:
     unsaved: Unsaved | None = None
 
 
+@dataclass(frozen=True)
+class _News:
+    """What one page shows that the last listing did not."""
+
+    issues: list[IssueSummary]
+    pulls_changed: bool
+    closures: bool
+    linked: frozenset[int]
+    #: Of every row, changed or not.
+    digests: dict[str, str]
+
+
 def refresh(ctx: RepoContext, *, everything: bool) -> Changes:
     """A listing that fails is the repository's setback, until one succeeds."""
     try:
@@ -80,8 +93,8 @@ def save(ctx: RepoContext, listed: Unsaved, *, synced: bool) -> None:
     if listed.issue and not synced:
         _mark(ctx, [listed.issue], bulk=False)
     _save(ctx, listed.scan)
-    if listed.scan.since and not ctx.runtime.dry_run:  # A dry run is forgotten, so the next must see the changes too.
-        ctx.runtime.github.etags[ctx.repository.id] = listed.scan.since, listed.etag
+    if listed.scan.since:
+        ctx.runtime.etags[ctx.repository.id] = listed.scan.since, listed.etag
 
 
 def _with_lone(ctx: RepoContext, listed: Unsaved, issue: IssueSummary) -> Unsaved:
@@ -105,55 +118,106 @@ def _save(ctx: RepoContext, scan: IssueScan) -> None:
             ctx.update_repository(lambda repository: replace(repository, scan=scan))
 
 
-def _page(ctx: RepoContext, going: ScanCursor | None, **filters: str | None) -> IssuePage | None:
+def _page(github: GitHubReader, going: ScanCursor | None, **filters: str | None) -> IssuePage | None:
     try:
-        return ctx.github.list_issues(going.cursor if going else None, **filters)
+        return github.list_issues(going.cursor if going else None, **filters)
     except GitHubError as error:
         if going and going.cursor and error.status in (400, 422):  # The cursor is no longer honoured.
-            return ctx.github.list_issues(None, **filters)
+            return github.list_issues(None, **filters)
         raise
+
+
+def _page_of_changes(
+    github: GitHubReader, scan: IssueScan, going: ScanCursor | None, etag: str | None = None
+) -> IssuePage | None:
+    """None if the listing is still the one that had this ETag."""
+    return _page(github, going, etag=etag, state="all", sort="updated", since=f"{scan.since:%Y-%m-%dT%H:%M:%SZ}")
 
 
 def _list_changes(ctx: RepoContext, *, last: bool) -> Changes:
     """Only the run's `last` listing can be left unsaved."""
-    scan, etags = ctx.repository.scan, ctx.runtime.github.etags
-    assert scan.since is not None
-    since, going, changes = scan.since, scan.changes, Changes()
-    remembered_for, remembered = etags.get(ctx.repository.id, (None, None))
-    etag = None if going else remembered if remembered_for == since else scan.etag
-    for _ in range(_PAGES_A_RUN):
-        page = _page(ctx, going, etag=etag, state="all", sort="updated", since=f"{since:%Y-%m-%dT%H:%M:%SZ}")
-        if page is None:
-            return changes
-        digests = {str(issue.number): issue.digest(ctx.fingerprint) for issue in page.issues}
-        changed = [i for i in page.issues if scan.recent.get(str(i.number)) != digests[str(i.number)]]
-        whole = going is None and page.next_url is None and page.size <= _ROWS_BEFORE_ADVANCING
-        lone = last and whole and len(changed) <= 1
-        marked = {} if lone else _mark(ctx, changed, bulk=len(changed) > _BULK)
-        digests |= {str(pull.number): pull.state for pull in page.pulls}
-        pulls = [pull for pull in page.pulls if scan.recent.get(str(pull.number)) != pull.state]
-        closures = any(not issue.open for issue in changed) or any(pull.state != "open" for pull in pulls)
-        changes = Changes(changes.closures or closures, marked, changes.linked | {x.issue for x in pulls if x.issue})
-        if whole:
-            listed = Unsaved(replace(scan, recent=digests, etag=page.etag) if changed or pulls else scan, page.etag)
-            if lone:
-                return replace(changes, unsaved=_with_lone(ctx, listed, changed[0]) if changed else listed)
-            save(ctx, listed, synced=False)
-            return changes
-        if going is None:
-            scan, etag = replace(scan, recent=digests, etag=page.etag), None
+    scan = ctx.repository.scan
+    etag = _etag(scan, ctx.runtime.etags.get(ctx.repository.id))
+    page = _page_of_changes(ctx.github, scan, scan.changes, etag)
+    if page is None:
+        return Changes()
+    is_whole = scan.changes is None and page.next_url is None
+    if is_whole and page.size <= _ROWS_BEFORE_ADVANCING:
+        return _take_short_listing(ctx, page, last=last)
+    return _take_long_listing(ctx, page)
+
+
+def _etag(scan: IssueScan, remembered: tuple[datetime, str | None] | None) -> str | None:
+    """A new ETag alone is not worth a write, so this process may remember a newer one than the store has."""
+    if scan.changes:
+        return None  # A listing is under way, and its later pages have none.
+    since, etag = remembered or (None, None)
+    return etag if since == scan.since else scan.etag
+
+
+def _take_short_listing(ctx: RepoContext, page: IssuePage, *, last: bool) -> Changes:
+    """The watermark stays where it is."""
+    scan = ctx.repository.scan
+    news = _news_on(page, scan, ctx.fingerprint)
+    if news.issues or news.pulls_changed:
+        scan = replace(scan, recent=news.digests, etag=page.etag)
+    listed, changes = Unsaved(scan, page.etag), Changes(news.closures, linked=news.linked)
+    if last and not news.issues:
+        return replace(changes, unsaved=listed)
+    if last and len(news.issues) == 1:
+        return replace(changes, unsaved=_with_lone(ctx, listed, news.issues[0]))
+    marked = _mark(ctx, news.issues, bulk=len(news.issues) > _BULK)
+    save(ctx, listed, synced=False)
+    return replace(changes, marked=marked)
+
+
+def _take_long_listing(ctx: RepoContext, page: IssuePage) -> Changes:
+    """Reads on from this page. The watermark moves only once the last page has been read, in this run or a later."""
+    scan, changes = ctx.repository.scan, Changes()
+    going = scan.changes
+    for pages_read in count(1):
+        news = _news_on(page, scan, ctx.fingerprint)
+        marked = _mark(ctx, news.issues, bulk=len(news.issues) > _BULK)
+        changes = Changes(changes.closures or news.closures, marked, changes.linked | news.linked)
+        if going is None:  # This is the newest page.
+            scan = replace(scan, recent=news.digests, etag=page.etag)
         going = ScanCursor(going.began_at if going else page.read_at, page.next_url)
-        if page.next_url is None or ctx.out_of_time:
+        if going.cursor is None or ctx.out_of_time or pages_read == _PAGES_A_RUN:
             break
+        following = _page_of_changes(ctx.github, scan, going)
+        assert following is not None
+        page = following
     assert going is not None
     if going.cursor:
         _save(ctx, replace(scan, changes=going))
         ctx.enqueue("sweep")
-    elif going.began_at - _OVERLAP > since + _OVERLAP:
-        _save(ctx, replace(scan, changes=None, since=going.began_at - _OVERLAP, etag=None))
     else:
-        _save(ctx, replace(scan, changes=None))
+        _save(ctx, _completed(scan, going.began_at))
     return changes
+
+
+def _completed(scan: IssueScan, began_at: datetime) -> IssueScan:
+    """Moving the watermark voids the ETag, so a move that is no longer than the overlap is left out."""
+    assert scan.since is not None
+    watermark = began_at - _OVERLAP
+    if watermark - scan.since > _OVERLAP:
+        return replace(scan, changes=None, since=watermark, etag=None)
+    return replace(scan, changes=None)
+
+
+def _news_on(page: IssuePage, scan: IssueScan, fingerprint: str) -> _News:
+    digests = {str(issue.number): issue.digest(fingerprint) for issue in page.issues}
+    digests |= {str(pull.number): pull.state for pull in page.pulls}
+    changed = {int(number) for number, digest in digests.items() if scan.recent.get(number) != digest}
+    issues = [issue for issue in page.issues if issue.number in changed]
+    pulls = [pull for pull in page.pulls if pull.number in changed]
+    return _News(
+        issues=issues,
+        pulls_changed=bool(pulls),
+        closures=any(not issue.open for issue in issues) or any(pull.state != "open" for pull in pulls),
+        linked=frozenset(pull.issue for pull in pulls if pull.issue),
+        digests=digests,
+    )
 
 
 def list_open(ctx: RepoContext) -> None:
@@ -162,7 +226,7 @@ def list_open(ctx: RepoContext) -> None:
     if going is None:
         return
     for _ in range(_PAGES_A_RUN):
-        page = _page(ctx, going, state="open")
+        page = _page(ctx.github, going, state="open")
         assert page is not None
         _mark(ctx, page.issues, bulk=True, only_notable=True)
         if page.next_url is None:
