@@ -34,7 +34,7 @@ def measure(quarantined):
     site.github.webhooks.enabled = True
     site.start_schedules()
     site.run(hours=12, minutes=1)
-    states = [record.attempt.state for record in ISSUES.scan(site.store)]
+    states = [record.attempt.state.shown for record in ISSUES.scan(site.store)]
     assert states == ["needs_attention"] * quarantined and not site.events["error"]
     hours = tuple(_spent(site, hours=1) for _ in range(3))
     site.sandbox.calls.clear()

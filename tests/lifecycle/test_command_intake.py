@@ -215,7 +215,7 @@ def test_text_that_cannot_be_used_is_refused_aloud(verb, text, edited, facts):
 
 def test_a_sentence_after_retry_may_name_one_of_the_policys_lanes():
     written = (comment("/agent retry cursor should do better"),)
-    on_pull = accept_on_pull(in_review(pull_number=9), *written)
+    on_pull = accept_on_pull(in_review(number=9), *written)
     assert accept(record(), issue(comments=written)).command.argument == on_pull.command.argument == "cursor"
 
 
@@ -344,22 +344,16 @@ TAKEN = command("revise", argument="Use a set.", comment_id=5, on_pull_request=T
     ],
 )
 def test_a_command_on_an_open_pull_request_is_taken_once(comments, facts, taken, last_id):
-    after = accept_on_pull(in_review(pull_number=9, last_command_id=3), *comments, **facts)
-    assert after == record(in_review(pull_number=9, last_command_id=last_id), command=taken)
+    after = accept_on_pull(in_review(number=9, last_command_id=3), *comments, **facts)
+    assert after == record(in_review(number=9, last_command_id=last_id), command=taken)
 
 
 @pytest.mark.parametrize(
-    ("number", "at", "taken"),
-    [(None, ago(hours=4), TAKEN), (None, ago(hours=4, seconds=1), None), (9, ago(hours=5), TAKEN)],
+    ("commands_since", "taken"), [(None, TAKEN), (ago(hours=5), TAKEN), (ago(hours=5, seconds=-1), None)]
 )
-def test_at_first_sight_of_a_pull_request_commands_older_than_four_hours_are_spent(number, at, taken):
-    after = accept_on_pull(in_review(pull_number=number), replace(REVISE, at=at), since=ago(days=1))
-    assert after == record(in_review(pull_number=number, last_command_id=5), command=taken)
-
-
-def test_no_command_is_too_old_on_the_pull_request_of_an_attempt_that_this_release_has_moved():
-    after = accept_on_pull(replace(in_review(), newsworthy=True), replace(REVISE, at=ago(hours=5)), since=ago(days=1))
-    assert after.command == TAKEN
+def test_a_command_from_before_a_pull_request_took_any_is_not_carried_out(commands_since, taken):
+    before = in_review(commands_since=commands_since)
+    assert accept_on_pull(before, replace(REVISE, at=ago(hours=5)), since=ago(days=1)).command == taken
 
 
 @pytest.mark.parametrize(("current", "comments"), [(None, [REVISE]), (in_review(), [])])

@@ -218,12 +218,12 @@ def test_only_a_short_wait_gets_a_timer(pull_status, timers):
 
 def test_a_round_that_is_found_runs_whatever_its_session_showed_before():
     after, _ = followed(record(in_review(round_("sending"))), replace(RED, round_arrived=True))
-    assert (after.attempt.follow_up.live.state, after.attempt.resumed_at) == ("running", NOW)
+    assert (after.attempt.follow_up.live.state, after.attempt.tracking.resumed_at) == ("running", NOW)
 
 
 def test_a_command_on_the_pull_request_is_obeyed_with_no_reaction():
     read = read_with(status(comments=(comment("/agent revise Use a set.", id=5),)), pulls=[pull()])
-    after, effects = followed(record(in_review(pull_number=9)), read)
+    after, effects = followed(record(in_review(number=9)), read)
     assert (after.attempt.follow_up.due, effects) == (("command:5",), (ComeBack(NOW, for_round=True), *SHOWN))
 
 

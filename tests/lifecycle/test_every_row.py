@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from agent_dispatch.core.attempt import on_start, transitions
-from agent_dispatch.core.attempt.transitions import TABLE, phase_of
+from agent_dispatch.core.attempt import on_start
+from agent_dispatch.core.attempt.transitions import ATTEMPT_TABLE
 from agent_dispatch.core.issue import on_command, on_issue, on_restore, on_retire
 from agent_dispatch.core.issue.observed import Origin
 from agent_dispatch.core.issue.on_retire import OldLabels, RetirementFacts, RetirementStep
@@ -14,6 +14,7 @@ from agent_dispatch.core.model.result import AgentResult
 from agent_dispatch.core.pull_request import on_round
 from agent_dispatch.core.session import on_session
 from agent_dispatch.core.session.on_other_sessions import apply_others
+from agent_dispatch.core.state_table import IllegalTransition
 from tests.support.builders import (
     JULES,
     NOW,
@@ -58,7 +59,7 @@ def retire(outcome):
 
 
 def send_round(phase, **facts):
-    due = attempt(phase, **facts).following(due=("command:1",), head="abc")
+    due = attempt(phase, **facts).following(due=("command:1",)).with_followed_pull(head="abc")
     return on_round.reserve(record(due), "round-1-a", None, NOW, own_session=False)
 
 
@@ -106,10 +107,11 @@ WAYS = {
 }
 
 
-@pytest.mark.parametrize("trigger", [trigger for _, trigger, _ in TABLE])
+@pytest.mark.parametrize("trigger", [trigger for _, trigger, _ in ATTEMPT_TABLE.rows])
 def test_a_rule_takes_the_row_and_cannot_do_without_it(trigger, monkeypatch):
     way, phase = WAYS[trigger]
-    assert phase_of(way().attempt) == phase
-    monkeypatch.setattr(transitions, "_TARGETS", {k: to for k, to in transitions._TARGETS.items() if k[1] != trigger})
-    with pytest.raises(transitions.IllegalTransition):
+    after = way().attempt
+    assert (after.state if after else "waiting") == phase
+    monkeypatch.setattr(ATTEMPT_TABLE, "targets", {k: to for k, to in ATTEMPT_TABLE.targets.items() if k[1] != trigger})
+    with pytest.raises(IllegalTransition):
         way()

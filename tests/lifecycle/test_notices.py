@@ -9,6 +9,7 @@ from agent_dispatch.core.issue import notices
 from agent_dispatch.core.issue.next_start import Approval
 from agent_dispatch.core.issue.record import Message
 from agent_dispatch.core.lane.record import Health
+from agent_dispatch.core.pull_request.record import PullState
 from agent_dispatch.core.render.news import News
 from agent_dispatch.core.session.observed import SessionState
 from tests.support.builders import (
@@ -40,7 +41,7 @@ VOIDED = "@maintainer, this issue does not start. Because."
 
 
 def ours(phase="needs_attention", reason=None, **facts):
-    return attempt(phase, reason, **{"approver": "maintainer", "newsworthy": True} | facts)
+    return attempt(phase, reason, **{"approver": "maintainer"} | facts)
 
 
 def asking(state="AWAITING_USER_FEEDBACK", **facts):
@@ -103,14 +104,13 @@ def test_the_last_fifty_things_told_are_remembered():
         (ours("running"), None),
         (ours("starting"), None),
         *[(ours(reason=each), None) for each in ("cancelled", "flagged", "lane_retired", "lane_unreadable")],
-        (ours(newsworthy=False), None),
         (ours(began_at=ago(days=2)), FAILURE),
         (ours(started_at=None, began_at=ago(days=1)), FAILURE),
         (ours(started_at=None, began_at=ago(days=1, seconds=1)), None),
         (asking(), QUESTION),
         (asking("AWAITING_PLAN_APPROVAL"), PLAN),
         (ours(reason="awaiting_reply"), QUESTION),
-        (asking(cancelling=True), None),
+        (asking(session_phase="stopping"), None),
         (asking(outcome="declined"), None),
         (asking(pull_requests=(pull(),)), None),
         (asking(pull_requests=(pull(),), note="Which?"), QUESTION),
@@ -165,9 +165,8 @@ def test_a_notice_that_stops_being_true_is_dropped_and_may_be_told_later(then, w
         (record(ours("in_review", started_at=None)), policy(), True),
         (record(ours("in_review")), following(), False),
         (record(ours("in_review")), policy(lanes=(lane(follow_up=following().follow_up),)), False),
-        (record(ours("in_review").following(stuck=True)), policy(), False),
+        (record(ours("in_review").with_followed_pull(state=PullState.STUCK)), policy(), False),
         (record(ours("in_review"), open=False), policy(), False),
-        (record(ours("in_review", newsworthy=False)), policy(), False),
         (record(ours("in_review", started_at=None, began_at=ago(days=2))), policy(), False),
         (record(ours("in_review", pull_requests=(pull(ours=False),))), policy(), False),
     ],

@@ -36,7 +36,7 @@ NO_SESSION = "There is no session under way for this issue."
 RELEASED = "The earlier attempt has ended, and the issue may start again."
 FOLLOWED = "Its session is followed again; nothing new starts."
 RUNNING, FAILED = record(attempt()), record(attempt("needs_attention"))
-STALLED = record(attempt("needs_attention", "session_stalled", session=session_ref(), dormant=True, cancelling=True))
+STALLED = record(attempt("needs_attention", "session_stalled", session=session_ref(), session_phase="unresponsive"))
 REPLY, FORCED = command("reply", argument="Go on."), command("retry", force=True)
 ABLE, UNABLE, DOWN = seen(), seen(able=False), seen(None, problem="Down.")
 
@@ -177,14 +177,9 @@ def test_a_message_for_the_agent_moves_to_the_outbox(asked, sending):
     assert (after.command, after.outbox, after.answers) == (None, (sending,), ())
 
 
-@pytest.mark.parametrize("released", [False, True], ids=["outbox", "sent_at of format 1"])
-def test_a_message_that_was_never_confirmed_is_given_up_after_five_minutes_and_not_sent_again(released):
+def test_a_message_that_was_never_confirmed_is_given_up_after_five_minutes_and_not_sent_again():
     def sent(at):
-        return (
-            record(attempt(), command=replace(REPLY, sent_at=at))
-            if released
-            else record(attempt(), outbox=(message(at=at),))
-        )
+        return record(attempt(), outbox=(message(at=at),))
 
     recent, old = sent(ago(seconds=300)), sent(ago(seconds=301))
     assert carry_out(recent, recent.command) == recent
@@ -204,10 +199,11 @@ def test_a_message_that_was_never_confirmed_is_given_up_after_five_minutes_and_n
 )
 def test_a_session_that_a_message_may_have_reached_is_taken_to_be_awake(kind, problem, woke, words):
     sending = message(kind, text="Go on." if kind == "reply" else "")
-    stored = record(attempt("needs_attention", dormant=True), outbox=(sending,))
+    stored = record(attempt("needs_attention"), outbox=(sending,))
     after = on_command.sent(stored, sending, problem, NOW, woke=woke)
     assert (after.outbox, after.answers) == ((), answer(kind, words, done=problem is None))
-    assert after.attempt.session_phase == ("woken" if woke else "ended")
+    assert after.attempt.tracking.phase == ("working" if woke else "ended")
+    assert after.attempt.tracking.resumed_at == (NOW if woke else None)
     assert on_command.sent(stored, message(text="An earlier one."), problem, NOW, woke=woke) == stored
 
 
@@ -225,7 +221,7 @@ def test_a_session_that_a_message_may_have_reached_is_taken_to_be_awake(kind, pr
 )
 def test_a_cancel_or_a_retry_first_stops_a_live_session(asked, words, answers):
     after = carry_out(RUNNING, asked)
-    assert (after.why, after.attempt.cancelling, after.answers) == (why("cancelled", words), True, answers)
+    assert (after.why, after.attempt.is_stopping, after.answers) == (why("cancelled", words), True, answers)
     assert after.attempt.timeline[-1].at == NOW
 
 
@@ -255,12 +251,13 @@ def test_force_ends_an_attempt_beside_a_session_that_may_be_alive_and_says_so(st
 
 
 @pytest.mark.parametrize(
-    ("stored", "phase"), [(STALLED, "woken"), (record(attempt("held", pull_requests=(pull(),))), "ended")]
+    ("stored", "phase"), [(STALLED, "working"), (record(attempt("held", pull_requests=(pull(),))), "ended")]
 )
 def test_removing_the_label_from_live_or_delivered_work_follows_it_again(stored, phase):
     after = carry_out(stored, command("release"))
     assert after.why == why("resumed", "maintainer removed the label, so its session is followed again.")
-    assert (after.attempt.session_phase, after.answers) == (phase, answer("release", FOLLOWED, True))
+    assert (after.attempt.tracking.phase, after.answers) == (phase, answer("release", FOLLOWED, True))
+    assert after.attempt.tracking.resumed_at == NOW
     assert after.attempt.timeline[-1].at == NOW
 
 

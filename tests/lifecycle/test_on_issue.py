@@ -70,7 +70,7 @@ def test_a_closed_issue_is_told_from_one_that_is_gone(seen, words):
     ],
 )
 def test_closing_stops_a_live_session_once(stored, stops):
-    assert note(stored, issue(open=False)).attempt.cancelling is stops
+    assert note(stored, issue(open=False)).attempt.is_stopping is stops
 
 
 def test_reopening_holds_an_attempt_that_had_ended():
@@ -95,7 +95,7 @@ def test_a_search_ends_with_its_time_unless_it_keeps_an_open_issue_cooling_down(
 @pytest.mark.parametrize(
     ("labels", "stored_as", "reason"),
     [
-        (["attention", "dispatched", "completed"], "needs_attention", "flagged"),
+        (["attention", "dispatched", "completed"], "held", "flagged"),
         (["dispatched", "completed"], "running", "imported"),
         (["completed"], "done", "completed"),
     ],

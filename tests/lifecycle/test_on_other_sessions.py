@@ -87,7 +87,7 @@ def test_a_closed_issue_keeps_the_sessions_that_it_can_still_stop(found, closed_
 def test_an_issue_that_an_agent_had_before_its_transfer_is_held(before, others, id, ending):
     held = apply(record(before), *others, issue=MOVED).attempt
     assert held.why == why("transferred", f"It was transferred from acme/old while an agent had it there{ending}")
-    assert (held.id, held.state, held.timeline[-1].at) == (id, "needs_attention", NOW)
+    assert (held.id, held.state, held.timeline[-1].at) == (id, "held", NOW)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from agent_dispatch.core.pull_request.on_progress import track
-from tests.support.builders import NOW, ago, facts_of, later, policy, pull, record, search
+from tests.support.builders import NOW, ago, facts_of, later, policy, pull, record, search, session_ref
 from tests.support.pull_builders import in_review, round_, shown, status
 
 PUSHED = status(head="h2", committed_at=ago(minutes=2))
@@ -52,22 +52,27 @@ def test_how_a_running_round_ends(facts, read, then):
 
 @pytest.mark.parametrize("state", ["COMPLETED", "FAILED"])
 def test_the_head_that_a_round_leaves_is_noted(state):
-    noted = after(in_review(round_()), shown(PUSHED, state)).follow_up
+    noted = after(in_review(round_()), shown(PUSHED, state)).followed_pull
     assert (noted.head, noted.head_at) == ("h2", NOW)
 
 
 def test_an_answer_ends_with_its_session_and_keeps_an_earlier_stop():
     answering = in_review(round_(head=None), stopped="Stopped.", facts={"pull_requests": ()})
     assert ending(after(answering, shown(also={"pull": None}))) == ("answered", "Stopped.")
-    assert not after(answering, shown(None, "IN_PROGRESS")).cancelling
+    assert not after(answering, shown(None, "IN_PROGRESS")).is_stopping
 
 
 @pytest.mark.parametrize(
     ("facts", "able", "stopping"),
-    [(CLOSED, True, True), (CLOSED, False, False), ({}, True, False), ({"cancelling": True}, True, True)],
+    [(CLOSED, True, True), (CLOSED, False, False), ({}, True, False), ({"session_phase": "stopping"}, True, True)],
 )
 def test_a_round_whose_pull_request_has_closed_is_stopped(facts, able, stopping):
-    assert after(in_review(round_(), facts=facts), shown(None, "IN_PROGRESS", able=able)).cancelling is stopping
+    assert (
+        after(
+            in_review(round_(), facts=facts | {"session": session_ref()}), shown(None, "IN_PROGRESS", able=able)
+        ).is_stopping
+        is stopping
+    )
 
 
 @pytest.mark.parametrize(
@@ -112,8 +117,8 @@ def test_only_a_look_after_the_cool_down_gives_a_refused_round_back(live, arrive
     ],
 )
 def test_a_push_is_the_agents_only_if_its_session_was_working(known, read, stopped):
-    expected = {"stopped": stopped, "head": "h2", "head_at": NOW, "pull_number": 9, "branch": "fix"}
-    assert facts_of(after(in_review(**known), read).follow_up, expected) == expected
+    expected = {"stopped": stopped, "head": "h2", "head_at": NOW, "number": 9, "branch": "fix"}
+    assert facts_of(after(in_review(**known), read), expected) == expected
 
 
 @pytest.mark.parametrize(
@@ -126,5 +131,5 @@ def test_a_push_is_the_agents_only_if_its_session_was_working(known, read, stopp
     ],
 )
 def test_progress_is_any_change_to_the_pull_request_or_the_session(read, changed_at, session_at):
-    noted = after(in_review(session_at=ago(minutes=9)), read).follow_up
+    noted = after(in_review(session_at=ago(minutes=9)), read).followed_pull
     assert (noted.changed_at, noted.session_at) == (changed_at, session_at)

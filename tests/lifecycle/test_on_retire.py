@@ -231,7 +231,7 @@ def test_an_issue_is_held_on_the_lane_until_it_is_released(stored, id, started_a
 @pytest.mark.parametrize(
     ("before", "last"),
     [
-        (attempt(cancelling=True), session_ref("FAILED")),
+        (attempt(session_phase="stopping"), session_ref("FAILED")),
         (attempt(session=None), session_ref(id="s2")),
         (attempt(lane=CURSOR), session_ref()),
     ],
@@ -239,7 +239,7 @@ def test_an_issue_is_held_on_the_lane_until_it_is_released(stored, id, started_a
 def test_the_last_word_on_its_own_session_is_kept_and_none_is_ever_adopted(before, last):
     stored = record(before, known_sessions=("jules/s0", "jules/s1"))
     after = settle("keep", record=stored, sessions=(session("FAILED"), session(id="s2")))
-    assert (after.attempt.session, after.attempt.cancelling) == (last, False)
+    assert (after.attempt.session, after.attempt.is_stopping) == (last, False)
     assert after.known_sessions == ("jules/s0", "jules/s1", "jules/s2")
 
 

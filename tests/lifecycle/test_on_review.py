@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy
-from agent_dispatch.core.pull_request import on_review
+from agent_dispatch.core.pull_request import next_round, on_review
+from agent_dispatch.core.pull_request.record import PullState
 from agent_dispatch.core.session.observed import Capabilities
 from tests.support.builders import (
     NOW,
@@ -38,8 +39,8 @@ def judged(before=None, read=None, rules=None, of=None, **facts):
 
 def standing(after):
     """The reason, the sentence, and `stuck` or else when something is expected to have happened."""
-    assert after.follow_up.expectant is (after.follow_up.look_at is not None)
-    return after.why.reason, after.why.message, "stuck" if after.follow_up.stuck else after.follow_up.look_at
+    assert after.followed_pull.poll_soon is (after.followed_pull.look_at is not None)
+    return after.why.reason, after.why.message, "stuck" if after.followed_pull.is_stuck else after.followed_pull.look_at
 
 
 @pytest.mark.parametrize(
@@ -218,6 +219,24 @@ def test_what_is_due_and_from_when(change, due, at):
     assert (after.due, after.due_at) == (due, at)
 
 
+@pytest.mark.parametrize(
+    ("change", "state"),
+    [
+        ({}, "ready"),
+        ({"rules": policy()}, "unchecked"),
+        ({"read": shown(RED)}, "revising"),
+        ({"before": in_review(round_())}, "revising"),
+        ({"read": shown(status(check("running")))}, "waiting"),
+        ({"read": shown(status(check("cancelled")))}, "stuck"),
+        ({"open": False}, "not_in_review"),
+    ],
+)
+def test_whose_turn_it_is_does_not_depend_on_whose_it_was(change, state):
+    before = change.get("before", in_review())
+    for was in PullState:
+        assert judged(**change | {"before": before.with_followed_pull(state=was)}).followed_pull.state == state
+
+
 def test_a_large_change_needs_a_close_review_with_or_without_follow_up():
     large = "Its pull request changes 2 lines, and nobody approved more than 1. Read it closely."
     for rules in (LARGE["rules"], policy(max_changed_lines=1)):
@@ -239,7 +258,7 @@ def test_without_follow_up_the_reason_is_the_released_one(before):
     ],
 )
 def test_an_answer_is_due_only_with_the_text_that_was_approved(of, own_session, due):
-    asked = attempt("needs_attention").following(instructions=(ASKED,), stuck=True, expectant=True, look_at=NOW)
+    asked = attempt("needs_attention", instructions=(ASKED,), look_at=NOW).with_followed_pull(state="stuck")
     read = shown(also={"pull": None, "capabilities": Capabilities(session_per_round=own_session)})
     after = judged(asked, read, of=of)
     assert (after.follow_up.due, after.follow_up.due_at) == (due, NOW if due else None)
@@ -257,7 +276,7 @@ def test_an_answer_is_due_only_with_the_text_that_was_approved(of, own_session, 
     ],
 )
 def test_only_the_attempts_own_work_takes_a_round(before, can):
-    assert on_review.can_take_round(before, shown(), following()) is can
+    assert next_round.can_take_round(before, shown(), following()) is can
 
 
 @pytest.mark.parametrize(
@@ -271,14 +290,14 @@ def test_only_the_attempts_own_work_takes_a_round(before, can):
     ],
 )
 def test_the_first_verdict_and_the_first_readiness_are_kept(known, pull_status, green, ready_at):
-    after = judged(in_review(**known), shown(replace(pull_status, fingerprint="f2"))).follow_up
+    after = judged(in_review(**known), shown(replace(pull_status, fingerprint="f2"))).followed_pull
     assert (after.green_at_once, after.ready_at, after.fingerprint) == (green, ready_at, "f2")
 
 
 @pytest.mark.parametrize(("hours", "look_at"), [(47, later(hours=1)), (48, None)])
 def test_a_ready_pull_request_is_looked_at_again_for_its_reminder(hours, look_at):
-    after = judged(in_review(ready_at=ago(hours=hours)), rules=following(review_reminder_hours=48)).follow_up
-    assert (after.look_at, after.expectant) == (look_at, False)
+    after = judged(in_review(ready_at=ago(hours=hours)), rules=following(review_reminder_hours=48)).followed_pull
+    assert (after.look_at, after.poll_soon) == (look_at, False)
 
 
 @pytest.mark.parametrize(
@@ -299,6 +318,8 @@ def test_a_ready_pull_request_is_looked_at_again_for_its_reminder(hours, look_at
         (record(in_review(), command=command("status")), False),
         (record(in_review(), searches=(search(),)), False),
         (record(in_review(), setbacks={"Read": setback()}), False),
+        (record(in_review(), retried_at=NOW), False),
+        (record(in_review(), others=(other().ref,)), False),
     ],
 )
 def test_a_poll_may_pass_over_only_what_nothing_else_can_change(stored, waits):

@@ -33,11 +33,12 @@ def sending(state="sending", *, facts=None, **more):
 @pytest.mark.parametrize(("due", "automatic"), [(("ci:h1",), 1), (("command:5", "ci:h1"), 0)])
 def test_reserving_spends_what_is_due(due, automatic):
     facts = {"spend": 2, "tokens": 3}
-    before = in_review(due=due, due_at=NOW, outdated="Old.", stuck=True, spent=("review:1",), facts=facts)
+    before = in_review(due=due, due_at=NOW, outdated="Old.", pull_state="stuck", spent=("review:1",), facts=facts)
     after = on_round.reserve(record(before, todo="round"), NAME, "t1", NOW, own_session=False)
     made = round_("sending", causes=due, began_at=NOW, turn_before="t1", spend_before=2, tokens_before=3)
     assert after.attempt.follow_up == in_review(made, spent=("review:1", *due), automatic_sent=automatic).follow_up
     assert (after.todo, after.searches, after.attempt.why, after.holds_lane) == (None, (), REVISING, "jules")
+    assert after.attempt.followed_pull.state == "revising"
     assert after.attempt.timeline[-1].at == NOW and on_round.next_name(after.attempt, "b") == "round-2-b"
 
 
@@ -48,7 +49,7 @@ def test_a_round_with_a_session_of_its_own_is_looked_for():
 
 
 def test_an_answer_before_any_pull_request_goes_back_to_running():
-    asked = attempt("needs_attention").following(due=("command:5",), head="h0")
+    asked = attempt("needs_attention", due=("command:5",), head="h0")
     after = on_round.reserve(record(asked), NAME, None, NOW, own_session=True).attempt
     assert (after.state, after.why) == ("running", why("resumed", "The agent has the answer, and goes on."))
     assert (after.follow_up.live.head, after.timeline[-1].at) == (None, NOW)
@@ -63,8 +64,12 @@ def test_nothing_is_reserved_beside_a_live_round_or_with_nothing_due(before):
 @pytest.mark.parametrize("state", ["sending", "refused", "lost"])
 @pytest.mark.parametrize("session", [None, session_record("s1")])
 def test_a_round_that_arrives_wakes_its_session(state, session):
-    old = {"note": "Done.", "outcome": "failed", "fault": "limit", "finished_at": NOW, "dormant": True}
-    before = record(in_review(round_(state, until=NOW), refusals=2, facts=old))
+    old = {"note": "Done.", "outcome": "failed", "fault": "limit", "finished_at": NOW}
+    before = record(
+        in_review(
+            round_(state, until=NOW if state == "refused" else None), pull_state="revising", refusals=2, facts=old
+        )
+    )
     before = replace(before, searches=(OTHER_SEARCH, search(round=NAME)))
     after = on_round.arrived(before, NAME, session, NOW)
     assert after.attempt == in_review(round_(), facts={"session": session_ref(), "resumed_at": NOW})
@@ -88,7 +93,7 @@ def test_a_new_session_becomes_the_attempts_and_its_cost_starts_afresh():
     ],
 )
 def test_a_round_that_arrives_too_late_is_stopped(before, stopped):
-    assert on_round.arrived(before, NAME, None, NOW).attempt.cancelling is stopped
+    assert on_round.arrived(before, NAME, None, NOW).attempt.is_stopping is stopped
 
 
 @pytest.mark.parametrize("before", [record(), record(in_review()), sending("running"), sending("pushed")])
@@ -111,14 +116,14 @@ def test_a_round_that_was_never_sent_gives_only_its_own_causes_back(outdated, th
     after = on_round.never_sent(
         record(in_review(earlier, round_("sending")), searches=(search(round=NAME),)), NAME, outdated
     )
-    expected = in_review(earlier, fingerprint=None, expectant=True, outdated=outdated, facts={"why": then})
+    expected = in_review(earlier, fingerprint=None, pull_state="waiting", outdated=outdated, facts={"why": then})
     assert (after.attempt, after.searches) == (expected, ())
 
 
 @pytest.mark.parametrize("state", ["sending", "refused", "lost"])
 def test_a_session_that_carries_the_rounds_name_is_the_round(state):
     after = on_round.take_found(sending(state), [session_record("s2", round=NAME)], NOW).attempt
-    assert (after.session.id, after.follow_up.live.state, after.resumed_at) == ("s2", "running", NOW)
+    assert (after.session.id, after.follow_up.live.state, after.tracking.resumed_at) == ("s2", "running", NOW)
     assert after.follow_up.automatic
 
 
@@ -142,7 +147,7 @@ def test_forgotten_rounds_are_followed_and_end_the_automatic_ones():
     found = [session_record("s3", round="round-2-b", created_at=NOW), session_record("s2", round=NAME)]
     after = on_round.take_found(record(in_review()), found, NOW)
     assert (after.attempt.session.id, after.known_sessions) == ("s3", ("jules/s2", "jules/s3"))
-    assert (after.attempt.follow_up.automatic, after.attempt.resumed_at) == (False, NOW)
+    assert (after.attempt.follow_up.automatic, after.attempt.tracking.resumed_at) == (False, NOW)
 
 
 COUNTED = Attempt(f"a1-{NAME}", AttemptState.RUNNING, REVISING, ago(minutes=4), JULES, started_at=ago(minutes=4))

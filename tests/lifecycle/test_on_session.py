@@ -44,7 +44,7 @@ def follow(before, read, issue=OPEN, **keys):
 
 
 def verdict(after):
-    return after.state, after.why.reason, after.why.message
+    return after.state.shown, after.why.reason, after.why.message
 
 
 def ended(state="COMPLETED", **result):
@@ -146,7 +146,7 @@ def test_a_stall_is_timed_from_when_the_session_went_on(before):
         (attempt("starting", began_at=HOUR), "Down.", MISSING, "lost"),
         (attempt(began_at=HOUR), "Down.", WORKING, "working"),
         (attempt(unreadable_since=ago(seconds=3599)), "Down.", WORKING, "working"),
-        (attempt(dormant=True), "Down.", WORKING, "silent"),
+        (attempt(session_phase="silent"), "Down.", WORKING, "silent"),
         (
             attempt(unreadable_since=ago(days=1)),
             "Down.",
@@ -163,7 +163,7 @@ def test_a_stall_is_timed_from_when_the_session_went_on(before):
 )
 def test_a_session_that_is_missing_is_told_from_one_that_cannot_be_read(before, problem, then, phase):
     after = follow(before, seen(None, problem=problem))
-    assert (verdict(after), after.session_phase) == (then, phase)
+    assert (verdict(after), after.tracking.phase) == (then, phase)
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,7 @@ def test_an_agent_that_was_asked_to_go_on_after_the_closing_is_followed(was, now
 def test_a_persons_veto_cancels_a_working_session():
     after = follow(attempt(), seen(), VETOED)
     assert verdict(after) == (STUCK, "cancelled", "Its session was cancelled because maintainer added `veto`.")
-    assert (after.cancelling, after.timeline[-1].at) == (True, NOW)
+    assert (after.is_stopping, after.timeline[-1].at) == (True, NOW)
     assert verdict(follow(attempt(), seen(able=False), VETOED)) == WORKING
 
 
@@ -208,7 +208,7 @@ def test_a_persons_veto_cancels_a_working_session():
 )
 def test_a_veto_does_not_cancel_delivered_work(read, then):
     after = follow(attempt(), read, VETOED)
-    assert (after.state, after.cancelling) == (then, False)
+    assert (after.state, after.is_stopping) == (then, False)
 
 
 AGENTS = {"branch": "fix", "author": actor("agent[bot]"), "created_at": ago(minutes=10)}
@@ -251,11 +251,14 @@ def test_a_pull_request_that_the_session_never_named_counts_if_it_can_be_the_age
         ),
         ({"finished_at": HOUR}, seen("FAILED"), {"finished_at": HOUR, "failed": True}),
         ({}, seen("FAILED", updated_at=later(hours=1)), {"finished_at": NOW}),
-        ({}, seen(updated_at=ago(days=1)), {"dormant": False}),
-        ({}, seen(updated_at=ago(days=1, seconds=1)), {"dormant": True}),
-        ({"cancelling": True}, seen(), {"cancelling": True}),
-        ({"cancelling": True}, seen("FAILED"), {"cancelling": False}),
-        ({"cancelling": True}, seen(able=False), {"cancelling": False}),
+        ({}, seen(updated_at=ago(days=1)), {"phase": "working"}),
+        ({}, seen(updated_at=ago(days=1, seconds=1)), {"phase": "silent"}),
+        ({"session_phase": "stopping"}, seen(), {"phase": "stopping"}),
+        ({"session_phase": "stopping"}, seen("FAILED"), {"phase": "ended"}),
+        ({"session_phase": "stopping"}, seen(able=False), {"phase": "working"}),
+        ({"session_phase": "stopping"}, seen(updated_at=ago(days=2)), {"phase": "unresponsive"}),
+        ({"session_phase": "ended"}, seen(), {"phase": "working", "revived_at": NOW}),
+        ({"session_phase": "ended", "unreadable_since": ago(days=2)}, seen(None, problem="Down."), {"phase": "ended"}),
         (
             {},
             ended(summary="Done.", outcome="changed", fault="limit"),

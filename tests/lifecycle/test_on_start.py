@@ -45,7 +45,7 @@ def test_a_reservation_takes_the_issue_out_of_the_queue_and_counts_as_a_start():
 
 
 def test_an_issue_that_no_lane_can_take_is_held_and_counts_as_no_start():
-    expected = {"id": "a1", "state": "needs_attention", "began_at": NOW, "started_at": None}
+    expected = {"id": "a1", "state": "held", "began_at": NOW, "started_at": None}
     assert facts_of(on_start.unstartable(record(), "a1", why("prompt_too_long"), NOW).attempt, expected) == expected
 
 
@@ -100,7 +100,11 @@ def test_a_refusal_is_rolled_back_and_the_issue_cools_down():
         there,
         search(until=later(days=1), bars_until=later(minutes=5), refused=True),
     )
-    assert (after.refused_by, after.attempt.started_at, after.attempt.note) == (("cursor", "jules"), None, "Bad prompt")
+    assert (after.refused_by, after.attempt.started_at, after.attempt.report.note) == (
+        ("cursor", "jules"),
+        None,
+        "Bad prompt",
+    )
 
 
 @pytest.mark.parametrize(
@@ -137,7 +141,7 @@ def test_a_late_outcome_changes_nothing_once_the_record_has_moved_on(stored):
 
 def test_a_confirmed_session_ends_the_search_the_cool_down_and_the_count_of_refusals():
     stored = record(
-        attempt("starting", note="Refused.", dormant=True, lane=None),
+        attempt("starting", note="Refused.", session_phase="lost", lane=None),
         searches=(search(attempt_id="a0", bars_until=NOW), search()),
         known_sessions=("jules/s0",),
         refusals=2,
@@ -145,7 +149,7 @@ def test_a_confirmed_session_ends_the_search_the_cool_down_and_the_count_of_refu
         retry_lane="jules",
     )
     after = on_start.created(stored, "a1", session_record(), NOW)
-    expected = {"state": "running", "lane": JULES, "session": session_ref(), "note": None, "dormant": False}
+    expected = {"state": "running", "lane": JULES, "session": session_ref(), "note": None, "phase": "working"}
     assert facts_of(after.attempt, expected) == expected
     assert after.why == why("started", "It was handed to an agent on lane jules.")
     assert (after.searches, after.known_sessions) == ((search(attempt_id="a0"),), ("jules/s0", "jules/s1"))
@@ -167,7 +171,7 @@ def test_a_reply_that_was_overtaken_only_asks_for_another_sync(stored):
 def test_a_session_of_an_issue_that_has_closed_is_to_be_stopped():
     closed = record(attempt("starting"), open=False, standing=why("issue_closed"))
     after = on_start.created(closed, "a1", session_record(), NOW)
-    assert (state(after), after.attempt.cancelling) == (("done", "issue_closed"), True)
+    assert (state(after), after.attempt.is_stopping) == (("done", "issue_closed"), True)
     assert after.attempt.timeline[-1].at == NOW
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from agent_dispatch.core.issue.next_start import Approval
 from agent_dispatch.core.session import stop_warnings
+from agent_dispatch.core.session.transitions import stop_if_alive
 from tests.support.builders import NOW, PULL, actor, attempt, comment, issue, linked, policy, pull, record, session_ref
 
 REMOVED, ANOTHER = "Its approval was removed.", f"Another pull request for it is open: {PULL}"
@@ -33,11 +34,11 @@ def closed_by(**facts):
         (attempt(), closed_by(author=actor("helper[bot]")), None),
         (attempt(), closed_by(state="closed"), None),
         (replace(APPROVED, assignees=()), issue([], assignees=("a",)), f"{REMOVED} It was assigned to a."),
-        (replace(APPROVED, session=IDLE), UNLABELLED, REMOVED),
-        (replace(APPROVED, session=IDLE, pull_requests=(pull(),)), UNLABELLED, None),
-        (replace(APPROVED, session=session_ref("FAILED")), UNLABELLED, None),
-        (replace(APPROVED, session=None), UNLABELLED, None),
-        (replace(APPROVED, cancelling=True), UNLABELLED, None),
+        (attempt(approved=True, session=IDLE), UNLABELLED, REMOVED),
+        (attempt(approved=True, session=IDLE, pull_requests=(pull(),)), UNLABELLED, None),
+        (attempt(approved=True, session=session_ref("FAILED")), UNLABELLED, None),
+        (attempt(approved=True, session=None), UNLABELLED, None),
+        (stop_if_alive(APPROVED), UNLABELLED, None),
         (APPROVED, issue([], open=False), None),
         (APPROVED, None, None),
         (None, UNLABELLED, None),

@@ -2,38 +2,27 @@
 
 import pytest
 
-from agent_dispatch.core.attempt.record import Attempt, AttemptState, Transition
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, Grounds, Transition
 from agent_dispatch.core.attempt.transitions import (
-    IllegalTransition,
     Trigger,
     move,
     new_attempt,
     noted,
-    phase_of,
     without_attempt,
 )
-from tests.support.builders import NOW, PHASES, ago, attempt, record, session_ref, why
+from agent_dispatch.core.state_table import IllegalTransition
+from tests.support.builders import NOW, PHASES, ago, attempt, record, session_ref, view, why
 
 
 def step(state, at=NOW, session_state=None):
     return Transition(state=AttemptState(state), at=at, session_state=session_state)
 
 
-@pytest.mark.parametrize(
-    ("stored", "phase"),
-    [
-        (None, "waiting"),
-        *((attempt(phase), phase) for phase in PHASES),
-        *(
-            (attempt("needs_attention", reason), "held")
-            for reason in ("duplicate_session", "reopened", "cancelled", "flagged", "prompt_too_long", "transferred")
-        ),
-        (attempt("needs_attention", "a_later_releases_code"), "needs_attention"),
-        (attempt("done", "cancelled"), "done"),
-    ],
-)
-def test_the_phase_follows_from_the_stored_state_and_reason(stored, phase):
-    assert phase_of(stored) == phase
+def test_a_hold_is_shown_as_needing_attention_and_is_no_new_step_for_people():
+    assert {state: state.shown for state in AttemptState if state.shown is not state} == {"held": "needs_attention"}
+    flagged = record(noted(attempt("needs_attention"), ago(hours=1)), view=view(flagged_at=NOW))
+    held = flagged.with_attempt(move(flagged.attempt, Trigger.CANCELLED, why("cancelled"), NOW))
+    assert (held.attempt.state, held.attempt.timeline, held.view.flagged_at) == ("held", flagged.attempt.timeline, NOW)
 
 
 @pytest.mark.parametrize(
@@ -52,10 +41,9 @@ def test_a_move_that_the_table_lacks_is_refused(phase, trigger, reason):
         move(attempt(phase), trigger, why(reason), NOW)
 
 
-@pytest.mark.parametrize(("trigger", "reason"), [(Trigger.CANCELLED, "declined"), (Trigger.SESSION_STUCK, "cancelled")])
-def test_a_reason_that_would_be_read_back_as_another_phase_is_refused(trigger, reason):
-    with pytest.raises(IllegalTransition, match=f"with the reason {reason}"):
-        move(attempt(), trigger, why(reason), NOW)
+def test_a_way_to_waiting_leaves_no_attempt_to_move():
+    with pytest.raises(IllegalTransition, match="leaves no attempt on 'retried'"):
+        move(attempt(), Trigger.RETRIED, why("queued"), NOW)
 
 
 @pytest.mark.parametrize("phase", [phase for phase in PHASES if phase != "rejected"])
@@ -68,7 +56,12 @@ def test_a_new_attempt_keeps_the_grounds_of_its_admission():
     grounds = {"tier": "T1", "approver": "maintainer", "queued_at": ago(hours=1)}
     made = new_attempt(record(attempt("rejected"), **grounds), "a2", Trigger.ADMITTED, why("starting"), NOW)
     assert made == Attempt(
-        id="a2", state=AttemptState.RESERVED, why=why("starting"), began_at=NOW, timeline=(step("reserved"),), **grounds
+        id="a2",
+        state=AttemptState.RESERVED,
+        why=why("starting"),
+        began_at=NOW,
+        timeline=(step("reserved"),),
+        grounds=Grounds(**grounds),
     )
 
 

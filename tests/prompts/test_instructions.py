@@ -15,7 +15,7 @@ def test_start_approves_and_its_text_arrives_once(on_each_lane):
     comment = say(on_each_lane, issue, f"/agent start {TEXT}<!-- hidden -->", by="triager")
     (text,) = texts(on_each_lane, issue)
     assert text.count(TEXT) == 1 and "hidden" not in text and comment.reactions
-    assert on_each_lane.record(issue).attempt.approver == "triager"
+    assert on_each_lane.record(issue).attempt.grounds.approver == "triager"
     assert "Warning" not in on_each_lane.status_comment(issue)
 
 
@@ -87,7 +87,7 @@ def test_a_retry_carries_its_text_the_earlier_one_and_why_the_attempt_ended(on_e
     issue = strangers(world)
     say(world, issue, "/agent start Keep it small.")
     fail(world, issue)
-    note = world.record(issue).attempt.note
+    note = world.record(issue).attempt.report.note
     say(world, issue, f"/agent retry\r\n{TEXT}")
     first, second = texts(world, issue)
     assert "earlier attempt" not in first and "Its session failed." in second and (note or "") in second

@@ -142,7 +142,7 @@ def test_a_retry_publishes_the_kept_work_and_its_cost_counts_once(started, retry
     started.first.deliver()
     started.settle()
     attempt = started.world.record(started.issue).attempt
-    assert (attempt.state, attempt.spend, attempt.proof.verdict) == ("in_review", 4, "proved")
+    assert (attempt.state, attempt.spend, attempt.report.proof.verdict) == ("in_review", 4, "proved")
     assert started.session is started.first
 
 

@@ -52,7 +52,7 @@ def _nothing_leaks(sim, issue, record):
 
 
 def _view_matches(sim, issue, record):
-    state = record.current_attempt.state if record.current_attempt else None
+    state = record.current_attempt.state.shown if record.current_attempt else None
     wanted = {DISP} if state in IN_FLIGHT else {"needs_attention": {ATTN}, "done": {DONE}}.get(state, set())
     require({DISP, ATTN, DONE} & set(issue.labels) == wanted, "the labels differ from the store", issue, state)
     shown = status_comments(issue)
@@ -72,7 +72,7 @@ def _attempt_is_true(sim, issue, record):
     elif attempt.state == "in_review":
         require(any(p.state == "open" for p in pulls or issue.closed_by), "nothing is in review", issue)
     else:
-        require(attempt.state in ("needs_attention", "done"), "a start was never settled", issue, attempt.state)
+        require(attempt.state.shown in ("needs_attention", "done"), "a start was never settled", issue, attempt.state)
 
 
 def _wait_is_true(sim, issue, record):

@@ -8,9 +8,9 @@ from agent_dispatch.base.errors import DispatchError
 from agent_dispatch.controller import observe, perform, persist
 from agent_dispatch.core.admission import gates
 from agent_dispatch.core.admission.result import AdmissionResult
-from agent_dispatch.core.attempt import on_start, transitions
+from agent_dispatch.core.attempt import on_start
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
-from agent_dispatch.core.attempt.transitions import Phase, Trigger
+from agent_dispatch.core.attempt.transitions import ATTEMPT_TABLE, Trigger
 from agent_dispatch.core.issue import approval, decide
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE
@@ -64,7 +64,8 @@ def trust_an_expired_lease(patch):
         return take(self, transaction)
 
     patch(Start, "_take_slots", take_slots)
-    patch(transitions, "_TARGETS", transitions._TARGETS | {(x, Trigger.ADMITTED): Phase.RESERVED for x in Phase})
+    from_anywhere = {(state, Trigger.ADMITTED): AttemptState.RESERVED for state in AttemptState}
+    patch(ATTEMPT_TABLE, "targets", ATTEMPT_TABLE.targets | from_anywhere)
 
 
 def trust_an_expired_reservation(patch):
@@ -167,7 +168,7 @@ def leave_rounds_out_of_the_daily_limit(patch):
 
 
 def tell_nobody_of_a_stuck_pull_request(patch):
-    patch(on_review, "_telling", lambda record, attempt, *given: record.with_attempt(attempt))
+    patch(on_review, "_tell_people", lambda attempt, pull, reading: reading.record)
 
 
 def ignore_a_repositorys_daily_limit(patch):

@@ -44,7 +44,7 @@ def test_anothers_label_starts_nothing_and_says_who_may(world, approvers):
     assert said in world.status_comment(issue)
     assert [each["number"] for each in world.cli("status", "--json").json["attention"]] == [issue.number]
     says(world, issue, "/agent start", "maintainer")
-    assert (world.starts, world.record(issue).attempt.approver) == ([issue.number], "maintainer")
+    assert (world.starts, world.record(issue).attempt.grounds.approver) == ([issue.number], "maintainer")
 
 
 def test_anothers_start_is_refused_for_good(world, approvers):

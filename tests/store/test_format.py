@@ -18,6 +18,6 @@ def test_format_1_opens_whole(world):
         table, name = tables[row["collection"]], row["key"]
         record = table.decode(world.store.get(table.name, [name])[name])
         left_over = {field for each in record.unknown_fields for field in each.fields}
-        assert table.key_of(record) == name and left_over <= {"notice_digest"}  # Which a20f3a7 no longer knew.
+        assert table.key_of(record) == name and not left_over
     assert {row["collection"] for row in rows} >= {"repositories", "issues", "sessions", "attempts", "pauses", "turns"}
     assert "Fix typo in README.md" in world.cli("status", "--json").out

@@ -28,7 +28,7 @@ def problems(world):
 def add_fields(document):
     document["later"] = {"a": [1]}
     if attempt := document.get("attempt"):
-        attempt["rounds"] = attempt["session"]["rounds"] = attempt["timeline"][0]["rounds"] = 3
+        attempt["rounds"] = attempt["tracking"]["session"]["rounds"] = attempt["timeline"][0]["rounds"] = 3
 
 
 @pytest.mark.parametrize("collection", ["issues", "attempts", "repositories", "accounts", "sessions"])
@@ -44,7 +44,7 @@ def test_an_unknown_field_is_kept_through_a_rewrite(world_on_each_store, collect
     if collection == "issues":
         copies = documents(world, "attempts")
         for attempt in (after["attempt"], copies[min(copies)]["attempt"]):
-            assert (attempt["rounds"], attempt["session"]["rounds"]) == (3, 3)
+            assert (attempt["rounds"], attempt["tracking"]["session"]["rounds"]) == (3, 3)
             assert [step.get("rounds") for step in attempt["timeline"]] == [3, None, None, None]
 
 

@@ -3,11 +3,11 @@
 The defaults tell one story: a stranger's issue was approved, and its session has worked on lane jules for ten minutes.
 """
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import UTC, datetime, timedelta
 
 from agent_dispatch.base.shipped import CONFIG
-from agent_dispatch.core.attempt.record import Attempt, AttemptState, LaneRef, SessionRef
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, LaneRef
 from agent_dispatch.core.issue.decide import Observation
 from agent_dispatch.core.issue.observed import (
     Actor,
@@ -29,6 +29,7 @@ from agent_dispatch.core.routing.policy import RoutingPolicy
 from agent_dispatch.core.session.observed import Capabilities, Session, SessionState
 from agent_dispatch.core.session.on_other_sessions import OtherObservation
 from agent_dispatch.core.session.on_session import SessionObservation
+from agent_dispatch.core.session.record import SessionPhase, SessionRef, SessionTracking
 
 NOW = datetime(2026, 10, 1, 12, tzinfo=UTC)
 JULES, CURSOR = LaneRef(name="jules", provider="jules"), LaneRef(name="cursor", provider="cursor")
@@ -36,14 +37,14 @@ PULL, SESSION_PAGE = "https://github.test/acme/app/pull/9", "https://agent.test/
 RIGHTS = {"maintainer": Rights.WRITE, "triager": Rights.TRIAGE, "stranger": Rights.NONE}
 ROUTING = RoutingPolicy.model_validate_json((CONFIG / "routing.json").read_bytes())
 
-#: The state and the reason by which each phase is stored.
+#: Each state of an attempt, and its usual reason.
 PHASES = {
     "reserved": ("reserved", "starting"),
     "starting": ("starting", "starting"),
     "running": ("running", "started"),
     "in_review": ("in_review", "in_review"),
     "needs_attention": ("needs_attention", "session_failed"),
-    "held": ("needs_attention", "cancelled"),
+    "held": ("held", "cancelled"),
     "rejected": ("rejected", "create_refused"),
     "done": ("done", "completed"),
 }
@@ -150,7 +151,7 @@ def session(state="IN_PROGRESS", **facts):
 
 def session_ref(state="IN_PROGRESS", **facts):
     """As its attempt remembers it."""
-    return replace(SessionRef(id="s1", url=SESSION_PAGE, state=SessionState(state), alive=_is_alive(state)), **facts)
+    return replace(SessionRef(id="s1", url=SESSION_PAGE, state=SessionState(state)), **facts)
 
 
 def session_record(id="s1", lane=JULES, **facts):
@@ -170,10 +171,40 @@ def session_record(id="s1", lane=JULES, **facts):
     return replace(defaults, **facts)
 
 
-def attempt(phase="running", reason=None, **facts):
+_PARTS = ("tracking", "report", "grounds", "follow_up", "followed_pull")
+
+
+def _names(value):
+    return {field.name for field in fields(value)}
+
+
+def _part_with(value, name):
+    """The name of the part that has this field, or None if the value has it itself."""
+    if name in _names(value):
+        return None
+    return next((part for part in _PARTS if part in _names(value) and name in _names(getattr(value, part))), None)
+
+
+def having(value, **facts):
+    """As `replace`, but a fact may be a field of one of the value's parts."""
+    by_part = {None: {}}
+    for name, fact in facts.items():
+        by_part.setdefault(_part_with(value, name), {})[name] = fact
+    value = replace(value, **by_part.pop(None))
+    return replace(value, **{part: replace(getattr(value, part), **changes) for part, changes in by_part.items()})
+
+
+def _usual_phase(session):
+    if session is None:
+        return "sought"
+    return "working" if _is_alive(session.state) else "ended"
+
+
+def attempt(phase="running", reason=None, session_phase=None, **facts):
     state, usual_reason = PHASES[phase]
     sessions = {"reserved": None, "starting": None, "rejected": None, "running": session_ref()}
     began_at = ago(minutes=1 if phase == "reserved" else 10)
+    session = facts.pop("session", sessions.get(phase, session_ref("COMPLETED")))
     defaults = Attempt(
         id="a1",
         state=AttemptState(state),
@@ -181,10 +212,10 @@ def attempt(phase="running", reason=None, **facts):
         began_at=began_at,
         lane=JULES,
         started_at=began_at,
-        session=sessions.get(phase, session_ref("COMPLETED")),
+        tracking=SessionTracking(SessionPhase(session_phase or _usual_phase(session)), session),
         pull_requests=(pull(),) if phase == "in_review" else (),
     )
-    return replace(defaults, **facts)
+    return having(defaults, **facts)
 
 
 def record(attempt=None, **facts):
@@ -243,10 +274,15 @@ def observation(issue, **facts):
 
 
 def state(record):
-    """The attempt's state and the reason's code."""
-    return (record.attempt.state, record.attempt.why.reason) if record.attempt else ("waiting", record.standing.reason)
+    """The attempt's state as it is shown, and the reason's code."""
+    return (
+        (record.attempt.state.shown, record.attempt.why.reason)
+        if record.attempt
+        else ("waiting", record.standing.reason)
+    )
 
 
 def facts_of(value, expected):
-    """Those fields of a value that `expected` names, to compare with it."""
-    return {name: getattr(value, name) for name in expected}
+    """Those fields of a value or its parts that `expected` names, to compare with it."""
+    parts = {name: _part_with(value, name) for name in expected}
+    return {name: getattr(getattr(value, part) if part else value, name) for name, part in parts.items()}

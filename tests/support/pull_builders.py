@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy
 from agent_dispatch.core.pull_request.observed import Check, PullStatus, Review
-from agent_dispatch.core.pull_request.record import Instruction, Round
-from tests.support.builders import PULL, actor, ago, attempt, lane, policy, pull, seen
+from agent_dispatch.core.pull_request.record import Instruction, PullState, Round, RoundState
+from tests.support.builders import PULL, actor, ago, attempt, having, lane, policy, pull, seen
 
 NAME = "round-1-a"
 ASKED = Instruction(id="command:5", by="maintainer", text="Use a set.")
@@ -30,10 +30,12 @@ def status(*checks, **facts):
 
 
 def round_(state="running", **facts):
-    return replace(Round(id=NAME, state=state, causes=("ci:h1",), began_at=ago(minutes=4), head="h1"), **facts)
+    return replace(
+        Round(id=NAME, state=RoundState(state), causes=("ci:h1",), began_at=ago(minutes=4), head="h1"), **facts
+    )
 
 
-def in_review(*rounds, phase="in_review", facts=None, **follow_up):
+def in_review(*rounds, phase="in_review", facts=None, pull_state=None, **follow_up):
     """An attempt that has had these rounds, and has seen its pull request before."""
     known = {
         "automatic": True,
@@ -46,7 +48,9 @@ def in_review(*rounds, phase="in_review", facts=None, **follow_up):
         "changed_at": ago(minutes=5),
         "fingerprint": "f1",
     }
-    return attempt(phase, **{"pull_requests": (pull(),)} | (facts or {})).following(**known | follow_up)
+    usual_state = "revising" if rounds and rounds[-1].is_live else "not_in_review"
+    made = attempt(phase, **{"pull_requests": (pull(),)} | (facts or {}))
+    return having(made.with_followed_pull(state=PullState(pull_state or usual_state)), **known | follow_up)
 
 
 def shown(pull_status=None, state="COMPLETED", *, also=None, **facts):

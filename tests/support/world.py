@@ -162,7 +162,7 @@ class World:
     def state(self, issue):
         """The attempt's state and the reason's code."""
         record = self.record(issue)
-        return (record.current_attempt.state if record.current_attempt else "waiting"), record.why.reason
+        return (record.current_attempt.state.shown if record.current_attempt else "waiting"), record.why.reason
 
     def status_comment(self, issue):
         (comment,) = [c for c in issue.comments if c.body.startswith(STATUS_MARK)]

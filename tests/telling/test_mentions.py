@@ -3,6 +3,7 @@
 import pytest
 
 from agent_dispatch.core.render.comment import STATUS_MARK
+from agent_dispatch.store.migrations.format1_attempt import old_news
 from agent_dispatch.store.tables import ISSUES
 from tests.lanes.catalogue import LANES
 from tests.support.world import READY
@@ -100,7 +101,7 @@ def test_an_upgrade_tells_nothing_old(world, chat, ending, earlier):
     for comment in issue.comments[1 + earlier :]:
         comment.delete()
     document = ISSUES.encode(world.record(issue))
-    del document["attempt"]["newsworthy"], document["view"]["told"]
+    document["view"]["told"] = old_news(document["attempt"])
     world.store.transaction(lambda each: each.put(ISSUES.name, ISSUES.key_of(ISSUES.decode(document)), document))
     chat.posts.clear()
     settle(world)

@@ -130,15 +130,18 @@ def thousands(world, made, count=3000):
         url = f"{pull.url.rpartition('/')[0]}/{number + 1}"
         merged_at = pull.merged_at - back if index % 4 else None
         attempt = replace(
-            was.following(pull_number=number + 1, ready_at=was.follow_up.ready_at - back),
+            was.with_followed_pull(number=number + 1, ready_at=was.followed_pull.ready_at - back),
             id=f"{index:010x}",
-            **{name: getattr(was, name) - back for name in ("began_at", "queued_at", "started_at", "opened_at")},
+            **{name: getattr(was, name) - back for name in ("began_at", "started_at")},
+            grounds=replace(
+                was.grounds, queued_at=was.grounds.queued_at - back, opened_at=was.grounds.opened_at - back
+            ),
             charges=tuple(replace(charge, at=charge.at - back) for charge in was.charges),
             timeline=tuple(replace(step, at=step.at - back) for step in was.timeline),
             pull_requests=(replace(pull, url=url, merged_at=merged_at, state="merged" if merged_at else "closed"),),
         )
         title = ARABIC if index % 50 == 3 else f"Fix typo in docs/page-{index}.md"
-        issues.append(replace(record, number=number, title=title, attempt=attempt, opened_at=attempt.opened_at))
+        issues.append(replace(record, number=number, title=title, attempt=attempt, opened_at=attempt.grounds.opened_at))
         attempts.append(AttemptRecord(record.repository_id, record.repository, number, title, attempt))
     for start in range(0, count, 400):
         ISSUES.save(world.store, *issues[start : start + 400])

@@ -15,7 +15,6 @@ from agent_dispatch.controller.lease import RepositoryLease
 from agent_dispatch.controller.repositories import note_unserved, resolve
 from agent_dispatch.controller.session_cache import SessionCache
 from agent_dispatch.core.attempt.record import LaneRef
-from agent_dispatch.core.attempt.transitions import IllegalTransition
 from agent_dispatch.core.issue.backoff import set_back
 from agent_dispatch.core.issue.eligibility import route_of
 from agent_dispatch.core.issue.observed import GHOST, Actor, IssueSummary, Rights
@@ -26,6 +25,7 @@ from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.comment import digest
 from agent_dispatch.core.routing.router import ROUTER_VERSION, Route
+from agent_dispatch.core.state_table import IllegalTransition
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.client import GitHubReader
 from agent_dispatch.github.pulls import PullReader

@@ -192,7 +192,7 @@ def _fetch(ctx: RepoContext, ref: LaneRef, session_id: str, *, followed: bool = 
 
 def _with_result(ctx: RepoContext, number: int, attempt: Attempt, seen: SessionObservation) -> SessionObservation:
     """A result that cannot be fetched now is asked for again at the next sync."""
-    if attempt.lane is None or seen.session is None or seen.session.ending in (None, attempt.ending):
+    if attempt.lane is None or seen.session is None or seen.session.ending in (None, attempt.report.ending):
         return seen
     try:
         result = ctx.lane(attempt.lane).result(ctx.address, seen.session)

@@ -10,6 +10,7 @@ from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.issue.observed import PullRequest
 from agent_dispatch.core.pull_request import causes
 from agent_dispatch.core.pull_request.observed import PullStatus, Review
+from agent_dispatch.core.pull_request.record import RoundState
 from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.session.on_session import SessionObservation
 
@@ -75,7 +76,7 @@ def _pull_requests(
 def _round_arrived(ctx: RepoContext, attempt: Attempt, seen: SessionObservation) -> bool | None:
     """Where a round has a session of its own, the search by marker finds it."""
     live = attempt.follow_up.live
-    if live is None or live.state == "running" or seen.lane is None or not (attempt.lane and attempt.session):
+    if live is None or live.state is RoundState.RUNNING or seen.lane is None or not (attempt.lane and attempt.session):
         return None
     if seen.capabilities.session_per_round:
         return False

@@ -148,12 +148,12 @@ def announce(ctx: RepoContext, before: IssueRecord, after: IssueRecord) -> None:
     if new and (old is None or (old.id, old.state, old.why) != (new.id, new.state, new.why)):
         url = new.pull_requests[0].url if new.pull_requests else new.session.url if new.session else None
         said = (
-            provider_words(new.note, 300)
-            if new.state in (AttemptState.NEEDS_ATTENTION, AttemptState.REJECTED)
+            provider_words(new.report.note, 300)
+            if new.state.shown in (AttemptState.NEEDS_ATTENTION, AttemptState.REJECTED)
             else None
         )
         lane = new.lane.name if new.lane else None
-        ctx.emit(new.state, new.why, issue=after.number, attempt=new.id, lane=lane, url=url, said=said)
+        ctx.emit(new.state.shown, new.why, issue=after.number, attempt=new.id, lane=lane, url=url, said=said)
     if after.open and not after.current_attempt and not after.queue and after.standing != before.standing:
         ctx.emit("waiting", after.standing, issue=after.number)
     if after.answers and (after.answers != before.answers):

@@ -7,13 +7,13 @@ from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.observe import observe, read_issue
 from agent_dispatch.controller.perform import perform
-from agent_dispatch.core.attempt.transitions import IllegalTransition
 from agent_dispatch.core.issue import command_intake, on_issue
 from agent_dispatch.core.issue.backoff import must_wait, set_back
 from agent_dispatch.core.issue.decide import decide, show
 from agent_dispatch.core.issue.effects import Decision, SendToAgent, StopSession
 from agent_dispatch.core.issue.record import READ, IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
+from agent_dispatch.core.state_table import IllegalTransition
 
 _MOST_PASSES = 8
 

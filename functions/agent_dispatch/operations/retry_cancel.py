@@ -48,8 +48,8 @@ def _is_subject(verb: str, record: IssueRecord) -> bool:
     if attempt is None or not record.open:
         return False
     if verb == "retry":
-        return attempt.state is AttemptState.NEEDS_ATTENTION
-    undelivered = attempt.state in (AttemptState.RUNNING, AttemptState.NEEDS_ATTENTION)
+        return attempt.is_quarantined
+    undelivered = attempt.state is AttemptState.RUNNING or attempt.is_quarantined
     return attempt.is_starting or (undelivered and attempt.is_alive)
 
 
@@ -149,7 +149,7 @@ def _objection(record: IssueRecord, shown: IssueRecord | None, command: Command)
 def _progress(ctx: RepoContext, target: Target, command: Command) -> RequestResult:
     record = sync_issue(ctx, target.issue, follow=True).record
     result = partial(RequestResult, ctx.repository.name, target.issue)
-    stopping = record.current_attempt is not None and record.current_attempt.cancelling
+    stopping = record.current_attempt is not None and record.current_attempt.is_stopping
     answers = [a for a in record.answers if (a.verb, a.by) == (command.verb, command.by) and a.at >= command.at]
     if record.command != command:
         if not answers:

@@ -81,8 +81,8 @@ def _follow_named(ctx: RepoContext, request: Request) -> list[IssueSnapshot]:
 
 def _unchanged(ctx: RepoContext, records: list[IssueRecord]) -> set[int]:
     """The issues whose pull requests have not changed and need no look. One poll covers them all."""
-    idle = {x.number: x.attempt.follow_up for x in records if x.attempt and only_waits(x, ctx.policy, ctx.now())}
-    pulls = {each.pull_number: number for number, each in idle.items() if each.pull_number}
+    idle = {x.number: x.attempt.followed_pull for x in records if x.attempt and only_waits(x, ctx.policy, ctx.now())}
+    pulls = {each.number: number for number, each in idle.items() if each.number}
     with ctx.isolate_errors():
         seen = ctx.pulls.fingerprints(pulls) if pulls else {}
         return {pulls[pull] for pull, value in seen.items() if fingerprint(ctx, value) == idle[pulls[pull]].fingerprint}

@@ -168,16 +168,18 @@ class Table(Generic[R]):
 
 def _about_issue(record: IssueRecord) -> Document:
     return {
-        "state": record.attempt.state if record.attempt else "waiting",
+        "state": record.attempt.state.shown if record.attempt else "waiting",
         "reason": record.why.reason,
         "message": record.why.message,
         "link": f"https://github.com/{record.repository}/issues/{record.number}",
         "holds_review": record.holds_review,
         "holds_lane": record.holds_lane,
         "watch": record.watch,
-        "troubled": bool(record.setbacks or (record.attempt and record.attempt.unreadable_since and record.open)),
-        "branch": record.attempt and record.attempt.follow_up.branch,
-        "pull_number": record.attempt and record.attempt.follow_up.pull_number,
+        "troubled": bool(
+            record.setbacks or (record.attempt and record.attempt.tracking.unreadable_since and record.open)
+        ),
+        "branch": record.attempt and record.attempt.followed_pull.branch,
+        "pull_number": record.attempt and record.attempt.followed_pull.number,
         "outstanding": bool(record.todo or record.queue),
         # The kind and then the rank, in one field: Firestore has refused to order by a field that `in` filters.
         "todo_rank": record.todo and get_args(Todo).index(record.todo) * 2**61 + record.rank,

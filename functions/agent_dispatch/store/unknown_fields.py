@@ -8,7 +8,7 @@ from agent_dispatch.core.model.stored import UnknownFields
 
 def _identity(written: dict[str, Any], path: tuple[str, ...]) -> Any:
     """What tells an object from its successor, and from its neighbours in a list."""
-    named = next((written[name] for name in ("id", "url", "attempt_id") if name in written), None)
+    named = next((written[name] for name in ("id", "url", "attempt_id", "number") if name in written), None)
     return path and (named or [written.get(name) for name in ("at", "state", "reason")])
 
 

@@ -17,11 +17,11 @@ from agent_dispatch.core.admission.result import AdmissionResult
 from agent_dispatch.core.admission.steps import RecordUnreadable, Step, StepFailed
 from agent_dispatch.core.attempt import on_start
 from agent_dispatch.core.attempt.record import LaneRef
-from agent_dispatch.core.attempt.transitions import IllegalTransition
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.lane.record import AccountRecord, Health
 from agent_dispatch.core.reasons import Condition
+from agent_dispatch.core.state_table import IllegalTransition
 from agent_dispatch.github.client import identify
 from agent_dispatch.store import queries
 from agent_dispatch.store.tables import ACCOUNTS, ISSUES, Unreadable, read_pauses

@@ -9,6 +9,7 @@ from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.core.admission.result import AdmissionResult
 from agent_dispatch.core.attempt import on_limit, on_start
+from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.issue import start_instructions
 from agent_dispatch.core.issue.approval import is_unchanged_since
 from agent_dispatch.core.issue.observed import Actor, Rights
@@ -18,7 +19,6 @@ from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy, LanePolicy
 from agent_dispatch.core.pull_request import causes, on_round
 from agent_dispatch.core.pull_request.observed import PullStatus, Thread
-from agent_dispatch.core.pull_request.record import FollowUp
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.prompt import issue_text
 from agent_dispatch.core.render.round_prompt import Evidence, answer_prompt, revision_prompt
@@ -33,11 +33,12 @@ from agent_dispatch.transport.client import NotSent
 _LOGS = 3
 
 
-def target_of(follow_up: FollowUp, base: str = "") -> Target | None:
-    if not (follow_up.pull_number and follow_up.branch and follow_up.head):
+def target_of(attempt: Attempt, base: str = "") -> Target | None:
+    pull = attempt.followed_pull
+    if not (pull.number and pull.branch and pull.head):
         return None
-    conflict = any(causes.kind_of(cause) == "conflict" for cause in follow_up.due)
-    return Target(follow_up.pull_number, follow_up.branch, base, follow_up.head, merge_base=conflict)
+    conflict = any(causes.kind_of(cause) == "conflict" for cause in attempt.follow_up.due)
+    return Target(pull.number, pull.branch, base, pull.head, merge_base=conflict)
 
 
 class RoundStart(Launch):
@@ -147,7 +148,7 @@ class RoundStart(Launch):
         return on_round.reserve(record, self._name, self._session.turn, now, own_session=own_session, by=self._by)
 
     def _send(self, send_by: datetime) -> Session:
-        target = target_of(self._attempt.follow_up, self._pull.base) if self._pull else None
+        target = target_of(self._attempt, self._pull.base) if self._pull else None
         work = self._work_for(self._opening, self.prompt)
         round_ = RoundWork(work, self._name, self._session.id, target, self._resume_from)
         try:

@@ -49,13 +49,13 @@ def _name(past: Past, by: By) -> str:
     """No login has brackets."""
     attempt = past.attempt
     if by is not By.APPROVER:
-        return {By.LANE: past.lane, By.TIER: attempt.tier, By.REPOSITORY: past.repository}[by] or "none"
-    if attempt.approved:
-        return attempt.approver or "(a bot)"
-    if attempt.queued_at is None:
+        return {By.LANE: past.lane, By.TIER: attempt.grounds.tier, By.REPOSITORY: past.repository}[by] or "none"
+    if attempt.grounds.approved:
+        return attempt.grounds.approver or "(a bot)"
+    if attempt.grounds.queued_at is None:
         return "(unknown)"
     # The first release kept neither `opened_at` nor the route.
-    return "(automatic)" if attempt.opened_at or attempt.approver is None else attempt.approver
+    return "(automatic)" if attempt.grounds.opened_at or attempt.grounds.approver is None else attempt.grounds.approver
 
 
 def spend_and_merges(pasts: list[Past]) -> dict[str, tuple[float, int]]:

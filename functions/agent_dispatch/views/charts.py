@@ -55,7 +55,7 @@ def timeline(pasts: list[Past], now: datetime) -> Timeline | None:
 
     def segments(past: Past) -> list[Segment]:
         attempt = past.attempt
-        found = [segment("waiting", attempt.queued_at, attempt.began_at)] if attempt.queued_at else []
+        found = [segment("waiting", attempt.grounds.queued_at, attempt.began_at)] if attempt.grounds.queued_at else []
         for stay in past.stays:
             kind: str = AttemptState.STARTING if stay.step.state is AttemptState.RESERVED else stay.step.state
             kind = "waiting" if stay.until is None and attempt.session_is_queued else kind

@@ -235,7 +235,9 @@ def _news(before: IssueRecord, record: IssueRecord) -> list[str]:
     asked = [(answer.by, answer.verb) for answer in record.answers if answer not in before.answers]
     asked += [record.request] if record.request else []
     news = [f"{by} asked for `{verb}`, which no run has finished yet." for by, verb in asked]
-    was, now = (side.current_attempt.state.value if side.current_attempt else "waiting" for side in (before, record))
+    was, now = (
+        side.current_attempt.state.shown.value if side.current_attempt else "waiting" for side in (before, record)
+    )
     if was != now:
         news.append(f"The store still has it as {was}. The next run records the change and shows it on the issue.")
     return news

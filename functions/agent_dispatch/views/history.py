@@ -52,7 +52,7 @@ class Past:
         attempt = self.attempt
         if any(pull.state == "merged" for pull in attempt.pull_requests):
             return "merged"
-        if self.current and (attempt.state in IN_FLIGHT or (attempt.session and attempt.session.alive)):
+        if self.current and (attempt.state in IN_FLIGHT or attempt.is_alive):
             return "open"
         return "unmerged" if attempt.started_at or attempt.session else "not_started"
 
@@ -95,7 +95,7 @@ def pasts_of(runtime: Runtime, records: list[AttemptRecord], issues: Mapping[Iss
                 _stays(attempt, None if current else requeued.get(key)),
             )
         )
-        requeued[key] = attempt.queued_at or attempt.began_at
+        requeued[key] = attempt.grounds.queued_at or attempt.began_at
     return pasts[::-1]
 
 

@@ -50,7 +50,9 @@ def of_review(runtime: Runtime, repository: RepositoryRecord) -> tuple[Holder, .
         Holder(
             f"{repository.name}#{each.number}",
             issue_url(runtime, repository.name, each.number),
-            each.attempt.state.replace("_", " ") if each.attempt and not each.held_by_label else "held by its label",
+            each.attempt.state.shown.replace("_", " ")
+            if each.attempt and not each.held_by_label
+            else "held by its label",
         )
         for each in sorted(records, key=lambda each: each.number)
     )

@@ -65,15 +65,15 @@ def view_of(runtime: Runtime, record: IssueRecord, policy: Policy, gate: Conditi
         number=record.number,
         title=redact(record.title),
         url=issue_url(runtime, record.repository, record.number),
-        state=claim.state.value if claim else "waiting",
+        state=claim.state.shown.value if claim else "waiting",
         reason=why.reason,
         message=why.message,
         next=next_step(record, policy),
         since=_entered(claim) if claim else record.queued_at,
         until=why.until,
         tier=record.tier,
-        note=record.attempt.note if record.attempt else None,
-        approver=claim.approver if claim else record.approver,
+        note=record.attempt.report.note if record.attempt else None,
+        approver=claim.grounds.approver if claim else record.approver,
     )
     if claim:
         lane, session_url = claim.lane.name if claim.lane else None, claim.session.url if claim.session else None
@@ -98,10 +98,10 @@ def view_of(runtime: Runtime, record: IssueRecord, policy: Policy, gate: Conditi
 
 def _review_since(attempt: Attempt) -> datetime | None:
     """A new commit needs a new look, so it starts the wait again."""
-    was, reason = attempt.follow_up, attempt.why.reason
-    unfollowed = reason is Reason.IN_REVIEW and not (was.expectant or was.live or was.due)
-    if attempt.state is AttemptState.IN_REVIEW and (was.stuck or reason is Reason.READY_FOR_REVIEW or unfollowed):
-        return max(filter(None, (_entered(attempt), was.ready_at, was.head_at)))
+    pull, follow_up, reason = attempt.followed_pull, attempt.follow_up, attempt.why.reason
+    unfollowed = reason is Reason.IN_REVIEW and not (pull.poll_soon or follow_up.live or follow_up.due)
+    if attempt.state is AttemptState.IN_REVIEW and (pull.is_stuck or reason is Reason.READY_FOR_REVIEW or unfollowed):
+        return max(filter(None, (_entered(attempt), pull.ready_at, pull.head_at)))
     return None
 
 
@@ -109,7 +109,7 @@ def _entered(attempt: Attempt) -> datetime:
     """A running attempt has a step for each state of its session, so this looks back past those."""
     since = None
     for step in reversed(attempt.timeline):
-        if step.state is not attempt.state:
+        if step.state is not attempt.state.shown:
             break
         since = step.at
     return since or attempt.began_at

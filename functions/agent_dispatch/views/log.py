@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Literal
 
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.core.attempt.record import Attempt
+from agent_dispatch.core.attempt.record import Grounds
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import Action, AttemptRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
@@ -56,7 +56,7 @@ def entries(runtime: Runtime, since: datetime, only: str | None = None) -> list[
     attempts = [record for record in _attempts(store, since) if record.repository_id in homes]
     queued = [x for x in ISSUES.readable(store, Query(ISSUES.name, (("queued_at", ">=", since),))) if x.queue]
     asked = _requests(store, ACTIONS.readable(store, queries.actions_taken(since)), homes.values(), only)
-    approvals = [_approval(homes[x.repository_id], x, x.attempt) for x in attempts]
+    approvals = [_approval(homes[x.repository_id], x, x.attempt.grounds) for x in attempts]
     approvals += [_approval(homes[x.repository_id], x, x) for x in queued if x.repository_id in homes]
     work = [entry for record in attempts for entry in _work(homes[record.repository_id], record)]
     # A retry stands on the approval that came before it, and `/agent start` is among the requests already.
@@ -80,7 +80,7 @@ def _on_issue(entry: Entry, home: RepositoryRecord, number: int, title: str | No
     return replace(entry, subject=f"{home.name}#{number}", repository=home.name, issue=number, title=title)
 
 
-def _approval(home: RepositoryRecord, record: AttemptRecord | IssueRecord, of: Attempt | IssueRecord) -> Entry | None:
+def _approval(home: RepositoryRecord, record: AttemptRecord | IssueRecord, of: Grounds | IssueRecord) -> Entry | None:
     if not (of.approved and of.queued_at) or of.retried_by:
         return None
     entry = Entry(of.queued_at, of.approver, "github" if of.approver else None, "approve", "")
@@ -90,13 +90,13 @@ def _approval(home: RepositoryRecord, record: AttemptRecord | IssueRecord, of: A
 
 def _work(home: RepositoryRecord, record: AttemptRecord) -> Iterator[Entry]:
     attempt, rounds = record.attempt, record.attempt.follow_up.rounds
-    by = attempt.retried_by or attempt.approver
-    identity: Identity | None = "typed" if attempt.retry_typed else "github" if by else None
+    by = attempt.grounds.retried_by or attempt.grounds.approver
+    identity: Identity | None = "typed" if attempt.grounds.retry_typed else "github" if by else None
     start = Entry(attempt.started_at or attempt.began_at, by, identity, "start", "", attempt=attempt.id)
     start = replace(start, lane=attempt.lane.name if attempt.lane else None, spend_unit=attempt.spend_unit)
     start = _on_issue(start, home, record.number, record.title)
     # The first release kept neither `opened_at` nor the route.
-    unapproved = attempt.opened_at and not (attempt.approved or attempt.retried_by)
+    unapproved = attempt.grounds.opened_at and not (attempt.grounds.approved or attempt.grounds.retried_by)
     merged = any(pull.state == "merged" for pull in attempt.pull_requests)
     outcome = "Its pull request was merged." if merged else attempt.why.message
     yield replace(

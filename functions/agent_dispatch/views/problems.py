@@ -100,6 +100,6 @@ def _of_issues(runtime: Runtime, repositories: dict[int, RepositoryRecord]) -> I
     for record in [each for each in troubled if each.repository_id in repositories][:_ISSUES_LISTED]:
         subject, attempt = f"{repositories[record.repository_id].name}#{record.number}", record.current_attempt
         yield from ((subject, Condition(Reason.CALL_FAILING, each.message)) for each in record.setbacks.values())
-        if attempt and attempt.lane and attempt.unreadable_since and attempt.state is AttemptState.RUNNING:
+        if attempt and attempt.lane and attempt.tracking.unreadable_since and attempt.state is AttemptState.RUNNING:
             name = attempt.lane.name
             yield f"lane {name}", Condition(Reason.LANE_UNREADABLE, f"Lane {name} does not show its running sessions.")

@@ -117,7 +117,7 @@ def among(runtime: Runtime, pasts: list[Past], only: str | None) -> list[Past]:
 def measure(pasts: list[Past], since: datetime, now: datetime) -> Stats:
     groups: defaultdict[tuple[str | None, str | None], list[Past]] = defaultdict(list)
     for past in pasts:
-        lane, tier = past.lane or _NONE, past.attempt.tier or _NONE
+        lane, tier = past.lane or _NONE, past.attempt.grounds.tier or _NONE
         for key in ((lane, None), (lane, tier), (None, tier)):
             groups[key].append(past)
     keys = sorted(groups, key=lambda key: (key[0] is None, key[0] or "", key[1] or ""))
@@ -129,12 +129,14 @@ def measure(pasts: list[Past], since: datetime, now: datetime) -> Stats:
 
 def _delivery(attempts: list[Attempt]) -> Delivery:
     def since_opened(moments: Iterable[tuple[Attempt, datetime | None]]) -> Times:
-        return times([moment - attempt.opened_at for attempt, moment in moments if moment and attempt.opened_at])
+        return times(
+            [moment - attempt.grounds.opened_at for attempt, moment in moments if moment and attempt.grounds.opened_at]
+        )
 
     merges = [(a, pull) for a in attempts for pull in [x for x in a.pull_requests if x.state == "merged"][:1]]
-    verdicts = [a.follow_up.green_at_once for a in attempts if a.follow_up.green_at_once is not None]
+    verdicts = [a.followed_pull.green_at_once for a in attempts if a.followed_pull.green_at_once is not None]
     return Delivery(
-        to_ready=since_opened((attempt, attempt.follow_up.ready_at) for attempt in attempts),
+        to_ready=since_opened((attempt, attempt.followed_pull.ready_at) for attempt in attempts),
         to_merge=since_opened((attempt, pull.merged_at) for attempt, pull in merges),
         rounds_per_merge=fmean(attempt.follow_up.sent for attempt, _ in merges) if merges else None,
         green_at_once=fmean(verdicts) if verdicts else None,
@@ -165,7 +167,7 @@ def outcomes_of(lane: str | None, tier: str | None, pasts: list[Past]) -> Outcom
         open=results["open"],
         not_started=results["not_started"],
         merge_rate=results["merged"] / ended if ended else None,
-        wait=times([attempt.began_at - attempt.queued_at for attempt in started if attempt.queued_at]),
+        wait=times([attempt.began_at - attempt.grounds.queued_at for attempt in started if attempt.grounds.queued_at]),
         spend=tuple(Spend(unit, math.fsum(spends[unit]), len(spends[unit])) for unit in sorted(spends, key=str)),
         unknown_spend=sum(attempt.spend is None for attempt in started),
         tokens=Tokens.of(started),

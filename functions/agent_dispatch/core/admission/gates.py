@@ -76,7 +76,7 @@ def usage_of(
 ) -> LaneUsage:
     """From the lane's attempts that started or cost something in the last 24 hours."""
     started = started_since(attempts, now - DAY)
-    ended = (a for a in started if a.first_unpriced or (not a.session.alive if a.session else a.state not in IN_FLIGHT))
+    ended = (a for a in started if a.first_unpriced or (not a.is_alive if a.session else a.state not in IN_FLIGHT))
     unknown = sum(attempt.is_unpriced for attempt in ended)
     spend = math.fsum(spent_since(attempt, now - DAY) for attempt in attempts) + unknown * (lane.max_task_spend or 0)
     return LaneUsage(occupied, len(started), spend, spend_unit, 0 if lane.max_task_spend else unknown)

@@ -1,6 +1,5 @@
 """A subscription's limit is a wait. When it resets, a round goes on from the work that was kept."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from agent_dispatch.core.attempt.record import Attempt
@@ -16,9 +15,9 @@ def reached(attempt: Attempt, session_id: str, resets_at: datetime | None, ended
     """The time is judged from the session's end, since the dispatcher may have slept through the wait."""
     if resets_at is None or not ended_at < resets_at <= ended_at + _LONGEST_WAIT:
         return attempt.following(resumption=None)
-    was, attempt = attempt.follow_up, replace(attempt, resets_at=resets_at)
-    last = was.rounds[-1] if was.rounds else None
-    earlier = was.resumption.sessions if was.resumption and last and last.resumes else ()
+    attempt = attempt.with_report(resets_at=resets_at)
+    last, resumption = attempt.follow_up.last, attempt.follow_up.resumption
+    earlier = resumption.sessions if resumption and last and last.resumes else ()
     sessions = tuple(dict.fromkeys([*earlier, session_id]))
     if len(sessions) > _MOST_RESUMPTIONS:
         return attempt.following(resumption=None)
@@ -26,7 +25,7 @@ def reached(attempt: Attempt, session_id: str, resets_at: datetime | None, ended
 
 
 def awaited(attempt: Attempt) -> Resumption | None:
-    return attempt.follow_up.resumption if attempt.fault == "usage_limit" else None
+    return attempt.follow_up.resumption if attempt.report.fault == "usage_limit" else None
 
 
 def waiting(resumption: Resumption) -> Condition:
@@ -36,6 +35,8 @@ def waiting(resumption: Resumption) -> Condition:
 
 def given_up(attempt: Attempt) -> Condition:
     """For a limit that is not waited out."""
-    when = f"It resets at {clock_time(attempt.resets_at)}" if attempt.resets_at else "Its end is not known"
+    when = (
+        f"It resets at {clock_time(attempt.report.resets_at)}" if attempt.report.resets_at else "Its end is not known"
+    )
     message = f"The agent reached its subscription's limit. {when}, and the work does not go on by itself."
     return Condition(Reason.SESSION_FAILED, message)

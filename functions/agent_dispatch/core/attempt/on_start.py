@@ -3,13 +3,18 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from agent_dispatch.core.attempt.record import Attempt, AttemptState, LaneRef, SessionRef
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, LaneRef
 from agent_dispatch.core.attempt.transitions import Trigger, move, new_attempt
 from agent_dispatch.core.issue.record import START, IssueRecord, PendingCreate
 from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.pull_request import on_round
 from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.session.record import SessionRef
+from agent_dispatch.core.session.transitions import (
+    stop_if_alive,
+    with_session,
+)
 
 RESERVATION_LIFETIME = timedelta(minutes=5)
 #: A worker that was frozen for longer after committing `starting` must not send create.
@@ -109,7 +114,7 @@ def refused(
         refusals=record.refusals + (why.reason is Reason.CREATE_REFUSED),
         refused_by=(*(account for account in record.refused_by if account != ref.account), ref.account),
     )
-    attempt = replace(attempt, started_at=None, note=note)
+    attempt = replace(attempt, started_at=None).with_report(note=note)
     if record.refusals >= REFUSALS_BEFORE_QUARANTINE:
         why = Condition(Reason.REFUSED_REPEATEDLY, f"Starting it was refused {record.refusals} times. {why.message}")
         return record.with_attempt(move(attempt, Trigger.REFUSED_REPEATEDLY, why, now))
@@ -132,13 +137,11 @@ def _attach(
     attempt = replace(
         attempt,
         lane=attempt.lane if attempt.account == session.account else session.lane,
-        session=SessionRef(session.id, session.url, session.state, alive=True),
         started_at=max(attempt.started_at or session.created_at, session.created_at),
-        note=None,
-        dormant=False,
     )
+    attempt = with_session(attempt, SessionRef(session.id, session.url, session.state)).with_report(note=None)
     if not record.open:
-        attempt = move(replace(attempt, cancelling=True), Trigger.ISSUE_CLOSED, record.standing, now)
+        attempt = move(stop_if_alive(attempt), Trigger.ISSUE_CLOSED, record.standing, now)
     elif attempt.is_starting or attempt.state is AttemptState.REJECTED:
         attempt = move(attempt, Trigger.SESSION_FOUND, why, now)
     record = end_cooldown(_without_search(record, session.attempt_id))

@@ -1,45 +1,39 @@
 """What the store remembers about one try at an issue."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
 from agent_dispatch.core.issue.observed import PullRequest
-from agent_dispatch.core.model.result import Fault, Outcome, ReportedProof
 from agent_dispatch.core.policy.dispatch import LanePolicy, account_name
-from agent_dispatch.core.pull_request.record import FollowUp
+from agent_dispatch.core.pull_request.record import FollowedPull, FollowUp
 from agent_dispatch.core.reasons import Condition
 from agent_dispatch.core.session.observed import SessionState
+from agent_dispatch.core.session.record import ALIVE, TOLD_TO_STOP, AgentReport, SessionRef, SessionTracking
 
 
 class AttemptState(StrEnum):
+    """`transitions.py` has the moves."""
+
     RESERVED = "reserved"
     STARTING = "starting"
     RUNNING = "running"
     IN_REVIEW = "in_review"
+    #: Still followed, so it ends by itself if the session goes on or delivers.
     NEEDS_ATTENTION = "needs_attention"
+    #: Only a person ends it.
+    HELD = "held"
     REJECTED = "rejected"
     DONE = "done"
 
+    @property
+    def shown(self) -> "AttemptState":
+        """For people and their programs, to whom the reason says how a quarantine ends."""
+        return AttemptState.NEEDS_ATTENTION if self is AttemptState.HELD else self
+
 
 IN_FLIGHT = (AttemptState.RESERVED, AttemptState.STARTING, AttemptState.RUNNING, AttemptState.IN_REVIEW)
-
-
-class SessionPhase(StrEnum):
-    """Where an attempt stands with its session, whatever its own state."""
-
-    #: None is known yet, and each sync looks for it. After an hour it is lost, and looked for less often.
-    SOUGHT = "sought"
-    LOST = "lost"
-    WORKING = "working"
-    #: A person asked it to go on.
-    WOKEN = "woken"
-    #: It was told to stop, and has not yet been seen to.
-    STOPPING = "stopping"
-    #: Alive, and silent or unreadable for a day.
-    SILENT = "silent"
-    ENDED = "ended"
 
 
 @dataclass(frozen=True)
@@ -62,11 +56,18 @@ class LaneRef:
 
 
 @dataclass(frozen=True)
-class SessionRef:
-    id: str
-    url: str | None
-    state: SessionState
-    alive: bool
+class Grounds:
+    """Why an issue may start. An attempt keeps those on which it began."""
+
+    tier: str | None = None
+    approver: str | None = None
+    #: By a label or `/agent start`, and not by the router.
+    approved: bool = False
+    opened_at: datetime | None = None
+    queued_at: datetime | None = None
+    #: Whose retry it follows, and whether that name was typed.
+    retried_by: str | None = None
+    retry_typed: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Charge:
 
 @dataclass(frozen=True)
 class Transition:
+    #: As it is shown.
     state: AttemptState
     at: datetime
     session_state: SessionState | None = None
@@ -90,59 +92,30 @@ class Attempt:
     began_at: datetime
     #: None for an attempt known only from a label, until its session is found.
     lane: LaneRef | None = None
-    tier: str | None = None
-    approver: str | None = None
-    queued_at: datetime | None = None
+    grounds: Grounds = Grounds()
     #: When it counted against the lane's daily limit. None if it never did or was rolled back.
     started_at: datetime | None = None
-    session: SessionRef | None = None
+    tracking: SessionTracking = SessionTracking()
+    report: AgentReport = AgentReport()
     pull_requests: tuple[PullRequest, ...] = ()
-    #: The provider's own words: the plan or question that waits, or why it failed.
-    note: str | None = None
+    followed_pull: FollowedPull = FollowedPull()
+    follow_up: FollowUp = FollowUp()
     spend: float | None = None
     spend_unit: str | None = None
     #: When the latest parts of `spend` were incurred.
     charges: tuple[Charge, ...] = ()
     tokens: int | None = None
-    #: What the agent reported when its session last ended. Its words are in `note`.
-    outcome: Outcome | None = None
-    fault: Fault | None = None
-    #: When the limit of `usage_limit` resets, if that can be believed.
-    resets_at: datetime | None = None
-    #: Of the latest work that was published. None until a result has been read.
-    proof: ReportedProof | None = None
-    #: The `Session.ending` whose result has been read, and the spend and tokens that it last added.
-    ending: str | None = None
+    #: The spend and tokens that its last result added.
     last_figures: str | None = None
-    #: Its lane can pass on `/agent reply`.
-    takes_replies: bool = True
-    #: When a person asked it to go on, and when it was seen alive after its end. Stalls are timed from these.
-    resumed_at: datetime | None = None
-    revived_at: datetime | None = None
-    #: When the session was first seen finished, or first could not be read.
-    finished_at: datetime | None = None
-    unreadable_since: datetime | None = None
-    #: Read these two as `session_phase`.
-    cancelling: bool = False
-    dormant: bool = False
     #: Already counted towards the lane's consecutive failures.
     failed: bool = False
     timeline: tuple[Transition, ...] = ()
-    follow_up: FollowUp = FollowUp()
-    #: A person approved its issue, and when that was opened.
-    approved: bool = False
-    opened_at: datetime | None = None
     #: What its earlier sessions cost, where each round has a session of its own.
     earlier_spend: float | None = None
     #: Its first session ended with no figure, and a round has taken its place. So `spend` leaves that one out.
     first_unpriced: bool = False
-    #: Its state or reason was set by a release that tells people. Without it, an upgrade would tell of old failures.
-    newsworthy: bool = field(default=False, compare=False)
     #: The part of `spend` that was incurred before the month of its latest charge.
     earlier_months_spend: float = 0
-    #: Whose retry it follows, and whether that name was typed.
-    retried_by: str | None = None
-    retry_typed: bool = False
     #: Who was assigned when it began, if that is known, and what has happened since that speaks for stopping it.
     assignees: tuple[str, ...] | None = None
     warning: str | None = None
@@ -154,6 +127,15 @@ class Attempt:
         """The open one that gets its rounds."""
         return next((pull for pull in self.pull_requests if pull.ours and pull.state == "open"), None)
 
+    def with_tracking(self, **changes: Any) -> "Attempt":
+        return replace(self, tracking=replace(self.tracking, **changes))
+
+    def with_report(self, **changes: Any) -> "Attempt":
+        return replace(self, report=replace(self.report, **changes))
+
+    def with_followed_pull(self, **changes: Any) -> "Attempt":
+        return replace(self, followed_pull=replace(self.followed_pull, **changes))
+
     def following(self, **changes: Any) -> "Attempt":
         return replace(self, follow_up=replace(self.follow_up, **changes))
 
@@ -162,8 +144,20 @@ class Attempt:
         return self.state in (AttemptState.RESERVED, AttemptState.STARTING)
 
     @property
+    def is_quarantined(self) -> bool:
+        return self.state.shown is AttemptState.NEEDS_ATTENTION
+
+    @property
+    def session(self) -> SessionRef | None:
+        return self.tracking.session
+
+    @property
     def is_alive(self) -> bool:
-        return self.session is not None and self.session.alive
+        return self.tracking.phase in ALIVE
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.tracking.phase in TOLD_TO_STOP
 
     @property
     def is_unpriced(self) -> bool:
@@ -178,15 +172,3 @@ class Attempt:
     @property
     def account(self) -> str | None:
         return self.lane.account if self.lane else None
-
-    @property
-    def session_phase(self) -> SessionPhase:
-        if self.session is None:
-            return SessionPhase.LOST if self.dormant else SessionPhase.SOUGHT
-        if not self.session.alive:
-            return SessionPhase.ENDED
-        if self.dormant:
-            return SessionPhase.SILENT
-        if self.cancelling:
-            return SessionPhase.STOPPING
-        return SessionPhase.WOKEN if self.resumed_at else SessionPhase.WORKING

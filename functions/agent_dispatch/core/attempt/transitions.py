@@ -3,29 +3,17 @@
 from dataclasses import replace
 from datetime import datetime
 from enum import StrEnum
+from typing import Final, Literal
 
-from agent_dispatch.core.attempt.record import Attempt, AttemptState, Transition
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, Grounds, Transition
 from agent_dispatch.core.issue.record import IssueRecord
-from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.reasons import Condition
+from agent_dispatch.core.state_table import IllegalTransition, StateTable
 
 _TIMELINE_LENGTH = 50
-
-
-class Phase(StrEnum):
-    """The stored states, and two that are not stored as such."""
-
-    #: The issue has no attempt, or only one that was rolled back.
-    WAITING = "waiting"
-    RESERVED = "reserved"
-    STARTING = "starting"
-    RUNNING = "running"
-    IN_REVIEW = "in_review"
-    #: Still followed, so it ends by itself if the session goes on or delivers.
-    NEEDS_ATTENTION = "needs_attention"
-    #: Stored as `needs_attention`. Only a person ends it.
-    HELD = "held"
-    REJECTED = "rejected"
-    DONE = "done"
+#: The issue has no attempt, or only one that was rolled back.
+WAITING: Final = "waiting"
+Phase = AttemptState | Literal["waiting"]
 
 
 class Trigger(StrEnum):
@@ -62,112 +50,93 @@ class Trigger(StrEnum):
     RESTORED = "restored from a backup"
 
 
-_P, _T = Phase, Trigger
-FOLLOWED = (_P.RUNNING, _P.IN_REVIEW, _P.NEEDS_ATTENTION)
-_UNENDED = (_P.RESERVED, _P.STARTING, *FOLLOWED, _P.HELD)
+_S, _T = AttemptState, Trigger
+FOLLOWED = (_S.RUNNING, _S.IN_REVIEW, _S.NEEDS_ATTENTION)
+_UNENDED = (_S.RESERVED, _S.STARTING, *FOLLOWED, _S.HELD)
 
-#: From any of these phases, on this trigger, to that phase.
-TABLE: tuple[tuple[tuple[Phase, ...], Trigger, Phase], ...] = (
+ATTEMPT_TABLE: StateTable[Phase, Trigger] = StateTable(
+    "attempt",
     # on_start.py
-    ((_P.WAITING,), _T.ADMITTED, _P.RESERVED),
-    ((_P.RESERVED,), _T.SENDING, _P.STARTING),
-    ((_P.RESERVED, _P.STARTING), _T.NOT_SENT, _P.REJECTED),
-    ((_P.STARTING,), _T.REFUSED, _P.REJECTED),
-    ((_P.STARTING,), _T.REFUSED_REPEATEDLY, _P.NEEDS_ATTENTION),
-    ((_P.STARTING,), _T.UNCONFIRMED, _P.STARTING),
-    ((_P.WAITING,), _T.UNSTARTABLE, _P.HELD),
-    ((_P.WAITING, _P.RESERVED, _P.STARTING, _P.REJECTED), _T.SESSION_FOUND, _P.RUNNING),
+    ((WAITING,), _T.ADMITTED, _S.RESERVED),
+    ((_S.RESERVED,), _T.SENDING, _S.STARTING),
+    ((_S.RESERVED, _S.STARTING), _T.NOT_SENT, _S.REJECTED),
+    ((_S.STARTING,), _T.REFUSED, _S.REJECTED),
+    ((_S.STARTING,), _T.REFUSED_REPEATEDLY, _S.NEEDS_ATTENTION),
+    ((_S.STARTING,), _T.UNCONFIRMED, _S.STARTING),
+    ((WAITING,), _T.UNSTARTABLE, _S.HELD),
+    ((WAITING, _S.RESERVED, _S.STARTING, _S.REJECTED), _T.SESSION_FOUND, _S.RUNNING),
     # on_other_sessions.py
-    ((*FOLLOWED, _P.HELD, _P.DONE), _T.DUPLICATE, _P.HELD),
-    ((_P.WAITING, _P.RUNNING), _T.TRANSFERRED, _P.HELD),
+    ((*FOLLOWED, _S.HELD, _S.DONE), _T.DUPLICATE, _S.HELD),
+    ((WAITING, _S.RUNNING), _T.TRANSFERRED, _S.HELD),
     # on_session.py, on_pull_request.py
-    (FOLLOWED, _T.SESSION_WORKS, _P.RUNNING),
-    (FOLLOWED, _T.LIMIT_REACHED, _P.RUNNING),
-    ((_P.HELD,), _T.REVIVED, _P.RUNNING),
-    ((_P.STARTING, *FOLLOWED), _T.SESSION_STUCK, _P.NEEDS_ATTENTION),
-    ((_P.STARTING, *FOLLOWED), _T.PULL_REQUEST, _P.IN_REVIEW),
-    (FOLLOWED, _T.PULL_REQUEST_CLOSED, _P.NEEDS_ATTENTION),
-    (FOLLOWED, _T.COMPLETED, _P.DONE),
+    (FOLLOWED, _T.SESSION_WORKS, _S.RUNNING),
+    (FOLLOWED, _T.LIMIT_REACHED, _S.RUNNING),
+    ((_S.HELD,), _T.REVIVED, _S.RUNNING),
+    ((_S.STARTING, *FOLLOWED), _T.SESSION_STUCK, _S.NEEDS_ATTENTION),
+    ((_S.STARTING, *FOLLOWED), _T.PULL_REQUEST, _S.IN_REVIEW),
+    (FOLLOWED, _T.PULL_REQUEST_CLOSED, _S.NEEDS_ATTENTION),
+    (FOLLOWED, _T.COMPLETED, _S.DONE),
     # on_round.py
-    ((_P.IN_REVIEW, _P.NEEDS_ATTENTION, _P.HELD), _T.ROUND, _P.IN_REVIEW),
-    ((_P.RUNNING, _P.NEEDS_ATTENTION, _P.HELD), _T.ANSWER, _P.RUNNING),
+    ((_S.IN_REVIEW, _S.NEEDS_ATTENTION, _S.HELD), _T.ROUND, _S.IN_REVIEW),
+    ((_S.RUNNING, _S.NEEDS_ATTENTION, _S.HELD), _T.ANSWER, _S.RUNNING),
     # on_command.py
-    ((*FOLLOWED, _P.HELD, _P.DONE), _T.CANCELLED, _P.HELD),
-    ((_P.NEEDS_ATTENTION, _P.HELD, _P.DONE), _T.UNFLAGGED, _P.RUNNING),
-    ((*FOLLOWED, _P.HELD, _P.DONE), _T.RETRIED, _P.WAITING),
+    ((*FOLLOWED, _S.HELD, _S.DONE), _T.CANCELLED, _S.HELD),
+    ((_S.NEEDS_ATTENTION, _S.HELD, _S.DONE), _T.UNFLAGGED, _S.RUNNING),
+    ((*FOLLOWED, _S.HELD, _S.DONE), _T.RETRIED, WAITING),
     # on_issue.py
-    ((*_UNENDED, _P.REJECTED, _P.DONE), _T.ISSUE_CLOSED, _P.DONE),
-    ((_P.DONE,), _T.ISSUE_REOPENED, _P.HELD),
-    ((_P.WAITING,), _T.DISPATCH_LABEL, _P.RUNNING),
-    ((_P.WAITING,), _T.ATTENTION_LABEL, _P.HELD),
-    ((_P.WAITING,), _T.COMPLETION_LABEL, _P.DONE),
+    ((*_UNENDED, _S.REJECTED, _S.DONE), _T.ISSUE_CLOSED, _S.DONE),
+    ((_S.DONE,), _T.ISSUE_REOPENED, _S.HELD),
+    ((WAITING,), _T.DISPATCH_LABEL, _S.RUNNING),
+    ((WAITING,), _T.ATTENTION_LABEL, _S.HELD),
+    ((WAITING,), _T.COMPLETION_LABEL, _S.DONE),
     # on_retire.py, on_restore.py
-    ((_P.WAITING, *_UNENDED), _T.RETIRED, _P.NEEDS_ATTENTION),
-    ((_P.WAITING, *_UNENDED), _T.RETIRED_IN_REVIEW, _P.IN_REVIEW),
-    ((_P.WAITING, *_UNENDED), _T.SUPERSEDED, _P.WAITING),
-    ((_P.RESERVED,), _T.RESTORED, _P.STARTING),
-)
-_TARGETS = {(source, trigger): target for sources, trigger, target in TABLE for source in sources}
-#: The reasons by which `HELD` is stored.
-_HOLDING = (
-    Reason.DUPLICATE_SESSION,
-    Reason.REOPENED,
-    Reason.CANCELLED,
-    Reason.FLAGGED,
-    Reason.PROMPT_TOO_LONG,
-    Reason.TRANSFERRED,
+    ((WAITING, *_UNENDED), _T.RETIRED, _S.NEEDS_ATTENTION),
+    ((WAITING, *_UNENDED), _T.RETIRED_IN_REVIEW, _S.IN_REVIEW),
+    ((WAITING, *_UNENDED), _T.SUPERSEDED, WAITING),
+    ((_S.RESERVED,), _T.RESTORED, _S.STARTING),
 )
 
 Verdict = tuple[Trigger, Condition]
 
 
-class IllegalTransition(Exception):
-    """A bug. The issue's record is left as it was."""
-
-
-def phase_of(attempt: Attempt | None) -> Phase:
-    if attempt is None:
-        return Phase.WAITING
-    held = attempt.state is AttemptState.NEEDS_ATTENTION and attempt.why.reason in _HOLDING
-    return Phase.HELD if held else Phase(attempt.state)
-
-
-def _target(attempt: Attempt | None, trigger: Trigger) -> Phase:
-    if (target := _TARGETS.get((phase_of(attempt), trigger))) is None:
-        raise IllegalTransition(f"The lifecycle has no way from {phase_of(attempt)} on '{trigger}'. This is a bug.")
-    return target
-
-
-def _entering(attempt: Attempt, target: Phase, why: Condition, now: datetime) -> Attempt:
-    state = AttemptState.NEEDS_ATTENTION if target is Phase.HELD else AttemptState(target)
-    changed = (attempt.state, attempt.why.reason) != (state, why.reason)
-    attempt = replace(attempt, state=state, why=why, newsworthy=attempt.newsworthy or changed)
-    if phase_of(attempt) is not target:
-        raise IllegalTransition(f"The lifecycle cannot store {target} with the reason {why.reason}. This is a bug.")
-    return noted(attempt, now)
-
-
 def noted(attempt: Attempt, now: datetime) -> Attempt:
     """Adds its state to its timeline, if that or the state of its running session has changed."""
     running = attempt.session if attempt.state is AttemptState.RUNNING else None
-    step = Transition(attempt.state, now, running.state if running else None)
+    step = Transition(attempt.state.shown, now, running.state if running else None)
     if attempt.timeline and replace(attempt.timeline[-1], at=now) == step:
         return attempt
     return replace(attempt, timeline=(*attempt.timeline[1 - _TIMELINE_LENGTH :], step))
 
 
+def _state_after(phase: Phase, trigger: Trigger) -> AttemptState:
+    target = ATTEMPT_TABLE.target(phase, trigger)
+    if not isinstance(target, AttemptState):
+        raise IllegalTransition(f"The lifecycle leaves no attempt on '{trigger}'. This is a bug.")
+    return target
+
+
+def _phase_of(record: IssueRecord) -> Phase:
+    return record.current_attempt.state if record.current_attempt else WAITING
+
+
 def move(attempt: Attempt, trigger: Trigger, why: Condition, now: datetime) -> Attempt:
-    return _entering(attempt, _target(attempt, trigger), why, now)
+    return noted(replace(attempt, state=_state_after(attempt.state, trigger), why=why), now)
 
 
 def new_attempt(record: IssueRecord, attempt_id: str, trigger: Trigger, why: Condition, now: datetime) -> Attempt:
-    target = _target(record.current_attempt, trigger)
-    grounds = Attempt(attempt_id, AttemptState.REJECTED, why, now, None, record.tier, record.approver, record.queued_at)
-    grounds = replace(grounds, retried_by=record.retried_by, retry_typed=record.retry_typed)
-    return _entering(replace(grounds, approved=record.approved, opened_at=record.opened_at), target, why, now)
+    grounds = Grounds(
+        record.tier,
+        record.approver,
+        record.approved,
+        record.opened_at,
+        record.queued_at,
+        record.retried_by,
+        record.retry_typed,
+    )
+    return noted(Attempt(attempt_id, _state_after(_phase_of(record), trigger), why, now, grounds=grounds), now)
 
 
 def without_attempt(record: IssueRecord, trigger: Trigger) -> IssueRecord:
-    if _target(record.current_attempt, trigger) is not Phase.WAITING:
+    if ATTEMPT_TABLE.target(_phase_of(record), trigger) != WAITING:
         raise IllegalTransition(f"The lifecycle ends no attempt on '{trigger}'. This is a bug.")
     return replace(record, attempt=None)

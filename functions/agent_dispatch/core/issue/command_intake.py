@@ -11,6 +11,7 @@ from agent_dispatch.core.issue.observed import Actor, Comment, Issue, LabelEvent
 from agent_dispatch.core.issue.record import Command, IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request.observed import PullStatus
+from agent_dispatch.core.pull_request.record import FollowedPull
 from agent_dispatch.core.render.labels import flag_label
 from agent_dispatch.core.text.sanitize import WITHHELD
 
@@ -19,7 +20,6 @@ _EDITED = "Nothing was done or sent: its comment was edited before it was read. 
 #: Far longer than a function can live, so a worker that was frozen in the middle of a removal is gone by then.
 UNFLAGGING_DOUBT = timedelta(minutes=30)
 _TIMELINE_LAG = timedelta(minutes=2)
-_FIRST_SIGHT = timedelta(hours=4)
 
 
 def parse(comment: Comment, lanes: Sequence[str] = ()) -> Command | None:
@@ -66,7 +66,7 @@ def _may_command(who: Actor, command: Command, record: IssueRecord, issue: Issue
     if command.verb == "start":
         return may_approve(who, issue, policy)
     attempt = record.current_attempt
-    its_author = attempt is not None and not attempt.approved and Actor(attempt.approver or "") == who
+    its_author = attempt is not None and not attempt.grounds.approved and Actor(attempt.grounds.approver or "") == who
     may_cancel = command.verb == "cancel" and (its_author or is_maintainer(who, issue, policy))
     return may_cancel or issue.has_rights(who, Rights.WRITE)
 
@@ -142,7 +142,8 @@ def accept(record: IssueRecord, issue: Issue, policy: Policy, since: datetime, n
 def unread_on_pull_request(
     record: IssueRecord, pull: PullStatus, since: datetime, lanes: Sequence[str] = ()
 ) -> list[tuple[Actor, Command]]:
-    last_id = record.attempt.follow_up.last_command_id if record.attempt else 0
+    followed = record.attempt.followed_pull if record.attempt else FollowedPull()
+    last_id, since = followed.last_command_id, max(since, followed.commands_since or since)
     unread = (each for each in pull.comments if each.id > last_id and each.at >= since and pull.state == "open")
     return [(each.author, replace(command, on_pull_request=True)) for each in unread if (command := parse(each, lanes))]
 
@@ -154,13 +155,8 @@ def accept_on_pull_request(
     attempt = record.current_attempt
     if attempt is None or record.request:
         return record
-    # Commands that an earlier release left unanswered must not come to life.
-    if attempt.follow_up.pull_number is None and not attempt.newsworthy:
-        since = max(since, now - _FIRST_SIGHT)
-        last_id = max((each.id for each in pull.comments if each.at < since), default=0)
-        record = replace(record, attempt=(attempt := attempt.following(last_command_id=last_id)))
     for who, command in unread_on_pull_request(record, pull, since, policy.lane_names):
-        record = replace(record, attempt=attempt.following(last_command_id=command.comment_id))
+        record = replace(record, attempt=attempt.with_followed_pull(last_command_id=command.comment_id))
         if taken := _heard(who, command, record, issue, policy):
             return replace(record, command=replace(taken, at=now))
     return record

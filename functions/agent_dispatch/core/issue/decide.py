@@ -27,7 +27,7 @@ from agent_dispatch.core.issue.record import IssueRecord, Merge, Message
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request import on_progress, on_review, on_round
-from agent_dispatch.core.pull_request.record import FollowUp
+from agent_dispatch.core.pull_request.record import FollowedPull, FollowUp
 from agent_dispatch.core.reasons import Reason
 from agent_dispatch.core.render import comment
 from agent_dispatch.core.render.labels import LabelChanges, state_changes
@@ -36,7 +36,6 @@ from agent_dispatch.core.session import on_session, stop_warnings
 from agent_dispatch.core.session.on_other_sessions import apply_others
 from agent_dispatch.core.session.on_session import SessionObservation
 
-_NO_FOLLOW_UP = FollowUp()
 _SHORT_WAIT = timedelta(minutes=1)
 
 
@@ -86,7 +85,7 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
         record = replace(record, todo="round")
 
     effects: list[Effect] = [SendToAgent()] if record.sending and not stored.sending else []
-    effects += (*_stops(record, seen.session), *_timers(_follow_up(stored), _follow_up(record), now))
+    effects += (*_stops(record, seen.session), *_timers(stored, record, now))
     if record.why.reason is Reason.DELAYED and record.why.until and record.why != stored.why:
         effects.append(SweepAt(record.why.until))
     if command and command.comment_id and command.comment_id > stored.last_command_id and not command.on_pull_request:
@@ -122,21 +121,26 @@ def _obey(record: IssueRecord, seen: Observation, policy: Policy, now: datetime)
 
 
 def _follow_up(record: IssueRecord) -> FollowUp:
-    return record.current_attempt.follow_up if record.current_attempt else _NO_FOLLOW_UP
+    return record.current_attempt.follow_up if record.current_attempt else FollowUp()
 
 
-def _timers(before: FollowUp, after: FollowUp, now: datetime) -> Iterator[ComeBack]:
+def _followed_pull(record: IssueRecord) -> FollowedPull:
+    return record.current_attempt.followed_pull if record.current_attempt else FollowedPull()
+
+
+def _timers(before: IssueRecord, after: IssueRecord, now: datetime) -> Iterator[ComeBack]:
     """Longer waits are left to the schedule."""
-    if after.due_at and after.due_at != before.due_at:
-        yield ComeBack(after.due_at, for_round=True)
-    if after.look_at and after.look_at != before.look_at and after.look_at - now <= _SHORT_WAIT:
-        yield ComeBack(after.look_at, for_round=False)
+    due_at, look_at = _follow_up(after).due_at, _followed_pull(after).look_at
+    if due_at and due_at != _follow_up(before).due_at:
+        yield ComeBack(due_at, for_round=True)
+    if look_at and look_at != _followed_pull(before).look_at and look_at - now <= _SHORT_WAIT:
+        yield ComeBack(look_at, for_round=False)
 
 
 def _stops(record: IssueRecord, seen: SessionObservation) -> Iterator[StopSession]:
     """Closing the issue or cancelling its attempt stops every session that it has."""
     attempt = record.current_attempt
-    cancelling = attempt is not None and attempt.cancelling
+    cancelling = attempt is not None and attempt.is_stopping
     if attempt and cancelling and attempt.lane and seen.session:
         yield StopSession(attempt.lane, seen.session.id)
     if cancelling or not record.open:

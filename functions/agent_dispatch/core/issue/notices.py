@@ -25,7 +25,9 @@ _HISTORY = timedelta(days=1)
 def owner(record: IssueRecord, issue: Issue, policy: Policy) -> str | None:
     """Whoever approved it, or else its author, unless that is an outsider, whose commands would not count."""
     trusted = not issue.author.bot and issue.association in policy.trusted_author_associations
-    return (record.current_attempt or record).approver or (issue.author.login if trusted else None)
+    return (record.current_attempt.grounds if record.current_attempt else record).approver or (
+        issue.author.login if trusted else None
+    )
 
 
 def was_told(record: IssueRecord, key: str) -> bool:
@@ -57,7 +59,7 @@ def keep_current(record: IssueRecord, issue: Issue, policy: Policy, now: datetim
             record = replace(record.without_messages(message), view=view)
     if current:
         return tell(record, issue, current, now, lapses=True)
-    if record.open and attempt and attempt.newsworthy and not _is_history(attempt, now):
+    if record.open and attempt and not _is_history(attempt, now):
         unfollowed = _unfollowed(attempt, owner(record, issue, policy), policy)
         return tell(record, issue, unfollowed, now) if unfollowed else record
     return record
@@ -69,7 +71,7 @@ def _unfollowed(attempt: Attempt, who: str | None, policy: Policy) -> News | Non
     if pull is None or attempt.lane is None or attempt.state is not AttemptState.IN_REVIEW:
         return None
     if not policy.follow_up_on(policy.lane_named(attempt.lane.name)):
-        return news.delivery(attempt, pull.url, who) if pull.ours and not attempt.follow_up.stuck else None
+        return news.delivery(attempt, pull.url, who) if pull.ours and not attempt.followed_pull.is_stuck else None
     if pull.ours:
         return None
     return news.pull_request(attempt, pull.url, {f"{attempt.id} {pull.number} linked": who}, reminder=False)
@@ -92,8 +94,8 @@ def _awaited(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -
         return None
     if attempt is None:
         return _voided_approval(record, issue, policy)
-    failed = attempt.state is AttemptState.NEEDS_ATTENTION and not attempt.why.reason.has(Trait.NO_FAILURE)
-    is_news = attempt.newsworthy and not _is_history(attempt, now)
+    failed = attempt.is_quarantined and not attempt.why.reason.has(Trait.NO_FAILURE)
+    is_news = not _is_history(attempt, now)
     return _question(attempt, who) or (_failure(attempt, who) if failed and is_news else None)
 
 
@@ -103,21 +105,21 @@ def _is_history(attempt: Attempt, now: datetime) -> bool:
 
 def _failure(attempt: Attempt, who: str | None) -> News:
     """A session that stalls again and again is told of once, until a person sends it back to work."""
-    return news.failure(attempt, f"{attempt.why.reason} {attempt.resumed_at} {attempt.follow_up.sent}", who)
+    return news.failure(attempt, f"{attempt.why.reason} {attempt.tracking.resumed_at} {attempt.follow_up.sent}", who)
 
 
 def _question(attempt: Attempt, who: str | None) -> News | None:
-    if attempt.session is None or attempt.cancelling or attempt.outcome == "declined":
+    if attempt.session is None or attempt.is_stopping or attempt.report.outcome == "declined":
         return None
     if attempt.follow_up.sending or attempt.follow_up.due or (attempt.follow_up.rounds and attempt.own_pull_request):
         return None  # It is answered, or the end of its round is told with its pull request.
     # One that has delivered can look as if it waited, once it has fallen asleep.
-    waits = attempt.session.state in _WAITING and (attempt.note or not attempt.pull_requests)
+    waits = attempt.session.state in _WAITING and (attempt.report.note or not attempt.pull_requests)
     if not waits and attempt.why.reason is not Reason.AWAITING_REPLY:
         return None
     # A question in the same words is a new one if the agent has worked in between.
     worked = [step.at for step in attempt.timeline if step.session_state not in (None, *_WAITING)]
-    occasion = f"{worked[-1].timestamp() if worked else ''} {attempt.note or ''}"
+    occasion = f"{worked[-1].timestamp() if worked else ''} {attempt.report.note or ''}"
     return news.question(attempt, occasion, who, plan=attempt.session.state is SessionState.AWAITING_PLAN_APPROVAL)
 
 

@@ -10,11 +10,17 @@ from agent_dispatch.core.issue import start_instructions
 from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS
 from agent_dispatch.core.issue.record import Answer, Command, IssueRecord, Message, OtherSession
 from agent_dispatch.core.policy.dispatch import Policy
-from agent_dispatch.core.pull_request.on_review import can_take_round
+from agent_dispatch.core.pull_request.next_round import can_take_round
 from agent_dispatch.core.pull_request.record import Instruction
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.session.observed import SessionState
 from agent_dispatch.core.session.on_session import SessionObservation
+from agent_dispatch.core.session.transitions import (
+    SessionTrigger,
+    move_session,
+    stop_if_alive,
+    withdraw_stop,
+)
 from agent_dispatch.core.spend.budgets import allowed_gate
 from agent_dispatch.core.text.sanitize import WITHHELD
 
@@ -77,8 +83,8 @@ def carry_out(
 ) -> IssueRecord:
     """Answers the waiting request, leaves it waiting, or moves it to the outbox for the caller to send it once."""
     command = record.command
-    if sent_at := record.sending.at if record.sending else command and command.sent_at:
-        return answer(record, _UNSURE, now) if now - sent_at > _SENDING_TIME else record
+    if record.sending:
+        return answer(record, _UNSURE, now) if now - record.sending.at > _SENDING_TIME else record
     if command is None:
         return record
     if command.objection:
@@ -112,7 +118,7 @@ def _start(record: IssueRecord, command: Command, now: datetime) -> IssueRecord:
         return answer(record, "It is approved.", now, done=True)
     if attempt is None:
         return answer(record, f"It does not start yet. {record.standing.message}", now)
-    if attempt.state in (AttemptState.NEEDS_ATTENTION, AttemptState.DONE):
+    if attempt.is_quarantined or attempt.state is AttemptState.DONE:
         return answer(record, "It is approved, but has had an attempt. To start another, use `/agent retry`.", now)
     verb = "revise" if attempt.pull_requests else "reply"
     how = f" To tell that agent something, use `/agent {verb} TEXT`." if command.text else ""
@@ -168,7 +174,7 @@ def _instruct(
     """Keeps the text for the next round. A maintainer's command also lets the automatic rounds begin again."""
     attempt = record.current_attempt
     assert attempt is not None
-    was = attempt.follow_up
+    follow_up = attempt.follow_up
     if unfit := _unfit(command):
         return answer(record, unfit, now)
     if not can_take_round(attempt, seen, policy):
@@ -182,15 +188,22 @@ def _instruct(
     if not attempt.pull_requests and not text_approved:
         again = f"Read it, add `{policy.queue_label}` anew, and repeat the command."
         return answer(record, f"Nothing was sent: someone has edited the issue since it started. {again}", now)
-    if sum(len(each.text) for each in was.waiting_instructions) + len(command.argument) > MAX_INSTRUCTION_CHARACTERS:
+    if (
+        sum(len(each.text) for each in follow_up.waiting_instructions) + len(command.argument)
+        > MAX_INSTRUCTION_CHARACTERS
+    ):
         return answer(
             record, f"Nothing was sent: a round takes {MAX_INSTRUCTION_CHARACTERS:,} characters of instructions.", now
         )
-    question = attempt.note if attempt.outcome == "question" or attempt.why.reason is Reason.AWAITING_REPLY else None
+    question = (
+        attempt.report.note
+        if attempt.report.outcome == "question" or attempt.why.reason is Reason.AWAITING_REPLY
+        else None
+    )
     given = Instruction(f"command:{command.comment_id}", command.by, command.argument, question and question[:2000])
-    sent_already = [each for each in was.instructions if each.id in was.spent][-_CONVERSATION_KEPT:]
+    sent_already = [each for each in follow_up.instructions if each.id in follow_up.spent][-_CONVERSATION_KEPT:]
     attempt = attempt.following(
-        instructions=(*sent_already, *was.waiting_instructions, given),
+        instructions=(*sent_already, *follow_up.waiting_instructions, given),
         automatic=policy.follow_up_on(seen.lane) is not None,
         stopped=None,
         refusals=0,
@@ -223,15 +236,14 @@ def sent(record: IssueRecord, message: Message, problem: str | None, now: dateti
     attempt = record.current_attempt
     if woke and attempt and attempt.session:
         # The session may be awake now, whatever it was before, so it is watched and no retry runs beside it.
-        awake = replace(attempt.session, alive=True)
-        attempt = replace(attempt, session=awake, resumed_at=now, dormant=False)
+        attempt = move_session(attempt, SessionTrigger.SIGN_OF_LIFE, resumed_at=now)
         record = record.with_attempt(on_unpublished.under_way(attempt) if message.kind == "publish" else attempt)
     return answer(record, problem or _SENT[message.kind], now, done=not problem)
 
 
 def _stop(record: IssueRecord, attempt: Attempt, message: str, now: datetime) -> IssueRecord:
     why = Condition(Reason.CANCELLED, message)
-    return record.with_attempt(move(replace(attempt, cancelling=True), Trigger.CANCELLED, why, now))
+    return record.with_attempt(move(stop_if_alive(attempt), Trigger.CANCELLED, why, now))
 
 
 def _cancel(
@@ -313,6 +325,12 @@ def _retry_unpublished(
     return None
 
 
+def _wanted_again(attempt: Attempt, now: datetime) -> Attempt:
+    """A person's request counts as a sign of life, so a silent session is watched again."""
+    attempt = withdraw_stop(attempt).with_tracking(resumed_at=now)
+    return move_session(attempt, SessionTrigger.SIGN_OF_LIFE) if attempt.is_alive else attempt
+
+
 def _hold_back(
     record: IssueRecord, attempt: Attempt, command: Command, seen: SessionObservation, now: datetime
 ) -> IssueRecord | None:
@@ -328,12 +346,12 @@ def _hold_back(
         return answer(record, _FOLLOWED, now, done=True)
     if command.verb == "release" and (attempt.is_alive or delivered) and not seen.problem:
         why = Condition(Reason.RESUMED, f"{command.by} removed the label, so its session is followed again.")
-        attempt = move(replace(attempt, resumed_at=now, cancelling=False, dormant=False), Trigger.UNFLAGGED, why, now)
+        attempt = move(_wanted_again(attempt, now), Trigger.UNFLAGGED, why, now)
         return answer(record.with_attempt(attempt), _FOLLOWED, now, done=True)
     if delivered:
         return answer(record, "Its pull request is still open. Close that first.", now)
     cancellable = attempt.is_alive and seen.capabilities.cancel and not seen.problem and command.verb == "retry"
-    if cancellable and not (command.force and attempt.cancelling):
+    if cancellable and not (command.force and attempt.is_stopping):
         record = _stop(record, attempt, f"{command.by} asked for a retry, so its session was cancelled.", now)
         return _wait(record, command, f"The session has not stopped. {_FORCE}", now)
     if command.force:

@@ -11,6 +11,9 @@ from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import READ, START, Backoff, IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.session.transitions import (
+    stop_if_alive,
+)
 
 _CLOSED = Condition(Reason.ISSUE_CLOSED, "The issue is closed.")
 _GONE = Condition(Reason.ISSUE_CLOSED, "GitHub shows no such issue. It may be deleted, transferred or a pull request.")
@@ -46,9 +49,7 @@ def note_unreadable(record: IssueRecord, setback: Backoff, now: datetime) -> Iss
 
 def _closed(record: IssueRecord, why: Condition, now: datetime) -> IssueRecord:
     if (attempt := record.current_attempt) and record.open:
-        record = record.with_attempt(
-            move(replace(attempt, cancelling=attempt.is_alive), Trigger.ISSUE_CLOSED, why, now)
-        )
+        record = record.with_attempt(move(stop_if_alive(attempt), Trigger.ISSUE_CLOSED, why, now))
     # A cool-down on a closed issue would never be ended, so its search ends with its time like any other.
     searches = tuple(search for search in record.searches if now < search.until)
     return replace(record, open=False, standing=why, queue=None, queued_at=None, searches=searches).with_setback(

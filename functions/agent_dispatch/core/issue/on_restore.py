@@ -35,10 +35,8 @@ def revive_issue(record: IssueRecord, lanes: Sequence[LaneRef], now: datetime) -
     if not record.open:
         return record
     if record.current_attempt:  # It has forgotten any rounds since.
-        forgetful = record.current_attempt.following(
-            automatic=False, due=(), due_at=None, instructions=(), fingerprint=None
-        )
-        record = replace(record, attempt=forgetful)
+        forgetful = record.current_attempt.following(automatic=False, due=(), due_at=None, instructions=())
+        record = replace(record, attempt=forgetful.with_followed_pull(fingerprint=None))
     attempt, until = record.current_attempt, now + SEARCH_UNCONFIRMED_FOR
     searches = [replace(s, until=until) for s in record.searches if s.attempt_id != _LATER_ATTEMPT]
     if attempt and attempt.lane:

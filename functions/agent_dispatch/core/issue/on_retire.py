@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from agent_dispatch.core.attempt import on_start
-from agent_dispatch.core.attempt.record import Attempt, AttemptState, LaneRef, SessionRef
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, LaneRef
 from agent_dispatch.core.attempt.transitions import Trigger, move, new_attempt, without_attempt
 from agent_dispatch.core.issue import on_command
 from agent_dispatch.core.issue.observed import Issue, Labels, PullRequest
@@ -16,6 +16,13 @@ from agent_dispatch.core.pull_request import on_pull_request
 from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.core.render.labels import automatic_label_declined
 from agent_dispatch.core.session.observed import OVER, Session
+from agent_dispatch.core.session.record import SessionRef
+from agent_dispatch.core.session.transitions import (
+    SessionTrigger,
+    move_session,
+    with_session,
+    withdraw_stop,
+)
 
 #: A create that was sent this recently may still be on its way, or its session not be listed yet.
 _CREATE_SETTLES = timedelta(minutes=5)
@@ -177,8 +184,10 @@ def _with_sessions(facts: RetirementFacts, record: IssueRecord) -> IssueRecord:
     own = attempt.session.id if attempt and attempt.session else None
     session = next((s for s in reversed(facts.sessions) if own in (None, s.id)), None)
     if attempt and session and _is_on_lane(attempt, facts.lane):
-        last = SessionRef(session.id, session.url, session.state, session.alive)
-        record = record.with_attempt(replace(attempt, session=last, cancelling=False))
+        attempt = withdraw_stop(with_session(attempt, SessionRef(session.id, session.url, session.state)))
+        if session.alive != attempt.is_alive:
+            attempt = move_session(attempt, SessionTrigger.SIGN_OF_LIFE if session.alive else SessionTrigger.ENDED)
+        record = record.with_attempt(attempt)
     known = dict.fromkeys([*record.known_sessions, *(_reference(facts, session) for session in facts.sessions)])
     return replace(record, known_sessions=tuple(known))
 

@@ -9,11 +9,11 @@ from agent_dispatch.core.attempt.record import (
     Attempt,
     AttemptState,
     LaneRef,
-    SessionPhase,
 )
 from agent_dispatch.core.issue.next_start import Approval, Ending, Place, StartInstruction
 from agent_dispatch.core.model.stored import Stored
 from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.session.record import SessionPhase
 
 _OUTBOX_LENGTH = 10
 #: The setbacks that belong to no effect: reading the issue, and labelling it for a start.
@@ -66,8 +66,6 @@ class Command:
     on_pull_request: bool = False
     #: It came from the command line, so GitHub does not vouch for the name.
     typed: bool = False
-    #: Written by the first release, which had no outbox. It still means that the command was sent.
-    sent_at: datetime | None = None
     #: What was written after any other verb than `reply` and `revise`.
     text: str = ""
     #: Why it is only answered, and not carried out.
@@ -237,7 +235,7 @@ class IssueRecord(Stored):
     def unconfirmed(self) -> bool:
         """Create was sent not long ago and its outcome is unknown, even if the issue has closed since."""
         attempt = self.attempt
-        if attempt is None or attempt.session_phase is not SessionPhase.SOUGHT:
+        if attempt is None or attempt.tracking.phase is not SessionPhase.SOUGHT:
             return False
         return any(search.attempt_id == attempt.id and not search.refused for search in self.searches)
 
@@ -257,15 +255,15 @@ class IssueRecord(Stored):
         attempt = self.current_attempt
         if self.view.pending or self.request or self.unconfirmed or (self.cooldown and self.queue):
             return "active"
-        phase = attempt.session_phase if attempt else None
-        expectant = attempt and (attempt.follow_up.live or (attempt.follow_up.expectant and self.holds_review))
+        phase = attempt.tracking.phase if attempt else None
+        expectant = attempt and (attempt.follow_up.live or (attempt.followed_pull.poll_soon and self.holds_review))
         if expectant or phase is SessionPhase.STOPPING or (self.others and not self.open):
             return "active"
         if attempt and attempt.state in IN_FLIGHT:
             idle = attempt.state is AttemptState.IN_REVIEW or attempt.why.reason is Reason.USAGE_LIMIT
             return "review" if idle else "active"
-        flagged = attempt is not None and attempt.state is AttemptState.NEEDS_ATTENTION
-        if flagged and phase in (SessionPhase.WORKING, SessionPhase.WOKEN):
+        flagged = attempt is not None and attempt.is_quarantined
+        if flagged and phase is SessionPhase.WORKING:
             return "active"
         if self.searches:
             return "review"
@@ -276,7 +274,7 @@ class IssueRecord(Stored):
     def is_stuck(self) -> bool:
         """Its pull request is in review, and needs more of a person than that."""
         attempt = self.current_attempt
-        return attempt is not None and attempt.state is AttemptState.IN_REVIEW and attempt.follow_up.stuck
+        return attempt is not None and attempt.state is AttemptState.IN_REVIEW and attempt.followed_pull.is_stuck
 
     def round_is_due(self, now: datetime) -> bool:
         due_at = self.current_attempt.follow_up.due_at if self.current_attempt and self.open else None
@@ -304,6 +302,7 @@ class IssueRecord(Stored):
         if attempt == self.attempt:
             return self
         rejected = attempt.state is AttemptState.REJECTED
-        moved = self.attempt is None or (self.attempt.id, self.attempt.state) != (attempt.id, attempt.state)
+        before = self.attempt
+        moved = before is None or (before.id, before.state.shown) != (attempt.id, attempt.state.shown)
         record = self.mark_dirty(flagged_at=None, clearing=rejected) if moved else self.mark_dirty()
         return replace(record, attempt=attempt, queue=self.queue if rejected else None)

@@ -47,7 +47,7 @@ def hand_on(record: IssueRecord) -> IssueRecord:
     texts = [each for each in was.instructions if each.question or each in was.waiting_instructions]
     record = _with(record, *(StartInstruction(each.by, each.text, question=each.question) for each in texts))
     pulls = (f"Its pull request: {pull.url} ({pull.state})." for pull in attempt.pull_requests[:3])
-    words = attempt.note and attempt.note[:_WORDS_CHARACTERS]
+    words = attempt.report.note and attempt.report.note[:_WORDS_CHARACTERS]
     return replace(record, last_ending=Ending(" ".join([attempt.why.message, *pulls]), words))
 
 

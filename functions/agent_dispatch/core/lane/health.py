@@ -90,7 +90,7 @@ def counts_as_failure(attempt: Attempt) -> bool:
         attempt.state is AttemptState.NEEDS_ATTENTION
         and attempt.why.reason.has(Trait.STRIKE)
         and attempt.started_at is not None
-        and attempt.fault != "usage_limit"
+        and attempt.report.fault != "usage_limit"
     )
 
 
@@ -101,7 +101,10 @@ def is_telling(before: Attempt, after: Attempt) -> bool:
 
 
 def _met_limit(before: Attempt, after: Attempt) -> bool:
-    return after.fault == "usage_limit" and (before.fault, before.ending) != (after.fault, after.ending)
+    return after.report.fault == "usage_limit" and (before.report.fault, before.report.ending) != (
+        after.report.fault,
+        after.report.ending,
+    )
 
 
 def _at_limit(health: Health, lane: LanePolicy, resets_at: datetime | None, now: datetime) -> Health:
@@ -116,16 +119,16 @@ def _at_limit(health: Health, lane: LanePolicy, resets_at: datetime | None, now:
 def after_attempt(health: Health, lane: LanePolicy, before: Attempt, after: Attempt, now: datetime) -> Health:
     """What a change to one of its attempts says about a lane in one repository."""
     if _met_limit(before, after):
-        return _at_limit(health, lane, after.resets_at, now)
+        return _at_limit(health, lane, after.report.resets_at, now)
     if after.pull_requests and not before.pull_requests:
         return replace(_recovered(health, Reason.LANE_FAILING, *_KEY_PAUSES), strikes=0)
-    if after.outcome != before.outcome and after.why.reason in (Reason.AWAITING_REPLY, Reason.DECLINED):
+    if after.report.outcome != before.report.outcome and after.why.reason in (Reason.AWAITING_REPLY, Reason.DECLINED):
         return _recovered(health, *_KEY_PAUSES)  # The model answered. That is no failure, and no delivery.
     struck = after.failed and not before.failed
     if struck:
         health = replace(health, strikes=health.strikes + 1)
-    if after.failed and after.fault in KEY_FAULTS and (struck or after.fault != before.fault):
-        reason, cause = KEY_FAULTS[after.fault]
+    if after.failed and after.report.fault in KEY_FAULTS and (struck or after.report.fault != before.report.fault):
+        reason, cause = KEY_FAULTS[after.report.fault]
     elif struck and lane.max_consecutive_failures and health.strikes >= lane.max_consecutive_failures:
         reason = Reason.LANE_FAILING
         cause = f"{health.strikes} attempts in a row gave no pull request. Mend the cause"
@@ -150,7 +153,7 @@ def lost_to_lanes(records: list[IssueRecord], lanes: dict[str, Health]) -> list[
         if record.current_attempt and counts_as_failure(record.current_attempt)
     ]
     failed.sort(key=lambda pair: pair[1].timeline[-1].at if pair[1].timeline else pair[1].began_at, reverse=True)
-    lost = {record.number: record for record, attempt in failed if attempt.fault in KEY_FAULTS}
+    lost = {record.number: record for record, attempt in failed if attempt.report.fault in KEY_FAULTS}
     for account, health in lanes.items():
         if health.pause and health.pause.reason is Reason.LANE_FAILING:
             on_lane = [record for record, attempt in failed if attempt.lane and attempt.lane.account == account]

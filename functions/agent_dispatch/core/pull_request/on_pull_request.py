@@ -17,7 +17,7 @@ def judge(attempt: Attempt, policy: Policy) -> Verdict | None:
     states = {pull.state for pull in attempt.pull_requests}
     if "open" in states:
         # What its own pull request waits for is judged in `on_review`.
-        judged = attempt.state is AttemptState.IN_REVIEW and attempt.own_pull_request and attempt.follow_up.head
+        judged = attempt.state is AttemptState.IN_REVIEW and attempt.own_pull_request and attempt.followed_pull.head
         return Trigger.PULL_REQUEST, attempt.why if judged else IN_REVIEW
     if "merged" in states:
         return (Trigger.COMPLETED, _COMPLETED) if policy.completion_label else (Trigger.PULL_REQUEST, _MERGED)

@@ -4,14 +4,28 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from agent_dispatch.core.attempt.record import Attempt, AttemptState, SessionRef
+from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.attempt.transitions import Trigger, move
 from agent_dispatch.core.issue.record import IssueRecord, PendingCreate
 from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy
-from agent_dispatch.core.pull_request.record import Round
+from agent_dispatch.core.pull_request.record import Round, RoundState
+from agent_dispatch.core.pull_request.transitions import (
+    PullTrigger,
+    RoundTrigger,
+    can_move_round,
+    move_pull,
+    move_round,
+)
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.session.observed import WORKING, SessionState
+from agent_dispatch.core.session.record import SessionRef
+from agent_dispatch.core.session.transitions import (
+    SessionTrigger,
+    move_session,
+    stop_if_alive,
+    withdraw_stop,
+)
 
 REFUSALS_BEFORE_A_PERSON = 3
 _ROUNDS_KEPT = 20
@@ -32,10 +46,12 @@ def with_last(attempt: Attempt, **changes: Any) -> Attempt:
     return attempt.following(rounds=(*earlier, replace(last, **changes)))
 
 
-def _mine(record: IssueRecord, name: str, *states: str) -> Attempt | None:
+def _mine(record: IssueRecord, name: str, trigger: RoundTrigger) -> Attempt | None:
+    """The attempt, if its last round is the named one and has not moved beyond such news."""
     attempt = record.attempt
-    last = attempt.follow_up.rounds[-1] if attempt and attempt.follow_up.rounds else None
-    return attempt if last and last.id == name and last.state in states else None
+    if attempt is None or attempt.follow_up.last is None or attempt.follow_up.last.id != name:
+        return None
+    return attempt if can_move_round(attempt, trigger) else None
 
 
 def _without_search(record: IssueRecord, name: str | None) -> IssueRecord:
@@ -48,21 +64,29 @@ def reserve(
     """Spends the causes that are due. It is committed just before the round is sent."""
     attempt = record.current_attempt
     assert attempt and attempt.lane and attempt.follow_up.due and not attempt.follow_up.live
-    was, head = attempt.follow_up, attempt.follow_up.head if attempt.own_pull_request else None
-    round_ = Round(name, "sending", was.due, now, head, turn, spend_before=attempt.spend, tokens_before=attempt.tokens)
+    follow_up, head = attempt.follow_up, attempt.followed_pull.head if attempt.own_pull_request else None
+    round_ = Round(
+        name,
+        RoundState.SENDING,
+        follow_up.due,
+        now,
+        head,
+        turn,
+        spend_before=attempt.spend,
+        tokens_before=attempt.tokens,
+    )
     round_ = replace(round_, by=by)
     if own_session:
         search = PendingCreate(attempt.lane, attempt.id, now, now + _SEARCH_FOR, round=name)
         record = replace(record, searches=(*record.searches, search))
     attempt = attempt.following(
-        rounds=(*was.rounds, round_)[-_ROUNDS_KEPT:],
-        spent=(*was.spent, *was.due)[-_CAUSES_KEPT:],
-        sent=was.sent + 1,
-        automatic_sent=was.automatic_sent + round_.is_counted,
+        rounds=(*follow_up.rounds, round_)[-_ROUNDS_KEPT:],
+        spent=(*follow_up.spent, *follow_up.due)[-_CAUSES_KEPT:],
+        sent=follow_up.sent + 1,
+        automatic_sent=follow_up.automatic_sent + round_.is_counted,
         due=(),
         due_at=None,
         outdated=None,
-        stuck=False,
     )
     if head is None:
         message = (
@@ -70,31 +94,34 @@ def reserve(
             if round_.resumes
             else "The agent has the answer, and goes on."
         )
-        attempt = move(attempt, Trigger.ANSWER, Condition(Reason.RESUMED, message), now)
+        attempt = move(
+            move_pull(attempt, PullTrigger.LEFT_REVIEW), Trigger.ANSWER, Condition(Reason.RESUMED, message), now
+        )
     else:
-        attempt = move(attempt, Trigger.ROUND, revising(round_), now)
+        attempt = move(move_pull(attempt, PullTrigger.AGENTS_TURN), Trigger.ROUND, revising(round_), now)
     return replace(record, todo=None).with_attempt(attempt)
 
 
 def arrived(record: IssueRecord, name: str, session: SessionRecord | None, now: datetime) -> IssueRecord:
     """The round is with the agent: in this session, or with None in the one that the attempt has."""
-    if (attempt := _mine(record, name, "sending", "refused", "lost")) is None:
+    if (attempt := _mine(record, name, RoundTrigger.ARRIVED)) is None:
         return record.mark_dirty()  # It has been found by its marker already.
-    attempt = with_last(attempt, state="running", until=None).following(refusals=0)
+    attempt = move_round(attempt, RoundTrigger.ARRIVED).following(refusals=0)
     return _at_work(_without_search(record, name), attempt, session, now)
 
 
 def _at_work(record: IssueRecord, attempt: Attempt, session: SessionRecord | None, now: datetime) -> IssueRecord:
     assert attempt.session is not None
-    awake = replace(attempt.session, state=SessionState.IN_PROGRESS, alive=True)
+    awake = replace(attempt.session, state=SessionState.IN_PROGRESS)
     if session and session.id != awake.id:
-        awake = SessionRef(session.id, session.url, session.state, alive=True)
-        attempt = replace(attempt, ending=None, last_figures=None, earlier_spend=attempt.spend)
+        awake = SessionRef(session.id, session.url, session.state)
+        attempt = replace(attempt, last_figures=None, earlier_spend=attempt.spend).with_report(ending=None)
         attempt = replace(attempt, first_unpriced=attempt.is_unpriced)
         record = replace(record, known_sessions=(*record.known_sessions, session.reference))
     unwanted = not record.open or (bool(attempt.pull_requests) and attempt.own_pull_request is None)
-    attempt = replace(attempt, session=awake, resumed_at=now, finished_at=None, dormant=False, cancelling=unwanted)
-    return record.with_attempt(replace(attempt, note=None, outcome=None, fault=None, resets_at=None))
+    attempt = move_session(attempt, SessionTrigger.SIGN_OF_LIFE, session=awake, resumed_at=now, finished_at=None)
+    attempt = stop_if_alive(attempt) if unwanted else withdraw_stop(attempt)
+    return record.with_attempt(attempt.with_report(note=None, outcome=None, fault=None, resets_at=None))
 
 
 def take_found(record: IssueRecord, marked: list[SessionRecord], now: datetime) -> IssueRecord:
@@ -104,7 +131,7 @@ def take_found(record: IssueRecord, marked: list[SessionRecord], now: datetime) 
         return record
     found = [s for s in marked if s.round and s.attempt_id == attempt.id and s.reference not in record.known_sessions]
     for session in list(found):
-        if session.round and _mine(record, session.round, "sending", "refused", "lost"):
+        if session.round and _mine(record, session.round, RoundTrigger.ARRIVED):
             record = arrived(record, session.round, session, now)
             return take_found(record, [each for each in found if each is not session], now)
         overtaken = any(search.round == session.round for search in record.searches)
@@ -122,16 +149,17 @@ def take_found(record: IssueRecord, marked: list[SessionRecord], now: datetime) 
 
 def refused(record: IssueRecord, name: str, lane: LanePolicy, note: str | None, now: datetime) -> IssueRecord:
     """A refusal can still have reached the agent, so the causes stay spent until a later look has found nothing."""
-    if (attempt := _mine(record, name, "sending")) is None:
+    if (attempt := _mine(record, name, RoundTrigger.REFUSED)) is None:
         return record
     until = now + timedelta(minutes=lane.cooldown_minutes)
     searches = (replace(s, bars_until=until, refused=True) if s.round == name else s for s in record.searches)
-    attempt = with_last(attempt, state="refused", until=until).following(refusals=attempt.follow_up.refusals + 1)
-    return replace(record, searches=tuple(searches)).with_attempt(replace(attempt, note=note or attempt.note))
+    attempt = move_round(attempt, RoundTrigger.REFUSED, until=until).following(refusals=attempt.follow_up.refusals + 1)
+    return replace(record, searches=tuple(searches)).with_attempt(attempt.with_report(note=note or attempt.report.note))
 
 
 def never_sent(record: IssueRecord, name: str, outdated: str | None = None) -> IssueRecord:
-    if (attempt := _mine(record, name, "sending")) is None:
+    attempt = record.attempt
+    if attempt is None or attempt.follow_up.sending is None or attempt.follow_up.sending.id != name:
         return record
     attempt = given_back(attempt).following(outdated=outdated)
     if outdated and attempt.own_pull_request:
@@ -141,15 +169,14 @@ def never_sent(record: IssueRecord, name: str, outdated: str | None = None) -> I
 
 def given_back(attempt: Attempt) -> Attempt:
     """Forgets the last round, which did not happen. Its causes are judged afresh."""
-    was = attempt.follow_up
-    *earlier, last = was.rounds
+    follow_up = attempt.follow_up
+    *earlier, last = follow_up.rounds
+    attempt = move_pull(attempt, PullTrigger.ROUND_GIVEN_BACK).with_followed_pull(fingerprint=None)
     return attempt.following(
         rounds=tuple(earlier),
-        spent=tuple(cause for cause in was.spent if cause not in last.causes),
-        sent=was.sent - 1,
-        automatic_sent=was.automatic_sent - last.is_counted,
-        fingerprint=None,
-        expectant=True,
+        spent=tuple(cause for cause in follow_up.spent if cause not in last.causes),
+        sent=follow_up.sent - 1,
+        automatic_sent=follow_up.automatic_sent - last.is_counted,
     )
 
 
@@ -164,7 +191,7 @@ def stand_ins(before: Attempt | None, after: Attempt) -> list[tuple[str, Attempt
                 revising(each),
                 each.began_at,
                 after.lane,
-                started_at=None if each.state == "refused" else each.began_at,
+                started_at=None if each.state is RoundState.REFUSED else each.began_at,
                 spend=None if each.spend is None else 0,
             )
             for each in (attempt.follow_up.rounds if attempt and attempt.id == after.id else ())

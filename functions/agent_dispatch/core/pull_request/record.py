@@ -2,14 +2,45 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from enum import StrEnum
 
-#: `sending` stays while the outcome is unknown, and `refused` until a later look has found nothing. `lost` is a round
-#: that was never confirmed or that stalled. `answered` is one that came before any pull request. `limited` met a
-#: subscription's limit, and `unpublished` finished work that could not be pushed.
-RoundState = Literal[
-    "sending", "refused", "running", "pushed", "unchanged", "answered", "lost", "cancelled", "limited", "unpublished"
-]
+
+class PullState(StrEnum):
+    """Whose turn it is on an attempt's own pull request. `transitions.py` has the moves."""
+
+    #: It has no open one, or its attempt is not in review.
+    NOT_IN_REVIEW = "not_in_review"
+    #: Something is expected to happen without a person, so it is read again soon.
+    WAITING = "waiting"
+    #: The agent's turn: a round is due or live.
+    REVISING = "revising"
+    READY = "ready"
+    #: Rounds are off, so it goes to its reviewers as it is.
+    UNCHECKED = "unchecked"
+    #: Nothing more happens until a person acts.
+    STUCK = "stuck"
+
+
+class RoundState(StrEnum):
+    #: Committed just before it is sent, and kept while the outcome is unknown.
+    SENDING = "sending"
+    #: Kept until a later look has found nothing.
+    REFUSED = "refused"
+    RUNNING = "running"
+    PUSHED = "pushed"
+    UNCHANGED = "unchanged"
+    #: It came before any pull request.
+    ANSWERED = "answered"
+    #: It was never confirmed, or it stalled.
+    LOST = "lost"
+    CANCELLED = "cancelled"
+    #: It met a subscription's limit.
+    LIMITED = "limited"
+    #: It finished work that could not be pushed.
+    UNPUBLISHED = "unpublished"
+
+
+_LIVE = (RoundState.SENDING, RoundState.REFUSED, RoundState.RUNNING)
 
 
 @dataclass(frozen=True)
@@ -45,6 +76,10 @@ class Round:
     #: Whose commands and reviews it was sent for.
     by: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if self.until and self.state != RoundState.REFUSED:
+            raise ValueError(f"A round that is {self.state} has no cool-down.")
+
     @property
     def number(self) -> int:
         return int(self.id.split("-")[1])
@@ -68,7 +103,7 @@ class Round:
 
     @property
     def is_live(self) -> bool:
-        return self.state in ("sending", "refused", "running")
+        return self.state in _LIVE
 
 
 @dataclass(frozen=True)
@@ -88,6 +123,8 @@ class Resumption:
 
 @dataclass(frozen=True)
 class FollowUp:
+    """An attempt's rounds: those that it has had, and the next."""
+
     #: It began under a policy with `follow_up` and remembers its rounds, or a maintainer has given a command since.
     automatic: bool = False
     #: Why its automatic rounds have ended, until the next command.
@@ -107,34 +144,53 @@ class FollowUp:
     outdated: str | None = None
     resumption: Resumption | None = None
 
-    #: Its own pull request, as it was last read.
-    pull_number: int | None = None
+    def __post_init__(self) -> None:
+        if self.due_at and not self.due:
+            raise ValueError("A round with no cause cannot be due.")
+
+    @property
+    def last(self) -> Round | None:
+        return self.rounds[-1] if self.rounds else None
+
+    @property
+    def live(self) -> Round | None:
+        return self.last if self.last and self.last.is_live else None
+
+    @property
+    def sending(self) -> Round | None:
+        return self.live if self.live and self.live.state is RoundState.SENDING else None
+
+    @property
+    def waiting_instructions(self) -> tuple[Instruction, ...]:
+        return tuple(instruction for instruction in self.instructions if instruction.id not in self.spent)
+
+
+@dataclass(frozen=True)
+class FollowedPull:
+    """The attempt's own pull request, as it was last read and judged."""
+
+    state: PullState = PullState.NOT_IN_REVIEW
+    number: int | None = None
     branch: str | None = None
     head: str | None = None
     head_at: datetime | None = None
     fingerprint: str | None = None
+    #: The last comment on it that was read as a command, and the time before which none is carried out.
     last_command_id: int = 0
-    #: The session's update time then, and when either last changed.
+    commands_since: datetime | None = None
+    #: The session's update time when it was read, and when either last changed.
     session_at: datetime | None = None
     changed_at: datetime | None = None
-    #: When it must be read again even if nothing changes, and whether something is expected to happen before.
+    #: When it must be read again even if nothing changes.
     look_at: datetime | None = None
-    expectant: bool = False
-
-    #: Nothing more happens until a person acts.
-    stuck: bool = False
     ready_at: datetime | None = None
     #: Whether it became ready with no check having failed. None until either, and where there are no checks.
     green_at_once: bool | None = None
 
     @property
-    def live(self) -> Round | None:
-        return self.rounds[-1] if self.rounds and self.rounds[-1].is_live else None
+    def is_stuck(self) -> bool:
+        return self.state is PullState.STUCK
 
     @property
-    def sending(self) -> Round | None:
-        return self.live if self.live and self.live.state == "sending" else None
-
-    @property
-    def waiting_instructions(self) -> tuple[Instruction, ...]:
-        return tuple(instruction for instruction in self.instructions if instruction.id not in self.spent)
+    def poll_soon(self) -> bool:
+        return self.state is PullState.WAITING

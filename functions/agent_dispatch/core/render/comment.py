@@ -23,6 +23,7 @@ _HEADINGS = {
     AttemptState.RUNNING: "Running",
     AttemptState.IN_REVIEW: "In review",
     AttemptState.NEEDS_ATTENTION: "Needs attention",
+    AttemptState.HELD: "Needs attention",
     AttemptState.DONE: "Done",
 }
 
@@ -34,16 +35,16 @@ _CAUSES = {
     "limit": "a limit that has reset",
 }
 _ROUND_STATES: dict[RoundState, str] = {
-    "sending": "being sent",
-    "refused": "refused by the lane",
-    "running": "running",
-    "pushed": "pushed a commit",
-    "unchanged": "changed nothing",
-    "answered": "ended",
-    "lost": "never ended",
-    "cancelled": "cancelled",
-    "limited": "stopped at the subscription's limit",
-    "unpublished": "not published",
+    RoundState.SENDING: "being sent",
+    RoundState.REFUSED: "refused by the lane",
+    RoundState.RUNNING: "running",
+    RoundState.PUSHED: "pushed a commit",
+    RoundState.UNCHANGED: "changed nothing",
+    RoundState.ANSWERED: "ended",
+    RoundState.LOST: "never ended",
+    RoundState.CANCELLED: "cancelled",
+    RoundState.LIMITED: "stopped at the subscription's limit",
+    RoundState.UNPUBLISHED: "not published",
 }
 
 
@@ -99,7 +100,7 @@ def next_step(record: IssueRecord, policy: Policy) -> str | None:
             return "A pull request will be linked here."
         case AttemptState.IN_REVIEW:
             return review_step(attempt)
-        case AttemptState.NEEDS_ATTENTION:
+        case AttemptState.NEEDS_ATTENTION | AttemptState.HELD:
             return f"To try again, comment `/agent retry` on the issue, or remove the label `{policy.attention_label}`."
     remove = f" or remove the label `{policy.completion_label}`" if policy.completion_label else ""
     return f"For more work, comment `/agent retry`{remove}." if record.open else None
@@ -113,7 +114,7 @@ def review_step(attempt: Attempt) -> str:
         return "Review it, and merge it if it is right. To send the agent back, comment `/agent revise TEXT`."
     if reason is Reason.NOT_PUBLISHED:
         return HOW_TO_PUBLISH
-    if not attempt.follow_up.stuck:
+    if not attempt.followed_pull.is_stuck:
         return "You need do nothing. You are mentioned when it is ready or stuck."
     if reason in (Reason.CHECKS_NEED_APPROVAL, Reason.CHECKS_RUNNING, Reason.WORKFLOW_OUTDATED):
         return (
@@ -123,9 +124,9 @@ def review_step(attempt: Attempt) -> str:
 
 
 def how_to_answer(attempt: Attempt) -> str:
-    if attempt.takes_replies:
+    if attempt.tracking.takes_replies:
         return "Answer with `/agent reply TEXT`."
-    if attempt.session and attempt.session.alive:
+    if attempt.is_alive:
         return "Answer on the session's own page."
     return "Add the answer to the issue's description, then comment `/agent retry`."
 
@@ -152,7 +153,7 @@ def _facts(attempt: Attempt) -> list[str]:
     lines += (f"- Pull request: {pull.url} ({pull.state})" for pull in attempt.pull_requests[:10])
     lines += (f"- {line}" for line in round_lines(attempt))
     lines += (f"- Not sent: {what}" for what in attempt.left_out)
-    if not attempt.follow_up.due and attempt.state in (AttemptState.NEEDS_ATTENTION, AttemptState.DONE):
+    if not attempt.follow_up.due and attempt.state.shown in (AttemptState.NEEDS_ATTENTION, AttemptState.DONE):
         unsent = attempt.follow_up.waiting_instructions
         lines += (f"- Not sent: what {each.by} wrote for a round. A retry would carry it." for each in unsent)
     if spent := cost(attempt.spend, attempt.spend_unit, attempt.tokens):
@@ -188,8 +189,8 @@ def status_comment(record: IssueRecord, policy: Policy) -> str:
         blocks.append(inert(f"Last attempt: {attempt.why.message}"))
     elif attempt:
         blocks += ("\n".join(_facts(attempt)), proof_block(attempt))
-    if attempt and attempt.note:
-        blocks.append(quoted(attempt.note))
+    if attempt and attempt.report.note:
+        blocks.append(quoted(attempt.report.note))
     if step := next_step(record, policy):
         blocks.append(f"**Next:** {step}")
     requests = [*map(_answered, record.answers)]

@@ -69,7 +69,7 @@ def automatic_label_declined(issue: Issue, record: IssueRecord, policy: Policy) 
 
 def flag_label(record: IssueRecord, policy: Policy) -> str | None:
     """The label whose removal by a maintainer asks for another attempt."""
-    state = record.attempt.state if record.attempt else None
+    state = record.attempt.state.shown if record.attempt else None
     return {AttemptState.NEEDS_ATTENTION: policy.attention_label, AttemptState.DONE: policy.completion_label}.get(
         state or AttemptState.RUNNING
     )

@@ -80,14 +80,19 @@ def _with_proof(cause: str, attempt: Attempt) -> str:
 def question(attempt: Attempt, occasion: str, who: str | None, *, plan: bool) -> News:
     what, step = ("a plan", "Answer with `/agent approve`.") if plan else ("a question", comment.how_to_answer(attempt))
     mark, sentence = _mark("notice", attempt.id, occasion), f"the agent has {what} for you in the status comment above."
-    summary = _summary(f"The agent has {what}.", attempt.note, f"{step} Commands are comments on the issue.", [who])
+    summary = _summary(
+        f"The agent has {what}.", attempt.report.note, f"{step} Commands are comments on the issue.", [who]
+    )
     return News(mark, {mark: who}, sentence, step, summary)
 
 
 def failure(attempt: Attempt, occasion: str, who: str | None) -> News:
     mark, cause = _mark("attention", attempt.id, occasion), attempt.why.message
-    step, more = _STEPS.get(attempt.why.reason, _RETRY), " The status comment has the details." * bool(attempt.note)
-    summary = _summary(cause, attempt.note, step, [who])
+    step, more = (
+        _STEPS.get(attempt.why.reason, _RETRY),
+        " The status comment has the details." * bool(attempt.report.note),
+    )
+    summary = _summary(cause, attempt.report.note, step, [who])
     return News(mark, {mark: who}, f"this issue needs you. {cause}{more}", step, summary)
 
 
@@ -100,7 +105,7 @@ def voided_approval(why: Condition, occasion: str, who: str | None) -> News:
 
 def pull_request(attempt: Attempt, url: str, people: Mapping[str, str | None], *, reminder: bool) -> News:
     cause = "Its pull request still waits for a review." if reminder else attempt.why.message
-    said = attempt.note if attempt.follow_up.stuck and attempt.follow_up.rounds else None
+    said = attempt.report.note if attempt.followed_pull.is_stuck and attempt.follow_up.rounds else None
     more, step = " The agent's words are in the status comment." * bool(said), comment.review_step(attempt)
     summary = _summary(_with_proof(f"{cause} {url}", attempt), said, step, list(people.values()))
     mark = _mark("mention", attempt.id, " ".join(people))

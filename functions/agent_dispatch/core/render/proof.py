@@ -33,12 +33,12 @@ class ShownProof:
 
 def shown_proof(attempt: Attempt) -> ShownProof | None:
     """None until there is a pull request, and on lanes that report no result."""
-    proof = attempt.proof
+    proof = attempt.report.proof
     if proof is None or not attempt.pull_requests:
         return None
     if proof.verdict is None:
         return ShownProof(None, "none. The run reported no proof.")
-    outdated = not proof.is_about(attempt.follow_up.head)
+    outdated = not proof.is_about(attempt.followed_pull.head)
     message = f"`{proof.verdict}`. {_MEANINGS[proof.verdict]}"
     if outdated:
         message = f"outdated. It was `{proof.verdict}` for the earlier commit {(proof.commit or '')[:7]}."

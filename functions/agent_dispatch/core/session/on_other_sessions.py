@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from agent_dispatch.core.attempt import on_start
-from agent_dispatch.core.attempt.record import Attempt
-from agent_dispatch.core.attempt.transitions import Phase, Trigger, move, new_attempt, phase_of
+from agent_dispatch.core.attempt.record import Attempt, AttemptState
+from agent_dispatch.core.attempt.transitions import Trigger, move, new_attempt
 from agent_dispatch.core.issue.observed import Issue, LinkedPull
 from agent_dispatch.core.issue.record import IssueRecord, OtherSession
 from agent_dispatch.core.lane.record import SessionRecord
@@ -73,7 +73,7 @@ def apply_others(
     if why := _transferred(record, issue, new):
         held = move(attempt, Trigger.TRANSFERRED, why, now) if attempt else None
         return record.with_attempt(held or new_attempt(record, attempt_id, Trigger.TRANSFERRED, why, now))
-    if not new or (attempt and attempt.session is None and phase_of(attempt) is Phase.HELD):
+    if not new or (attempt and attempt.session is None and attempt.state is AttemptState.HELD):
         return record
     if attempt:
         return on_start.flag_duplicates(record, [other.stored for other in new], now)
@@ -84,7 +84,7 @@ def apply_others(
 
 def _transferred(record: IssueRecord, issue: Issue, new: list[OtherObservation]) -> Condition | None:
     attempt, left = record.current_attempt, [other.stored for other in new if other.left_behind]
-    imported = attempt is not None and attempt.lane is None and phase_of(attempt) is Phase.RUNNING
+    imported = attempt is not None and attempt.lane is None and attempt.state is AttemptState.RUNNING
     if not issue.transferred_from or not (imported or (left and attempt is None)):
         return None
     working = f", which is still at work: {left[0].url or left[0].id}" if left else "."

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from agent_dispatch.core.attempt import on_limit, on_unpublished
-from agent_dispatch.core.attempt.record import Attempt, AttemptState, Charge, SessionPhase, SessionRef
-from agent_dispatch.core.attempt.transitions import Phase, Trigger, Verdict, move, noted, phase_of
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, Charge
+from agent_dispatch.core.attempt.transitions import Trigger, Verdict, move, noted
 from agent_dispatch.core.issue.observed import Issue, PullRequest
 from agent_dispatch.core.issue.on_issue import personal_veto
 from agent_dispatch.core.issue.record import IssueRecord
@@ -17,9 +17,17 @@ from agent_dispatch.core.pull_request.observed import PullStatus
 from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.core.session.observed import Capabilities, Session, SessionState
 from agent_dispatch.core.session.on_other_sessions import OtherObservation
+from agent_dispatch.core.session.record import SessionPhase, SessionRef
+from agent_dispatch.core.session.transitions import (
+    SessionTrigger,
+    move_session,
+    stop_if_alive,
+    with_session,
+    withdraw_stop,
+)
 from agent_dispatch.core.spend.budgets import charged_month, month_of
 
-_DORMANT_AFTER = timedelta(days=1)
+_SILENT_AFTER = timedelta(days=1)
 _CHARGES_KEPT = timedelta(days=2)
 _ATTENTION = {
     SessionState.FAILED: Condition(Reason.SESSION_FAILED, "Its session failed."),
@@ -68,10 +76,10 @@ def apply_observation(
     before, attempt = attempt, _refresh(attempt, seen, policy, now)
     if _runs_again(before, attempt):
         attempt = move(attempt, Trigger.REVIVED, _RESUMED, now)
-    if phase_of(attempt) in (Phase.DONE, Phase.HELD) or issue is None:
+    if attempt.state in (AttemptState.DONE, AttemptState.HELD) or issue is None:
         return record.with_attempt(attempt)
     if vetoed := _cancelled_by_veto(attempt, issue, seen, policy):
-        return record.with_attempt(move(replace(attempt, cancelling=True), Trigger.CANCELLED, vetoed, now))
+        return record.with_attempt(move(stop_if_alive(attempt), Trigger.CANCELLED, vetoed, now))
     # While a round is on its way, the session still shows its last ending.
     by_session = None if attempt.follow_up.sending else _by_session(attempt, seen, policy, now)
     verdict = _weigh(attempt, on_pull_request.judge(attempt, policy), by_session)
@@ -86,17 +94,22 @@ def apply_observation(
 
 def _runs_again(before: Attempt, after: Attempt) -> bool:
     """A cancelled session that had stopped, and that a person has set going again."""
-    stopped = phase_of(before) is Phase.HELD and before.why.reason is Reason.CANCELLED and not before.is_alive
-    return stopped and (after.is_alive or (before.ending is not None and after.ending != before.ending))
+    cancelled = before.state is AttemptState.HELD and before.why.reason is Reason.CANCELLED
+    if not cancelled or before.is_alive:
+        return False
+    ended_again = before.report.ending is not None and after.report.ending != before.report.ending
+    return after.is_alive or ended_again
 
 
 def _weigh(attempt: Attempt, by_pull_requests: Verdict | None, by_session: Verdict | None) -> Verdict | None:
     """A pull request outranks the session, unless it was closed and a person has since asked the agent to go on."""
     closed = by_pull_requests is not None and by_pull_requests[0] is Trigger.PULL_REQUEST_CLOSED
     # A session that has fallen asleep after its work looks like one that waits, but has asked nothing.
-    asleep = by_session is not None and by_session[1].reason is Reason.AWAITING_REPLY and not attempt.note
-    going_on = closed and attempt.session_phase is SessionPhase.WOKEN and not asleep
-    return by_session if going_on else by_pull_requests or by_session
+    asleep = by_session is not None and by_session[1].reason is Reason.AWAITING_REPLY and not attempt.report.note
+    asked_to_go_on = attempt.tracking.phase is SessionPhase.WORKING and attempt.tracking.resumed_at is not None
+    if closed and asked_to_go_on and not asleep:
+        return by_session
+    return by_pull_requests or by_session
 
 
 def _overdue(since: datetime, minutes: float, now: datetime) -> bool:
@@ -105,51 +118,66 @@ def _overdue(since: datetime, minutes: float, now: datetime) -> bool:
 
 def _last_sign_of_life(attempt: Attempt, session: Session, capabilities: Capabilities) -> datetime:
     shown = (session.updated_at if capabilities.progress else None) or session.created_at or attempt.began_at
-    return max(shown, attempt.resumed_at or shown, attempt.revived_at or shown)
+    return max(shown, attempt.tracking.resumed_at or shown, attempt.tracking.revived_at or shown)
 
 
 def _refresh(attempt: Attempt, seen: SessionObservation, policy: Policy, now: datetime) -> Attempt:
-    unreadable_since = (attempt.unreadable_since or now) if seen.problem else None
     # Closing a pull request overrides what was asked of the agent before.
     if any(pull.state == "closed" and pull not in attempt.pull_requests for pull in seen.pull_requests):
-        attempt = replace(attempt, resumed_at=None)
-    attempt = replace(attempt, pull_requests=seen.pull_requests, unreadable_since=unreadable_since)
+        attempt = attempt.with_tracking(resumed_at=None)
+    unreadable_since = (attempt.tracking.unreadable_since or now) if seen.problem else None
+    attempt = replace(attempt, pull_requests=seen.pull_requests).with_tracking(unreadable_since=unreadable_since)
     if session := seen.session:
-        if session.alive and attempt.session_phase is SessionPhase.ENDED:
-            attempt = replace(attempt, revived_at=now)
-        url = session.url or (attempt.session.url if attempt.session else None)
-        attempt = replace(
-            _with_charge(attempt, _with_result(attempt, session, seen, now), session, now),
-            session=SessionRef(session.id, url, session.state, session.alive),
-            takes_replies=seen.capabilities.message or policy.follow_up_on(seen.lane) is not None,
-            spend_unit=seen.capabilities.cost_unit,
-            finished_at=None if session.alive else attempt.finished_at or min(session.updated_at or now, now),
-            dormant=now - _last_sign_of_life(attempt, session, seen.capabilities) > _DORMANT_AFTER,
-        )
-    elif attempt.session is None:
-        attempt = replace(attempt, dormant=_overdue(attempt.began_at, policy.stale_missing_session_minutes, now))
-    elif unreadable_since:
-        attempt = replace(attempt, dormant=attempt.dormant or now - unreadable_since > _DORMANT_AFTER)
-    elif attempt.session and _overdue(
-        (attempt.follow_up.live or attempt).began_at, policy.stale_missing_session_minutes, now
-    ):
-        attempt = replace(attempt, session=replace(attempt.session, alive=False))
-    return replace(attempt, cancelling=attempt.cancelling and attempt.is_alive and seen.capabilities.cancel)
+        attempt = _with_charge(attempt, _with_result(attempt, session, seen, now), session, now)
+        attempt = replace(attempt, spend_unit=seen.capabilities.cost_unit)
+        takes_replies = seen.capabilities.message or policy.follow_up_on(seen.lane) is not None
+        attempt = _track_seen(attempt.with_tracking(takes_replies=takes_replies), session, seen.capabilities, now)
+    else:
+        attempt = _track_unseen(attempt, policy, now)
+    return attempt if seen.capabilities.cancel else withdraw_stop(attempt)
+
+
+def _track_seen(attempt: Attempt, session: Session, capabilities: Capabilities, now: datetime) -> Attempt:
+    url = session.url or (attempt.session.url if attempt.session else None)
+    attempt = with_session(attempt, SessionRef(session.id, url, session.state))
+    if not session.alive:
+        finished_at = attempt.tracking.finished_at or min(session.updated_at or now, now)
+        return move_session(attempt, SessionTrigger.ENDED, finished_at=finished_at)
+    if attempt.tracking.phase is SessionPhase.ENDED:
+        attempt = attempt.with_tracking(revived_at=now)
+    silent = now - _last_sign_of_life(attempt, session, capabilities) > _SILENT_AFTER
+    trigger = SessionTrigger.FELL_SILENT if silent else SessionTrigger.SIGN_OF_LIFE
+    return move_session(attempt, trigger, finished_at=None)
+
+
+def _track_unseen(attempt: Attempt, policy: Policy, now: datetime) -> Attempt:
+    """A session that cannot be read may well be alive. One that a readable lane does not show is gone."""
+    grace = policy.stale_missing_session_minutes
+    if attempt.session is None:
+        late = _overdue(attempt.began_at, grace, now)
+        return move_session(attempt, SessionTrigger.NOT_FOUND_IN_TIME if late else SessionTrigger.NOT_FOUND_YET)
+    if unreadable_since := attempt.tracking.unreadable_since:
+        silent = attempt.is_alive and now - unreadable_since > _SILENT_AFTER
+        return move_session(attempt, SessionTrigger.FELL_SILENT) if silent else attempt
+    gone = _overdue((attempt.follow_up.live or attempt).began_at, grace, now)
+    return move_session(attempt, SessionTrigger.ENDED) if gone else attempt
 
 
 def _with_result(attempt: Attempt, session: Session, seen: SessionObservation, now: datetime) -> Attempt:
     if session.spend is not None:
         attempt = replace(attempt, spend=(attempt.earlier_spend or 0) + session.spend)
-    if session.ending is not None and session.ending == attempt.ending:
+    if session.ending is not None and session.ending == attempt.report.ending:
         return attempt
     result = seen.result or result_in(session.note) or AgentResult()
     if result.fault == "not_published":  # A run that was run again may still hold its first result.
         result = replace(result, outcome="failed" if session.state is SessionState.FAILED else "changed")
     if seen.result is not None:
         proof = _newest_proof(attempt, session, result, seen.pull)
-        attempt = _with_cost(replace(attempt, ending=session.ending, proof=proof), result)
+        attempt = _with_cost(attempt.with_report(ending=session.ending, proof=proof), result)
     fault = result.fault if result.outcome == "failed" else None
-    attempt = replace(attempt, note=result.summary or session.note, outcome=result.outcome, fault=fault, resets_at=None)
+    attempt = attempt.with_report(
+        note=result.summary or session.note, outcome=result.outcome, fault=fault, resets_at=None
+    )
     if fault == "usage_limit":
         return on_limit.reached(attempt, session.id, result.resets_at, min(session.updated_at or now, now))
     return attempt
@@ -157,7 +185,7 @@ def _with_result(attempt: Attempt, session: Session, seen: SessionObservation, n
 
 def _newest_proof(attempt: Attempt, session: Session, result: AgentResult, pull: PullStatus | None) -> ReportedProof:
     """A round that published nothing leaves the earlier proof."""
-    proof, earlier = result.proof, attempt.proof or ReportedProof()
+    proof, earlier = result.proof, attempt.report.proof or ReportedProof()
     if proof is None:
         return earlier
     names_the_head = pull is not None and proof.commit is not None and proof.is_about(pull.head)
@@ -216,7 +244,7 @@ def _by_session(attempt: Attempt, seen: SessionObservation, policy: Policy, now:
         why = _ATTENTION.get(session.state, unusable)
         return Trigger.SESSION_STUCK, replace(why, message=f"{why.message} {session.patch_help or ''}".strip())
     if not session.alive:
-        if not _overdue(attempt.finished_at or now, policy.pull_request_grace_minutes, now):
+        if not _overdue(attempt.tracking.finished_at or now, policy.pull_request_grace_minutes, now):
             return None
         message = f"Its session finished without a pull request. {session.patch_help or ''}".strip()
         return Trigger.SESSION_STUCK, Condition(Reason.NO_PULL_REQUEST, message)
@@ -236,8 +264,8 @@ def _by_session(attempt: Attempt, seen: SessionObservation, policy: Policy, now:
 
 
 def awaits_result(attempt: Attempt, session: Session, policy: Policy, now: datetime) -> bool:
-    unread = session.ending not in (None, attempt.ending)
-    return unread and not _overdue(attempt.finished_at or now, policy.pull_request_grace_minutes, now)
+    unread = session.ending not in (None, attempt.report.ending)
+    return unread and not _overdue(attempt.tracking.finished_at or now, policy.pull_request_grace_minutes, now)
 
 
 def has_stalled(attempt: Attempt, seen: SessionObservation, policy: Policy, now: datetime) -> bool:
@@ -250,23 +278,27 @@ def has_stalled(attempt: Attempt, seen: SessionObservation, policy: Policy, now:
 
 def _by_outcome(attempt: Attempt, session: Session) -> Condition | None:
     """The agent's word that it changed something counts for nothing: only a pull request shows that."""
-    if attempt.fault == "not_published":
+    if attempt.report.fault == "not_published":
         return on_unpublished.NOT_PUBLISHED
-    if attempt.outcome == "failed":
-        failed = on_limit.given_up(attempt) if attempt.fault == "usage_limit" else _ATTENTION[SessionState.FAILED]
-        patch_help = None if attempt.fault in KEY_FAULTS else session.patch_help
-        return replace(failed, message=f"{_FAULTS.get(attempt.fault, failed.message)} {patch_help or ''}".strip())
-    if attempt.outcome in (None, "changed") or session.state is SessionState.FAILED:
+    if attempt.report.outcome == "failed":
+        failed = (
+            on_limit.given_up(attempt) if attempt.report.fault == "usage_limit" else _ATTENTION[SessionState.FAILED]
+        )
+        patch_help = None if attempt.report.fault in KEY_FAULTS else session.patch_help
+        return replace(
+            failed, message=f"{_FAULTS.get(attempt.report.fault, failed.message)} {patch_help or ''}".strip()
+        )
+    if attempt.report.outcome in (None, "changed") or session.state is SessionState.FAILED:
         return None
-    return _DECLINED if attempt.outcome == "declined" else _ATTENTION[SessionState.AWAITING_USER_FEEDBACK]
+    return _DECLINED if attempt.report.outcome == "declined" else _ATTENTION[SessionState.AWAITING_USER_FEEDBACK]
 
 
 def _unseen(attempt: Attempt, seen: SessionObservation, policy: Policy, now: datetime) -> Verdict | None:
     grace = policy.stale_missing_session_minutes
     if attempt.state is AttemptState.NEEDS_ATTENTION:
         return None
-    if attempt.unreadable_since and attempt.state is not AttemptState.STARTING:
-        if not _overdue(attempt.unreadable_since, grace, now):
+    if attempt.tracking.unreadable_since and attempt.state is not AttemptState.STARTING:
+        if not _overdue(attempt.tracking.unreadable_since, grace, now):
             return None
         return Trigger.SESSION_STUCK, Condition(
             Reason.LANE_UNREADABLE, f"Its session could not be read for {grace:g} minutes. {seen.problem}"

@@ -22,12 +22,12 @@ def _is_a_persons(pull: LinkedPull, record: IssueRecord, attempt: Attempt) -> bo
 
 def news(record: IssueRecord, issue: Issue | None, policy: Policy) -> str | None:
     attempt = record.current_attempt
-    if not (issue and issue.open and attempt and attempt.session and attempt.is_alive) or attempt.cancelling:
+    if not (issue and issue.open and attempt and attempt.session and attempt.is_alive) or attempt.is_stopping:
         return None
     if attempt.pull_requests and attempt.session.state not in WORKING:
         return None
     found = []
-    if attempt.approved and not is_claimed(issue, policy, record.start):
+    if attempt.grounds.approved and not is_claimed(issue, policy, record.start):
         found.append("Its approval was removed.")
     if attempt.assignees is not None and (new := [who for who in issue.assignees if who not in attempt.assignees]):
         found.append(f"It was assigned to {', '.join(new)}.")

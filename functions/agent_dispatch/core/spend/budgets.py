@@ -48,7 +48,7 @@ def at_work_since(attempt: Attempt) -> datetime | None:
         return attempt.started_at if attempt.state in _BEFORE_DELIVERY else None
     # Some sessions stay alive, and idle, after they have delivered.
     idle = attempt.pull_requests and attempt.spend is not None and attempt.session.state not in WORKING
-    return attempt.started_at if attempt.session.alive and not idle else None
+    return attempt.started_at if attempt.is_alive and not idle else None
 
 
 def lacks_figure(attempt: Attempt) -> bool:
