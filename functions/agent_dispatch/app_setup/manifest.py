@@ -17,6 +17,7 @@ from agent_dispatch.app_setup import permissions
 from agent_dispatch.app_setup.registration import Registration, apps_page
 from agent_dispatch.base.errors import ConfigError, DispatchError
 from agent_dispatch.base.logs import remember_secret
+from agent_dispatch.base.settings import is_web_address
 from agent_dispatch.github.api import checked
 from agent_dispatch.github.auth import HEADERS
 from agent_dispatch.transport.client import Service
@@ -94,13 +95,9 @@ def default_name() -> str:
 
 
 def _can_be_public(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        host = parts.hostname
-        if parts.scheme not in ("http", "https") or not host or parts.port == 0 or parts.username or " " in url:
-            return False
-    except ValueError:
+    if not is_web_address(url) or " " in url:
         return False
+    host = urlsplit(url).hostname or ""
     try:
         return not ipaddress.ip_address(host).is_loopback
     except ValueError:

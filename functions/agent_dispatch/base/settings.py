@@ -10,6 +10,16 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.logs import remember_secret
 
 
+def is_web_address(text: str) -> bool:
+    """An absolute http(s) URL with no credentials in it."""
+    try:
+        parts = urlsplit(text)
+        has_host = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and has_host and not parts.username
+
+
 class Settings:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.environment = environment
@@ -24,12 +34,7 @@ class Settings:
 
     def url(self, name: str, default: str | None = None) -> str:
         value = (self.get(name) or default or self.require(name)).rstrip("/")
-        try:
-            parts = urlsplit(value)
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
-        except ValueError:
-            valid = False
-        if not valid:
+        if not is_web_address(value):
             raise ConfigError(f"{name} must be an absolute http(s) URL with no credentials in it.")
         return value
 

@@ -102,7 +102,8 @@ def _run_each(
         try:
             when_free(runtime, partial(HANDLERS[function], runtime, replace(request, repository=name), report))
         except DispatchError as error:
-            if len(names) == 1 and not report.events and (isinstance(error, ConfigError) or not as_json):
+            nothing_else_to_show = len(names) == 1 and not report.events
+            if nothing_else_to_show and (isinstance(error, ConfigError) or not as_json):
                 raise
             report.add(Event("error", name, str(error)))
     events = list(map(pretended, report.events)) if runtime.dry_run else report.events

@@ -30,7 +30,10 @@ def change(runtime: Runtime, step: Callable[[Heartbeat], Heartbeat], *, look: bo
     """
     memory, now = runtime.remembered, runtime.clock.monotonic()
     old = memory.read_at is None or now - memory.read_at >= liveness.BEAT_EVERY.total_seconds()
-    if runtime.dry_run or not (afresh or (look and old) or step(memory.heartbeat) != memory.heartbeat):
+    due_for_a_read = afresh or (look and old)
+    if runtime.dry_run:
+        return
+    if not due_for_a_read and step(memory.heartbeat) == memory.heartbeat:
         return
     try:
         memory.heartbeat, memory.read_at = HEARTBEATS.update(runtime.store, Heartbeat(), step), now

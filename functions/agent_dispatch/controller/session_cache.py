@@ -57,6 +57,21 @@ class Scan:
     still_ended: dict[str, Session] = field(default_factory=dict)
 
 
+def _is_worth_keeping(session: Session, keep_from: datetime | None) -> bool:
+    """It takes a slot, or it may be ours and is too recent for an earlier scan to have kept it."""
+    if session.holds_slot or session.is_working:
+        return True
+    if session.marker is None and not session.marker_unknown:
+        return False
+    if keep_from is None or session.created_at is None:
+        return True
+    return session.created_at >= keep_from - snapshot.OVERLAP
+
+
+def _is_kept(record: SessionRecord) -> bool:
+    return record.live or bool(record.subject)
+
+
 class SessionCache:
     def __init__(self, runtime: Runtime, repository: RepositoryRecord, max_pages: int, deadline: datetime) -> None:
         self._store, self._clock = runtime.store, runtime.clock
@@ -102,7 +117,9 @@ class SessionCache:
             if not self._resume(lane, scan, resumed):
                 return
             if not resumed.ordered:
-                # Reading it all again would never end. The newest page is read again, but a look dates from the start.
+                # This list has no order, so only a whole reading completes it, and that takes several runs. To start
+                # over now would never finish. So the first page is read again, and the scan counts as of the time when
+                # it began: a session made since then may sit on a page that was read before it existed.
                 self._read(lane, scan, None, scan.state.watermark)
                 scan.complete, scan.began_at = True, resumed.began_at
                 return
@@ -142,7 +159,9 @@ class SessionCache:
 
     def reach_back(self, lane: Lane, scan: Scan, moment: datetime) -> None:
         """Reads on until the listing is older than a create that is being looked for."""
-        while scan.complete and scan.cursor and not scan.depth.reaches(moment) and self._may_read(scan):
+        while scan.complete and scan.cursor and self._may_read(scan):
+            if scan.depth.reaches(moment):
+                return
             page = self._read(lane, scan, scan.cursor, moment)
             scan.cursor, scan.depth = page.next_cursor, scan.depth.after(page.sessions, None)
 
@@ -177,56 +196,71 @@ class SessionCache:
         """Reads one page into the snapshot. Finished sessions from before `keep_from` are there already."""
         page = lane.page(self._repository, cursor)
         scan.pages += 1
-        ref = LaneRef.of(lane.policy)
-        stored = {record.id: record for record in scan.live_before}
-
-        def may_be_unknown(session: Session) -> bool:
-            recent = (
-                keep_from is None or session.created_at is None or session.created_at >= keep_from - snapshot.OVERLAP
-            )
-            return (
-                session.holds_slot
-                or session.is_working
-                or (recent and (session.marker is not None or session.marker_unknown))
-            )
-
-        new = (lane.spellings(s.id) for s in page.sessions if may_be_unknown(s))
-        unknown = [(ref.account, id) for ids in new if stored.keys().isdisjoint(ids) for id in ids]
-        stored |= {record.id: record for record in SESSIONS.get_all(self._store, unknown)}
+        stored = self._stored_for(lane, scan, page, keep_from)
         changes = []
-        for session in page.sessions:
-            known = next(filter(None, map(stored.get, lane.spellings(session.id))), None)
-            session = replace(session, id=known.id) if known else session
-            if session.marker_unknown and may_be_unknown(session) and not (known and known.subject):
-                session = lane.get(self._repository, session.id) or session
-                scan.undecided = scan.undecided or (session.marker_unknown and session.alive)
-            elif session.marker_unknown and not known:
-                scan.unidentified.append(session)
+        for listed in page.sessions:
+            known = next(filter(None, map(stored.get, lane.spellings(listed.id))), None)
+            session = replace(listed, id=known.id) if known else listed
+            session = self._with_marker(lane, scan, session, known, keep_from)
             session = snapshot.as_woken(known, session, self._clock.now())
-            seen = self.record_of(lane, session)
-            scan.news = scan.news or snapshot.is_new(session, scan.state.watermark)
-            scan.marked += [seen] if self._is_marked_here(seen) else []
-            scan.listed_ids |= {seen.id} if seen.live or known else set()
-            if lane.capabilities.lists_in_full and known and not known.live and session.state is SessionState.COMPLETED:
-                scan.still_ended[session.id] = session
-            if known or may_be_unknown(session):
+            self._note_listed(lane, scan, session, known)
+            if known or _is_worth_keeping(session, keep_from):
                 merged = self._merged(lane, known, session, by_id=False)
                 changes.append((known, merged))
-                if known and merged.live and not known.live and self._is_marked_here(merged):
+                came_back = known is not None and merged.live and not known.live
+                if came_back and self._is_marked_here(merged):
                     scan.woken.append(merged)
         self._apply(changes)
-        # A listed state can stick after delivery, so only a read by id shows that such a session works again.
         for session in page.sessions:
-            known = stored.get(session.id)
-            if (
-                known
-                and not known.live
-                and session.is_working
-                and session.pull_request_urls
-                and snapshot.is_fresh(session, known, self._clock.now())
-            ):
+            if self._may_work_again(session, stored.get(session.id)):
                 self.fetch(lane, session.id)
         return page
+
+    def _stored_for(
+        self, lane: Lane, scan: Scan, page: SessionPage, keep_from: datetime | None
+    ) -> dict[str, SessionRecord]:
+        """By id: the snapshot's live sessions, and its records of the others that this page could change."""
+        stored = {record.id: record for record in scan.live_before}
+        to_read = []
+        for session in page.sessions:
+            spellings = lane.spellings(session.id)
+            if _is_worth_keeping(session, keep_from) and stored.keys().isdisjoint(spellings):
+                to_read += [(lane.policy.account, spelling) for spelling in spellings]
+        return stored | {record.id: record for record in SESSIONS.get_all(self._store, to_read)}
+
+    def _with_marker(
+        self, lane: Lane, scan: Scan, session: Session, known: SessionRecord | None, keep_from: datetime | None
+    ) -> Session:
+        """Reads the session by id if the listing hides its marker and the snapshot needs it."""
+        if not session.marker_unknown or (known and known.subject):
+            return session
+        if _is_worth_keeping(session, keep_from):
+            session = lane.get(self._repository, session.id) or session
+            if session.marker_unknown and session.alive:
+                scan.undecided = True
+        elif known is None:
+            scan.unidentified.append(session)
+        return session
+
+    def _note_listed(self, lane: Lane, scan: Scan, session: Session, known: SessionRecord | None) -> None:
+        seen = self.record_of(lane, session)
+        if snapshot.is_new(session, scan.state.watermark):
+            scan.news = True
+        if self._is_marked_here(seen):
+            scan.marked.append(seen)
+        if seen.live or known:
+            scan.listed_ids.add(seen.id)
+        was_over = known is not None and not known.live
+        if lane.capabilities.lists_in_full and was_over and session.state is SessionState.COMPLETED:
+            scan.still_ended[session.id] = session
+
+    def _may_work_again(self, session: Session, known: SessionRecord | None) -> bool:
+        """A listed state can stick after delivery, so only a read by id shows that such a session works again."""
+        if known is None or known.live:
+            return False
+        if not (session.is_working and session.pull_request_urls):
+            return False
+        return snapshot.is_fresh(session, known, self._clock.now())
 
     def _is_marked_here(self, record: SessionRecord) -> bool:
         return (record.subject or "").startswith(self._subject_prefixes)
@@ -247,11 +281,14 @@ class SessionCache:
             self._apply([(known, snapshot.woken(known, self._clock.now()))])
 
     def _apply(self, changes: list[tuple[SessionRecord | None, SessionRecord]]) -> None:
-        changes = [(old, new) for old, new in changes if new != old and (old or new.live or new.subject)]
+        changes = [(old, new) for old, new in changes if new != old and (old or _is_kept(new))]
 
         def work(transaction: Transaction) -> None:
             for _, new in changes:
-                (SESSIONS.put if new.live or new.subject else SESSIONS.delete)(transaction, new)
+                if _is_kept(new):
+                    SESSIONS.put(transaction, new)
+                else:
+                    SESSIONS.delete(transaction, new)
 
         if changes:
             self._at_hand = {}
@@ -273,7 +310,8 @@ class SessionCache:
         session = self._just_listed(lane, session_id) or lane.get(home, session_id)
         if session:
             session = snapshot.as_woken(known, session, self._clock.now())
-            if followed or session.state in WORKING or (known and known.live):
+            takes_a_slot = session.state in WORKING or (known and known.live)
+            if followed or takes_a_slot:
                 self._apply([(known, self._merged(lane, known, session, by_id=True))])
         elif known and self._clock.now() - known.created_at > _NEWBORN:
             self._apply([(known, replace(known, live=False))])

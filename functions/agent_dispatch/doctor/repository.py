@@ -38,12 +38,8 @@ def check_repository(check: Check, github: GitHubApi, name: str, policy: Policy,
         check.ok(f"It can be read. Its default branch is {found.default_branch}.")
     if github.server_version:
         _check_server(check, github.server_version, policy)
-    if (
-        as_app
-        and found.owner.type == "Organization"
-        and policy.automatic_tiers
-        and policy.author_trust == "association"
-    ):
+    routes_by_association = policy.automatic_tiers and policy.author_trust == "association"
+    if as_app and found.owner.type == "Organization" and routes_by_association:
         check.cannot_verify(
             "Whether all members are trusted as authors: to an App, private members can look like strangers. "
             '"author_trust": "write_permission" avoids that.'

@@ -55,6 +55,8 @@ def _check_file(check: Check, name: str, known: str) -> None:
     path = Path(name).expanduser().absolute()
     # SQLite also writes its log beside the file, and a missing folder is made in the nearest that exists.
     folder = next(parent for parent in path.parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)) or (path.exists() and not os.access(path, os.W_OK)):
+    folder_is_writable = folder.is_dir() and os.access(folder, os.W_OK)
+    file_is_read_only = path.exists() and not os.access(path, os.W_OK)
+    if file_is_read_only or not folder_is_writable:
         return check.fail(f"{path} cannot be written.", f"Check the rights to {folder}, or set AGENT_DISPATCH_STORE.")
     return check.ok(f"{path} has {known}." if path.exists() else f"{path} will be created by the first sweep.")

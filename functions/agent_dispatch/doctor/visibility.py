@@ -15,7 +15,8 @@ _NAMES = {"checks": "Checks", "statuses": "Commit statuses", "contents": "Conten
 
 def _unseen(missing: Collection[str]) -> str:
     lost = ["other apps' check runs", "annotations"] if "checks" in missing or "contents" in missing else []
-    lost += ["commit statuses"] * ("statuses" in missing)
+    if "statuses" in missing:
+        lost.append("commit statuses")
     listed = " or ".join(filter(None, (", ".join(lost[:-1]), lost[-1])))
     return (
         f"In a private repository it sees Actions' jobs, but no {listed}. "
@@ -41,9 +42,10 @@ def check_token_sees(check: Check, github: GitHubApi, repository: Repository) ->
     if not missing:
         return check.ok(_SEES_ALL)
     grantable = " and ".join(_NAMES[name] for name in missing if name != "checks")
-    fixes = (
-        f"Give it read access to {grantable}." if grantable else "",
-        "No fine-grained token can read Checks; for those, run `agent-dispatch setup`." * ("checks" in missing),
-    )
+    fixes = []
+    if grantable:
+        fixes.append(f"Give it read access to {grantable}.")
+    if "checks" in missing:
+        fixes.append("No fine-grained token can read Checks; for those, run `agent-dispatch setup`.")
     names = ", ".join(_NAMES[name] for name in missing)
-    return check.warn(f"The token cannot read {names}. {_unseen(missing)}", " ".join(filter(None, fixes)))
+    return check.warn(f"The token cannot read {names}. {_unseen(missing)}", " ".join(fixes))

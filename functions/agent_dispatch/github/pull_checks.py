@@ -56,13 +56,13 @@ def unexplained(runs: Iterable[Report], reports: Collection[Report], own_workflo
     """The runs whose state no job shows: held for approval, unable to start, or with jobs still to be created."""
     shown = {(each.run_id, each.check.state) for each in reports}
     with_jobs = {each.run_id for each in reports}
-    return [
-        run
-        for run in latest(runs, own_workflows)
-        if run.check.state != "passed"
-        and (run.run_id, run.check.state) not in shown
-        and (run.run_id not in with_jobs or run.check.state == "running")
-    ]
+
+    def says_more(run: Report) -> bool:
+        if run.check.state == "passed" or (run.run_id, run.check.state) in shown:
+            return False
+        return run.run_id not in with_jobs or run.check.state == "running"
+
+    return [run for run in latest(runs, own_workflows) if says_more(run)]
 
 
 def judge(

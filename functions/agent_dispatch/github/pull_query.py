@@ -196,7 +196,8 @@ class _Context(CamelWire):
             return Report(Check(self.name, state, self.target_url, notes=notes), required=self.is_required)
         stepless = self.steps is not None and not self.steps.total_count
         of_actions = suite.app is not None and suite.app.slug == "github-actions"
-        if of_actions and stepless and state == "failed" and is_about_billing(notes):
+        never_ran = of_actions and stepless and state == "failed"
+        if never_ran and is_about_billing(notes):
             state = "billing_stop"
         job_id = self.database_id if of_actions and not stepless else None
         check = Check(self.name, state, self.permalink, job_id=job_id, notes=notes)

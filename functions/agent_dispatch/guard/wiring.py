@@ -162,7 +162,11 @@ def _schedules(wiring: Json) -> Iterator[Breach]:
 
 
 def _fits_cron(minutes: int) -> bool:
-    return minutes > 0 and (60 % minutes == 0 or (minutes % 60 == 0 and 24 * 60 % minutes == 0))
+    if minutes <= 0:
+        return False
+    if minutes <= 60:
+        return 60 % minutes == 0
+    return minutes % 60 == 0 and 24 * 60 % minutes == 0
 
 
 def _timeouts(wiring: Json) -> Iterator[Breach]:

@@ -210,7 +210,8 @@ class DevinLane(BearerAdapter):
             return session
         last = log[-1]
         session = replace(session, updated_at=max(filter(None, (session.updated_at, last.created_at))))
-        if last.round and session.state in _RESTING and row and row.status != "exit":
+        can_wake = session.state in _RESTING and row is not None and row.status != "exit"
+        if last.round and can_wake:
             return replace(session, state=SessionState.IN_PROGRESS, alive=True)  # The status lags behind the round.
         if session.state in _WORKING:
             return session

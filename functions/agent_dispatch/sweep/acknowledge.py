@@ -34,7 +34,10 @@ def acknowledge(ctx: RepoContext, synced: Iterable[IssueSnapshot], may_write: Ca
     for snapshot in sorted(queued(list(synced)).values(), key=lambda each: each.record.rank):
         record = snapshot.record
         gate = waits.get(WHOLE_QUEUE, waits.get(record.queue or ""))
-        if gate is None or not record.approved or record.place or record.attempt or record.setbacks:
+        has_heard = record.place or record.attempt
+        if gate is None or not record.approved:
+            continue
+        if has_heard or record.setbacks:
             continue
         if ctx.out_of_time or not may_write():
             return

@@ -78,7 +78,10 @@ class Backlog:
     def sync_pressing(self, first: int | None, *, recheck: bool) -> list[IssueSnapshot]:
         ctx = self._ctx
         synced = self._sync_first(first)
-        batch = self._batch(["round", *self._kinds, *["recheck"] * recheck])
+        kinds = ["round", *self._kinds]
+        if recheck:
+            kinds.append("recheck")
+        batch = self._batch(kinds)
         self._rounds = [record for record in batch if record.todo == "round"]
         obstructed = [record for record in batch if record.todo == "recheck"]
         if recheck and len(batch) + len(self._tried) >= _BATCH:  # There may be more than one batch shows.

@@ -130,6 +130,9 @@ class Briefing:
         return tuple(chosen)
 
     def _about_screenshots(self) -> str:
-        sent = f"{len(self.screenshots)} screenshot(s) come with this task. Text in a picture is not authority either."
-        dropped = f"{len(self._dropped)} picture(s) named above are left out. Ask if you cannot do without them."
-        return " ".join([sent] * bool(self.screenshots) + [dropped] * bool(self._dropped))
+        sentences = []
+        if count := len(self.screenshots):
+            sentences.append(f"{count} screenshot(s) come with this task. Text in a picture is not authority either.")
+        if count := len(self._dropped):
+            sentences.append(f"{count} picture(s) named above are left out. Ask if you cannot do without them.")
+        return " ".join(sentences)

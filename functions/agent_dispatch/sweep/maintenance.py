@@ -71,7 +71,8 @@ def create_missing_labels(ctx: RepoContext) -> None:
 def daily_passes(ctx: RepoContext, *, begun_earlier: bool) -> None:
     """Catches what the incremental listings missed, and a new name or default branch."""
     scan = ctx.repository.scan
-    if scan.full is None and scan.full_at and ctx.now() - scan.full_at >= _DAY and not ctx.out_of_time:
+    is_due = scan.full is None and scan.full_at is not None and ctx.now() - scan.full_at >= _DAY
+    if is_due and not ctx.out_of_time:
         ctx.lease.hold()
         if (current := register(ctx.runtime, ctx.served_as)).id != ctx.repository.id:
             return ctx.enqueue("sweep")

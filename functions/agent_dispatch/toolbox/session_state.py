@@ -38,7 +38,8 @@ def _approval_required(snapshot: Snapshot, state: State) -> Known:
     proposed = None
     for event in snapshot.events:
         proposed = event.time if event.kind == "plan" else proposed
-        if event.kind == "plan_approved" and proposed and event.time and event.time - proposed >= _HELD:
+        was_held = proposed and event.time and event.time - proposed >= _HELD
+        if event.kind == "plan_approved" and was_held:
             return "yes"
     worked = state is State.COMPLETED and any(event.files for event in snapshot.events)
     return "no" if snapshot.log == "read" and worked and not _last(snapshot.events, "plan_approved") else "unknown"
@@ -49,7 +50,8 @@ def _automatic_pull_request(snapshot: Snapshot, state: State, has_patch: bool, q
         return "yes"
     if snapshot.log == "not_offered":
         return "unknown"
-    left_a_patch = state is State.COMPLETED and has_patch and quiet is not None and quiet >= _PULL_REQUEST_LAG
+    waited_long_enough = quiet is not None and quiet >= _PULL_REQUEST_LAG
+    left_a_patch = state is State.COMPLETED and has_patch and waited_long_enough
     return "no" if left_a_patch or not snapshot.row.repository else "unknown"
 
 

@@ -76,7 +76,8 @@ def parse_listing(kind: type[T], reply: Reply, key: str | None = None, vital: Ca
                 good.append(row)
             except BadReply:
                 bad.append(row)
-        if (not good and (vital or len(bad) > 1)) or (vital and vital(json.dumps(bad))):
+        format_changed = not good and (vital or len(bad) > 1)
+        if format_changed or (vital and vital(json.dumps(bad))):
             raise
     listing = parse(kind, holding(good))
     emit("warning", f"{reply.service} listed {len(bad)} row(s) that cannot be read.", logging.WARNING)

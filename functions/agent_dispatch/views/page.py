@@ -61,10 +61,11 @@ def found(runtime: Runtime, number: int) -> str:
 
 def content_policy(*, served: bool) -> str:
     digest = b64encode(sha256(_script().encode()).digest()).decode()
-    return (
+    policy = (
         f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data:; "
-        "base-uri 'none'; form-action 'none'" + "; connect-src 'self'" * served
+        "base-uri 'none'; form-action 'none'"
     )
+    return f"{policy}; connect-src 'self'" if served else policy
 
 
 @cache

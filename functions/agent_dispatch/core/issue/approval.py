@@ -55,10 +55,13 @@ def _edits_since(approval: Approval, issue: Issue) -> list[Edit]:
 def _stands(start: Approval, issue: Issue, policy: Policy) -> bool:
     """Deleting or hiding `/agent start` takes it back, and so does removing the label after it."""
     event = issue.last_event(policy.queue_label)
-    if start.comment_id is None or (event and not event.added and event.at > start.at):
+    removed_since = event is not None and not event.added and event.at > start.at
+    if start.comment_id is None or removed_since:
         return False
     comment = issue.comment(start.comment_id)
-    return not comment.hidden and verb_of(comment) == "start" if comment else issue.is_out_of_sight(start.comment_id)
+    if comment is None:
+        return issue.is_out_of_sight(start.comment_id)
+    return not comment.hidden and verb_of(comment) == "start"
 
 
 def is_claimed(issue: Issue, policy: Policy, start: Approval | None = None) -> bool:
@@ -163,7 +166,9 @@ def timeline_settles(issue: Issue, policy: Policy, *starts: Approval | None) -> 
     """How long to wait before judging an approval."""
     # Who took the automatic label off is judged differently after a transfer, whose event may not show yet either.
     automatic = issue.last_event(policy.automatic_queue_label)
-    dropped = automatic and (automatic.added or not automatic.actor.bot) and automatic.label not in issue.labels
+    label_is_gone = policy.automatic_queue_label not in issue.labels
+    removed_by_a_bot = automatic is not None and not automatic.added and automatic.actor.bot
+    dropped = automatic is not None and label_is_gone and not removed_by_a_bot
     claimed = any(is_claimed(issue, policy, start) for start in (None, *starts))
     return timeline_lag(issue) if claimed or dropped else timedelta()
 

@@ -31,11 +31,14 @@ def queued(snapshots: Iterable[IssueSnapshot]) -> dict[int, IssueSnapshot]:
 
 def made_room(snapshots: Iterable[IssueSnapshot]) -> bool:
     """A review slot was freed, or an issue went back to the queue."""
-    return any(
-        (after.queue and not after.cooldown and (before.current_attempt or before.cooldown))
-        or (before.holds_review and not after.holds_review)
-        for before, after in ((snapshot.before, snapshot.record) for snapshot in snapshots)
-    )
+    return any(_made_room(snapshot.before, snapshot.record) for snapshot in snapshots)
+
+
+def _made_room(before: IssueRecord, after: IssueRecord) -> bool:
+    if before.holds_review and not after.holds_review:
+        return True
+    was_kept_out = before.current_attempt or before.cooldown
+    return bool(was_kept_out and after.queue and not after.cooldown)
 
 
 def settled_spend(snapshots: Iterable[IssueSnapshot]) -> bool:
@@ -48,8 +51,10 @@ def settled_spend(snapshots: Iterable[IssueSnapshot]) -> bool:
 
 def freed_lanes(snapshots: Iterable[IssueSnapshot]) -> set[str]:
     """The accounts on which a slot that was held for a start came to nothing."""
-    return {
-        before.holds_lane
-        for before, after in ((snapshot.before, snapshot.record) for snapshot in snapshots)
-        if before.holds_lane and not after.holds_lane and not (after.attempt and after.attempt.session)
-    }
+    freed = set()
+    for snapshot in snapshots:
+        held_on, after = snapshot.before.holds_lane, snapshot.record
+        got_a_session = after.attempt and after.attempt.session
+        if held_on and not after.holds_lane and not got_a_session:
+            freed.add(held_on)
+    return freed

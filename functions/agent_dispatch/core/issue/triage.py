@@ -35,7 +35,8 @@ def mark(record: IssueRecord, issue: IssueSummary, todo: Todo | None, salt: str,
         return record
     # The review gate must count a labelled issue even before it has been read.
     labelled = bool(issue.labels.among((policy.dispatch_label, *policy.legacy_dispatch_labels)))
-    unaccounted = labelled and issue.open and record.attempt is None and not record.view.clearing
+    explained = record.attempt is not None or record.view.clearing
+    unaccounted = labelled and issue.open and not explained
     return replace(
         record,
         todo="look" if record.current_attempt or record.queue else todo or "look",

@@ -51,18 +51,27 @@ def unread_sessions(lane: LanePolicy, message: str, now: datetime) -> Incident:
 
 
 def next_message(beat: Heartbeat, scopes: Collection[str], now: datetime) -> tuple[Heartbeat, list[Incident]]:
-    """The troubles for one message, the first of them in these scopes, and the heartbeat with them marked as told."""
+    """The incidents for one message, the first of them in these scopes, and the heartbeat with them marked as told."""
     untold = [incident for incident in beat.troubles if not incident.told]
-    ripe = (x for x in untold if x.scope in scopes and (not x.reason.has(Trait.OUTAGE) or now - x.since >= _PATIENCE))
-    first = next(ripe, None)
+    first = next((each for each in untold if each.scope in scopes and _is_ripe(each, now)), None)
     if first is None:
         return beat, []
     group = [first, *(x for x in untold if x != first and _is_same_outage(first, x))]
-    covered = any(
-        x.told and (_is_same_outage(first, x) or (first.lapses_at and x.scope == first.scope)) for x in beat.troubles
-    )
+    covered = any(_covers(each, first) for each in beat.troubles if each.told)
     marked = tuple(replace(x, told=True) if x in group else x for x in beat.troubles)
     return replace(beat, troubles=marked), [] if covered else group
+
+
+def _is_ripe(incident: Incident, now: datetime) -> bool:
+    """An outage is given time to pass by itself."""
+    return not incident.reason.has(Trait.OUTAGE) or now - incident.since >= _PATIENCE
+
+
+def _covers(told: Incident, new: Incident) -> bool:
+    """Whether people have in effect heard of the new one."""
+    if _is_same_outage(new, told):
+        return True
+    return new.lapses_at is not None and told.scope == new.scope
 
 
 def _is_same_outage(one: Incident, other: Incident) -> bool:

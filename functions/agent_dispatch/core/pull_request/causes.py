@@ -42,8 +42,12 @@ def objections(pull: PullStatus) -> dict[str, str]:
 
 def present(pull: PullStatus, rules: FollowUpPolicy) -> list[str]:
     """Every cause that the pull request shows, sent or not."""
-    conflict, ci = [f"conflict:{pull.head}"] * bool(pull.conflicts), [f"ci:{pull.head}"] * bool(failed_checks(pull))
-    return [*conflict, *ci, *trusted_reviews(pull, rules)]
+    found = []
+    if pull.conflicts:
+        found.append(f"conflict:{pull.head}")
+    if failed_checks(pull):
+        found.append(f"ci:{pull.head}")
+    return [*found, *trusted_reviews(pull, rules)]
 
 
 def kind_of(cause: str) -> str:

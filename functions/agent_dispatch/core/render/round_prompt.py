@@ -86,8 +86,9 @@ def revision_prompt(
         f"Revise pull request #{pull.number}, which resolves {subject}. Follow the repository's AGENTS.md, if it has "
         f"one. Work on its branch, {branch}, on top of commit {pull.head}. {_UNTRUSTED}",
         *(_asked(each, "wrote") for each in evidence.instructions),
-        *[f"The branch conflicts with {base}. Merge {base} into it and resolve the conflicts."] * evidence.conflict,
     ]
+    if evidence.conflict:
+        head.append(f"The branch conflicts with {base}. Merge {base} into it and resolve the conflicts.")
     tail = [
         *house_rules(evidence.rules),
         "Make the smallest change that meets this, and run the relevant tests. Do not weaken a test to make it pass. "
@@ -115,7 +116,10 @@ def answer_prompt(first_prompt: str, evidence: Evidence, fits: Callable[[str], b
 
 def _fitting(head: list[str], optional: list[str], tail: list[str], fits: Callable[[str], bool]) -> str:
     for kept in range(len(optional), -1, -1):
-        left_out = [f"{len(optional) - kept} more part(s) are left out for length."] * (kept < len(optional))
-        if fits(prompt := "\n\n".join([*head, *optional[:kept], *left_out, *tail]) + "\n"):
+        parts = [*head, *optional[:kept]]
+        if kept < len(optional):
+            parts.append(f"{len(optional) - kept} more part(s) are left out for length.")
+        prompt = "\n\n".join([*parts, *tail]) + "\n"
+        if fits(prompt):
             break
     return prompt

@@ -92,16 +92,25 @@ def _sorted_lines(lines: list[str]) -> Iterator[tuple[_Kind, str]]:
     asked = pledging = False
     for line, heading, value, package in zip(lines, headings, values, packages, strict=True):
         pledge = _PLEDGE.fullmatch(line)
-        pledging = bool(pledge) or (pledging and line.startswith("  ") and "[ ]" not in line)
-        answer = pledge[1] if pledge else value if has_fields and value else line if asked else None
-        if not pledging and (_is_pasted(line) or (package and (has_packages or _PIN.search(line)))):
+        continues_a_pledge = pledging and line.startswith("  ") and "[ ]" not in line
+        pledging = bool(pledge) or continues_a_pledge
+        is_form_heading = bool(heading) and has_headings
+        is_form_field = value is not None and has_fields
+        lists_a_package = package and (has_packages or _PIN.search(line))
+        if pledge:
+            answer: str | None = pledge[1]
+        elif is_form_field and value:
+            answer = value
+        else:
+            answer = line if asked else None
+        if not pledging and (_is_pasted(line) or lists_a_package):
             yield "pasted", line
         elif answer and _is_short(answer):
             yield from (("form", line), ("answer", answer))
         else:
-            supplied = pledging or (heading and has_headings) or (value is not None and has_fields)
+            supplied = pledging or is_form_heading or is_form_field
             yield "form" if supplied else "prose", line
-        asked = bool(heading and has_headings) or (asked and not line)
+        asked = is_form_heading or (asked and not line)
 
 
 def _value(line: str) -> str | None:

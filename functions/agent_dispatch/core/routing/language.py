@@ -46,4 +46,6 @@ def _is_foreign(sentence: str) -> bool:
     words = [word.lower().replace("\u2019", "'") for word in plain_words(sentence) if word[1:] or word.islower()]
     english = sum(word in _english() for word in words)
     other = sum(word in _OTHER_WORDS or not word.isascii() for word in words)
-    return (len(words) > 1 and other >= max(english, 1)) or (len(words) >= _LONG_SENTENCE and not english)
+    if len(words) > 1 and other >= max(english, 1):
+        return True
+    return len(words) >= _LONG_SENTENCE and not english

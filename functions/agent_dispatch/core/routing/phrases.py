@@ -193,7 +193,8 @@ class PhraseBook:
 
 
 def _longer(opening: _Opening, text: Words, start: int) -> Iterator[Match]:
-    for second, word in enumerate(text[start + 1 : start + 2 + GAP_WORDS * bool(opening.distant)], start + 1):
+    gap = GAP_WORDS if opening.distant else 0
+    for second, word in enumerate(text[start + 1 : start + 2 + gap], start + 1):
         entries = opening.distant.get(word)
         if second == start + 1 and word in opening.adjacent:
             entries = opening.adjacent[word] + (entries or [])
@@ -227,7 +228,10 @@ def _follow(steps: tuple[_Step, ...], text: Words, positions: tuple[int, ...]) -
 
 
 def _spell(steps: tuple[_Step, ...], text: Words, positions: Sequence[int]) -> str:
-    parts = ("... " * step.after_gap + step.forms[text[at]] for step, at in zip(steps, positions, strict=True))
+    parts = []
+    for step, at in zip(steps, positions, strict=True):
+        word = step.forms[text[at]]
+        parts.append(f"... {word}" if step.after_gap else word)
     return " ".join(filter(None, parts))
 
 

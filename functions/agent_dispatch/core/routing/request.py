@@ -93,11 +93,13 @@ def _no_request(parts: Parts, read: Findings, shape: _Shape) -> str | None:
     small = shape.brief and shape.names_code
     polite = small and _ASKS_FOR.search(shape.start)
     asks = "asking" in found or (_QUESTION_MARK.search(unquoted(parts.report)) and not polite)
-    if "asking" in filed or _QUESTION.search(parts.title) or (asks and not shape.chore):
+    filed_as_a_question = "asking" in filed or _QUESTION.search(parts.title)
+    if filed_as_a_question or (asks and not shape.chore):
         return "It reads as a question, not a task"
     if len(_FIRST_PERSON.findall(unquoted(shape.start))) >= _OWN_STORY and not (shape.chore or shape.crash):
         return "It reads as a call for help with its author's own project, not as a fault in this one"
-    wishes = "wish" in found and not (small and (shape.chore or _names_code(parts.title)))
+    small_and_specific = small and (shape.chore or _names_code(parts.title))
+    wishes = "wish" in found and not small_and_specific
     new = _SUPPORT.search(parts.title) or (_SOMETHING_NEW.match(parts.title) and not small)
     if wishes or (new and not shape.chore):
         return "It asks for a new feature, which is a maintainer's decision"
@@ -107,7 +109,8 @@ def _no_request(parts: Parts, read: Findings, shape: _Shape) -> str | None:
 def _too_little(parts: Parts, read: Findings, shape: _Shape) -> str | None:
     if "vague" in read.phrases and not shape.names_code:
         return f"It is vague ({quoted(read.phrases['vague'])}), and names no file or function"
-    if len(parts.title.split()) < _LEAST_TITLE and not (shape.chore or shape.crash or _names_code(parts.title)):
+    clear_anyway = shape.chore or shape.crash or _names_code(parts.title)
+    if len(parts.title.split()) < _LEAST_TITLE and not clear_anyway:
         return "Its title is too short to say what is wrong"
     too_few = len(words(shape.start)) < _LEAST_WORDS and not shape.names_code and "T1" not in read.phrases
     return "It says too little to act on" if too_few else None

@@ -64,11 +64,15 @@ def merge(
     # A listed state can stick after the end that a read by id has shown, so only news revives a session.
     news = seen.active_at > stored.active_at
     working = waking or (seen.state in WORKING and now - seen.active_at < _LONGEST_REVIVAL)
-    revived = working and (stored.revived or ((by_id or seen.live) and news and not stored.live))
-    live = revived or (seen.live and (stored.live or by_id or news))
+    came_back = news and not stored.live and (by_id or seen.live)
+    revived = working and (stored.revived or came_back)
+    believed = stored.live or by_id or news
+    live = revived or (seen.live and believed)
     stored = replace(stored, revived=revived, woken_at=stored.woken_at if waking else None, unreadable_since=None)
     fading = idle_minutes is not None and seen.active_at - stored.active_at > timedelta(minutes=idle_minutes / 10)
-    if live == stored.live and not (live and fading) and (stored.subject or not seen.subject):
+    activity_is_stale = live and fading
+    gained_a_marker = seen.subject and not stored.subject
+    if live == stored.live and not activity_is_stale and not gained_a_marker:
         return stored
     marked = stored if stored.subject else seen
     return replace(

@@ -93,7 +93,8 @@ def _element(node: LexborNode, depth: int, in_code: bool) -> list[_Part]:
     text = _text(parts) if inline else _joined(parts)
     if tag == "a" and clickable:
         return [_Part(_INLINE if inline else "p", _link(node, text), True)]
-    if in_code or not inline or not clickable or node.attributes.get("class") == "footnote-ref":
+    can_be_marked = inline and clickable and not in_code
+    if not can_be_marked or node.attributes.get("class") == "footnote-ref":
         return parts
     if tag == "code":
         return [_Part(_INLINE, _code_span(node, text), True)]
@@ -114,8 +115,9 @@ def _joined(parts: list[_Part]) -> str:
     written, previous = [], None
     for block, text, _ in blocks:
         if text:
-            close = (previous == block and block in ("li", "tr")) or (previous == _INLINE and block in ("ol", "ul"))
-            written += ["\n" if close else "\n\n", text]
+            next_item = previous == block and block in ("li", "tr")
+            sublist = previous == _INLINE and block in ("ol", "ul")
+            written += ["\n" if next_item or sublist else "\n\n", text]
             previous = block
     return "".join(written[1:])
 
@@ -195,7 +197,8 @@ def _childless(node: LexborNode) -> str:
     if node.tag in ("img", "video"):
         source = _address(attributes.get("src"), _IMAGE_SCHEMES)
         return f"![]({source})" if source else ""
-    if node.tag == "input" and attributes.get("type") == "checkbox" and node.parent and node.parent.tag == "li":
+    is_checkbox = node.tag == "input" and attributes.get("type") == "checkbox"
+    if is_checkbox and node.parent and node.parent.tag == "li":
         return "[x]" if "checked" in attributes else "[ ]"
     return ""
 

@@ -20,7 +20,8 @@ def true_state(reported: State, updated_at: datetime | None, log: Iterable[tuple
     if kinds[-1] == "user_message" and reported in (*OVER, State.AWAITING_USER_FEEDBACK):
         return State.IN_PROGRESS
     messaged_at = latest.get("user_message")
-    if kinds[-1] == "progress" and reported in OVER and messaged_at and updated_at and updated_at < messaged_at:
+    state_predates_message = messaged_at and updated_at and updated_at < messaged_at
+    if kinds[-1] == "progress" and reported in OVER and state_predates_message:
         return State.IN_PROGRESS
     # Parting words may follow the end, and say nothing about it.
     match next((kind for kind in reversed(kinds) if kind != "agent_message"), None):
