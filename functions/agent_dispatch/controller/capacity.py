@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from agent_dispatch.controller.context import FILL, RepoContext
 from agent_dispatch.controller.spending import Spending, unit_of
@@ -13,7 +14,7 @@ from agent_dispatch.core.lane.record import LaneQueueEntry
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.spend import budgets
 from agent_dispatch.store import queries
-from agent_dispatch.store.port import Reader, Transaction
+from agent_dispatch.store.port import Reader, Store, Transaction
 from agent_dispatch.store.tables import ISSUES, TURNS
 
 _WATCHERS = 2
@@ -65,43 +66,43 @@ def with_budgets(usage: LaneUsage, lane: LanePolicy, spending: Spending, now: da
     )
 
 
-def line(ctx: RepoContext, account: str, length: int) -> list[LaneQueueEntry]:
+def line(store: Store, repository_id: int, now: datetime, account: str, length: int) -> list[LaneQueueEntry]:
     """The head of the line. Repositories that were called and did not come lose their place here."""
     while True:
-        turns = TURNS.readable(ctx.store, queries.line_for(account, length))
-        lapsed = [
-            turn for turn in turns if gates.has_lapsed(turn, ctx.now()) and turn.repository_id != ctx.repository.id
-        ]
+        turns = TURNS.readable(store, queries.line_for(account, length))
+        lapsed = [turn for turn in turns if gates.has_lapsed(turn, now) and turn.repository_id != repository_id]
         if not lapsed:
             return turns
-        remove_turns(ctx, lapsed)
+        remove_turns(store, lapsed)
 
 
-def is_watcher(ctx: RepoContext, account: str) -> bool:
+def is_watcher(store: Store, repository_id: int, now: datetime, account: str) -> bool:
     """The first two in line watch the lane on behalf of all who wait. So does one that is about to join them."""
-    head = line(ctx, account, _WATCHERS)
-    return len(head) < _WATCHERS or any(turn.repository_id == ctx.repository.id for turn in head)
+    head = line(store, repository_id, now, account, _WATCHERS)
+    return len(head) < _WATCHERS or any(turn.repository_id == repository_id for turn in head)
 
 
-def remove_turns(ctx: RepoContext, turns: list[LaneQueueEntry]) -> None:
+def remove_turns(store: Store, turns: list[LaneQueueEntry]) -> None:
     def work(transaction: Transaction) -> None:
         for turn in turns:
             TURNS.delete(transaction, turn)
 
     if turns:
-        ctx.store.transaction(work)
+        store.transaction(work)
 
 
 def call_next(ctx: RepoContext, freed: set[str]) -> None:
     """Asks for a sweep of the repositories whose turn has come on lanes where this run saw room."""
     for lane in ctx.policy.lanes:
-        account = lane.account
-        if account not in freed | ctx.sessions.freed or not (waiting := line(ctx, account, 1)):
+        if lane.account not in freed | ctx.sessions.freed:
+            continue
+        head_of_line = partial(line, ctx.store, ctx.repository.id, ctx.now(), lane.account)
+        if not (first := head_of_line(1)):
             continue
         free = 0
         with ctx.isolate_errors():
             free = gates.free_slots(lane, lane_usage(ctx.store, lane, ctx.policy.lanes, ctx.now()), ctx.now())
-        for turn in line(ctx, account, free) if free > 1 else waiting[:free]:
+        for turn in head_of_line(free) if free > 1 else first[:free]:
             if turn.called_at is None:
                 TURNS.save(ctx.store, replace(turn, called_at=ctx.now()))
                 ctx.enqueue("sweep", replace(FILL, repository=turn.repository, repository_id=turn.repository_id))

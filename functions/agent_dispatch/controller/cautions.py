@@ -10,8 +10,8 @@ from agent_dispatch.core.lane.record import Health
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 
 
-def is_noted(ctx: RepoContext, ref: LaneRef) -> bool:
-    return ctx.repository.lanes.get(ref.account, Health()).caution is not None
+def is_noted(repository: RepositoryRecord, ref: LaneRef) -> bool:
+    return repository.lanes.get(ref.account, Health()).caution is not None
 
 
 def refresh(ctx: RepoContext, ref: LaneRef) -> None:
@@ -29,5 +29,5 @@ def refresh(ctx: RepoContext, ref: LaneRef) -> None:
 
 def refresh_all(ctx: RepoContext, *, only_noted: bool) -> None:
     for ref in map(LaneRef.of, ctx.policy.lanes):
-        if is_noted(ctx, ref) or not only_noted:
+        if is_noted(ctx.repository, ref) or not only_noted:
             refresh(ctx, ref)

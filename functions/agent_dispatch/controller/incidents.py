@@ -13,6 +13,7 @@ from agent_dispatch.core.attempt.record import AttemptState
 from agent_dispatch.core.issue import eligibility, notices
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.monitoring import incidents, liveness
 from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, Incident, sweep_scope
 from agent_dispatch.core.policy.dispatch import LanePolicy
@@ -66,7 +67,7 @@ def review(ctx: RepoContext) -> None:
         for lane in reversed(ctx.policy.lanes):
             quarantined = [x for x in events if (x.event, x.lane) == (AttemptState.NEEDS_ATTENTION, lane.name)]
             unread = [x.message for x in quarantined if x.reason is Reason.LANE_UNREADABLE]
-            if unread or lane.account in paused or _is_suspect(ctx, lane):
+            if unread or lane.account in paused or _is_suspect(runtime.remembered.heartbeat, ctx.repository, lane):
                 account = ACCOUNTS.get(ctx.store, lane.account)
                 found[incidents.lane_scope(lane.account)] = [
                     *(incidents.of_account(account, lane, now) if account else ()),
@@ -79,9 +80,9 @@ def review(ctx: RepoContext) -> None:
             _tell(runtime, found, _stopped_issue(ctx))
 
 
-def _is_suspect(ctx: RepoContext, lane: LanePolicy) -> bool:
-    remembered = ctx.runtime.remembered.heartbeat.within(incidents.lane_scope(lane.account))
-    return bool(remembered) or any(why.reason.has(Trait.ACCOUNT_FAULT) for why in ctx.repository.waits.values())
+def _is_suspect(beat: Heartbeat, repository: RepositoryRecord, lane: LanePolicy) -> bool:
+    remembered = beat.within(incidents.lane_scope(lane.account))
+    return bool(remembered) or any(why.reason.has(Trait.ACCOUNT_FAULT) for why in repository.waits.values())
 
 
 def _is_due(runtime: Runtime, scopes: Collection[str]) -> bool:

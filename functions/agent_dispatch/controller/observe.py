@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from agent_dispatch.base.errors import Busy, ConfigError, ServiceError
 from agent_dispatch.controller import cautions, repo_config
@@ -19,7 +19,9 @@ from agent_dispatch.core.issue.next_start import Approval
 from agent_dispatch.core.issue.observed import Actor, Issue, Origin, Rights
 from agent_dispatch.core.issue.record import IssueRecord, Merge, PendingCreate
 from agent_dispatch.core.lane.record import SessionRecord
+from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.model.result import ReportedProof
+from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request.observed import PullStatus
 from agent_dispatch.core.session.marker import Marker
 from agent_dispatch.core.session.on_other_sessions import OtherObservation
@@ -29,6 +31,7 @@ from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.client import GitHubReader
 from agent_dispatch.lanes.errors import NotConnected
 from agent_dispatch.store import queries
+from agent_dispatch.store.port import Store
 from agent_dispatch.store.tables import ISSUES, REPOSITORIES, SESSIONS
 
 #: Earlier sessions are left to the scans that have run since, and to the daily pass.
@@ -43,8 +46,9 @@ def observe(ctx: RepoContext, stored: IssueRecord, issue: Issue | None, *, follo
     """Asks the lanes with `follow`, and otherwise only if the issue calls for it."""
     routing = ctx.runtime.policies.routing
     seen = Observation(ctx.repository, routing, ctx.fingerprint, issue, ctx.now(), ctx.runtime.new_id())
-    seen = replace(seen, merged_pull=_merged_meanwhile(ctx, stored, issue) if issue else None)
-    seen = replace(seen, twins=_twins(ctx, stored, issue) if issue else ())
+    if issue:
+        merged = _merged_meanwhile(ctx.github, ctx.repository.names, stored, issue)
+        seen = replace(seen, merged_pull=merged, twins=_twins(ctx.store, ctx.policy, stored, issue))
     record = take_in(stored, seen, ctx.policy)
     if not follow and not needs_sessions(stored, record, issue, ctx.policy):
         return seen
@@ -54,32 +58,34 @@ def observe(ctx: RepoContext, stored: IssueRecord, issue: Issue | None, *, follo
     record = on_start.after_search(record, search, seen.spare_id, seen.at)
     session = observe_session(ctx, record, search)
     if issue and record.current_attempt:
-        issue = with_rights(ctx, issue, _deciding_a_round(ctx, record, issue, session.pull))
+        people = _deciding_a_round(ctx.policy, ctx.repository.commands_since, record, issue, session.pull)
+        issue = with_rights(ctx, issue, people)
     return replace(seen, issue=issue, search=search, session=session)
 
 
-def _deciding_a_round(ctx: RepoContext, record: IssueRecord, issue: Issue, pull: PullStatus | None) -> list[Actor]:
+def _deciding_a_round(
+    policy: Policy, commands_since: datetime, record: IssueRecord, issue: Issue, pull: PullStatus | None
+) -> list[Actor]:
     """Who gave commands on the pull request, and who has edited the text that a round would carry."""
     assert record.current_attempt is not None
-    asking = command_intake.unread_on_pull_request(record, pull, ctx.repository.commands_since) if pull else []
+    asking = command_intake.unread_on_pull_request(record, pull, commands_since) if pull else []
     editors = approval.editors_since(issue, record.current_attempt.began_at)
     wanted = editors and (pull or record.command or record.current_attempt.follow_up.waiting_instructions)
     return [who for who, _ in asking] + (
-        editors + approval.people_involved(issue, ctx.policy, record.start) if wanted else []
+        editors + approval.people_involved(issue, policy, record.start) if wanted else []
     )
 
 
-def _twins(ctx: RepoContext, record: IssueRecord, issue: Issue) -> tuple[IssueRecord, ...]:
-    policy = ctx.policy
+def _twins(store: Store, policy: Policy, record: IssueRecord, issue: Issue) -> tuple[IssueRecord, ...]:
     if not policy.automatic_skip_duplicates or record.current_attempt or policy.queue_label in issue.labels:
         return ()
-    return tuple(ISSUES.readable(ctx.store, queries.open_with_text(ctx.repository.id, issue.text_digest)))
+    return tuple(ISSUES.readable(store, queries.open_with_text(record.repository_id, issue.text_digest)))
 
 
-def _merged_meanwhile(ctx: RepoContext, record: IssueRecord, issue: Issue) -> Merge | None:
+def _merged_meanwhile(github: GitHubReader, names: tuple[str, ...], record: IssueRecord, issue: Issue) -> Merge | None:
     """A pull request that is merged without closing the issue may no longer be linked to it."""
     unlinked = set(record.awaited_pulls) - {pull.url for pull in issue.linked_pulls} if issue.open else ()
-    pulls = (ctx.github.pull_request(url, ctx.repository.names) for url in sorted(unlinked))
+    pulls = (github.pull_request(url, names) for url in sorted(unlinked))
     return next((Merge(pull.url, issue.read_at) for pull in pulls if pull and pull.state == "merged"), None)
 
 
@@ -88,20 +94,20 @@ def _left_behind(ctx: RepoContext, issue: Issue) -> tuple[SessionRecord, ...]:
     found = []
     for origin in issue.transferred_from:
         there = GitHubReader(ctx.runtime.github, Repository(origin.name, origin.id))
-        for session in _live_sessions_in(ctx, origin):
+        for session in _live_sessions_in(ctx.store, ctx.policy, origin):
             if session.issue_number and there.read_issue(session.issue_number).issue is None:
                 found.append(session)
     return tuple(found)
 
 
-def _live_sessions_in(ctx: RepoContext, origin: Origin) -> list[SessionRecord]:
+def _live_sessions_in(store: Store, policy: Policy, origin: Origin) -> list[SessionRecord]:
     """One that was found on an account's list, and not made by a confirmed create, is placed only by its marker."""
-    known = REPOSITORIES.get(ctx.store, origin.id)
+    known = REPOSITORIES.get(store, origin.id)
     prefixes = tuple(f"{name.lower()}#" for name in (origin.name, *(known.names if known else ())))
-    accounts = dict.fromkeys(lane.account for lane in ctx.policy.lanes)
-    live = (each for account in accounts for each in SESSIONS.find(ctx.store, queries.live_sessions(account)))
+    accounts = dict.fromkeys(lane.account for lane in policy.lanes)
+    live = (each for account in accounts for each in SESSIONS.find(store, queries.live_sessions(account)))
     marked = [each for each in live if each.repository_id is None and (each.subject or "").startswith(prefixes)]
-    return SESSIONS.find(ctx.store, queries.live_sessions_in(origin.id)) + marked
+    return SESSIONS.find(store, queries.live_sessions_in(origin.id)) + marked
 
 
 def marked_sessions(ctx: RepoContext, number: int) -> list[SessionRecord]:
@@ -200,7 +206,7 @@ def _with_result(ctx: RepoContext, number: int, attempt: Attempt, seen: SessionO
         ctx.emit("warning", f"The result of its session could not be read. {error}", issue=number)
         return seen
     unproved = result.proof is None and result.outcome in (None, "changed")
-    if unproved or cautions.is_noted(ctx, attempt.lane):
+    if unproved or cautions.is_noted(ctx.repository, attempt.lane):
         cautions.refresh(ctx, attempt.lane)
     proof = result.proof and _storable(result.proof)
     return replace(seen, result=replace(result, summary=provider_words(result.summary), proof=proof))
@@ -241,15 +247,17 @@ def read_issue(ctx: RepoContext, record: IssueRecord) -> Issue | None:
     unclaimed = record.current_attempt is None or record.current_attempt.state is AttemptState.RESERVED
     may_be_admitted = issue and issue.open and (unclaimed or record.command or _asking(ctx, record, issue))
     if issue and may_be_admitted:
-        issue = _with_whole_timeline(ctx, issue, _starts(ctx, record, issue))
+        issue = _with_whole_timeline(ctx, issue, _starts(ctx.repository, record, issue))
     if issue is None:
         return None
-    involved = approval.people_involved(issue, ctx.policy, *_starts(ctx, record, issue)) if may_be_admitted else []
+    involved = (
+        approval.people_involved(issue, ctx.policy, *_starts(ctx.repository, record, issue)) if may_be_admitted else []
+    )
     return with_rights(ctx, issue, _asking(ctx, record, issue) + involved)
 
 
-def _starts(ctx: RepoContext, record: IssueRecord, issue: Issue) -> list[Approval | None]:
-    return [record.start, *command_intake.unread_starts(record, issue, ctx.repository.commands_since)]
+def _starts(repository: RepositoryRecord, record: IssueRecord, issue: Issue) -> list[Approval | None]:
+    return [record.start, *command_intake.unread_starts(record, issue, repository.commands_since)]
 
 
 def with_rights(ctx: RepoContext, issue: Issue, people: Iterable[Actor]) -> Issue:

@@ -13,6 +13,7 @@ from agent_dispatch.core.pull_request.observed import PullStatus, Review
 from agent_dispatch.core.pull_request.record import RoundState
 from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.session.on_session import SessionObservation
+from agent_dispatch.github.client import GitHubReader
 
 _PULL_REQUESTS = 10
 
@@ -23,7 +24,7 @@ def observe_pull_request(ctx: RepoContext, attempt: Attempt, seen: SessionObserv
     known = {x.url: x for x in attempt.pull_requests if x.state == "merged"}
     if pull and attempt.own_pull_request:
         known[attempt.own_pull_request.url] = PullRequest(pull.url, pull.state, merged_at=pull.merged_at)
-    pulls = _pull_requests(ctx, attempt, seen.session, known)
+    pulls = _pull_requests(ctx.github, ctx.repository.names, attempt, seen.session, known)
     own = replace(attempt, pull_requests=pulls).own_pull_request
     if own and (pull is None or pull.url != own.url):
         pull = _status(ctx, own, seen)
@@ -34,9 +35,9 @@ def observe_pull_request(ctx: RepoContext, attempt: Attempt, seen: SessionObserv
     return seen
 
 
-def fingerprint(ctx: RepoContext, of_pull: str) -> str:
+def fingerprint(of_policy: str, of_pull: str) -> str:
     """A change of policy has every pull request judged again."""
-    return f"{of_pull} {ctx.fingerprint}"
+    return f"{of_pull} {of_policy}"
 
 
 def _status(ctx: RepoContext, own: PullRequest | None, seen: SessionObservation) -> PullStatus | None:
@@ -49,7 +50,10 @@ def _status(ctx: RepoContext, own: PullRequest | None, seen: SessionObservation)
     named = pull.checks and tuple(replace(check, name=redact(check.name)) for check in pull.checks)
     pull = replace(pull, reviews=tuple(_judged(ctx, review) for review in pull.reviews)) if checks else pull
     return replace(
-        pull, checks=named, files=tuple(map(redact, pull.files)), fingerprint=fingerprint(ctx, pull.fingerprint)
+        pull,
+        checks=named,
+        files=tuple(map(redact, pull.files)),
+        fingerprint=fingerprint(ctx.fingerprint, pull.fingerprint),
     )
 
 
@@ -59,16 +63,20 @@ def _judged(ctx: RepoContext, review: Review) -> Review:
 
 
 def _pull_requests(
-    ctx: RepoContext, attempt: Attempt, session: Session | None, known: dict[str, PullRequest]
+    github: GitHubReader,
+    names: tuple[str, ...],
+    attempt: Attempt,
+    session: Session | None,
+    known: dict[str, PullRequest],
 ) -> tuple[PullRequest, ...]:
     """By GitHub's account of them. An address that is not a pull request of this repository is ignored."""
     named = session.pull_request_urls if session else ()
     urls = list(dict.fromkeys([*(pull.url for pull in attempt.pull_requests), *named]))[:_PULL_REQUESTS]
-    pulls = [known.get(url) or ctx.github.pull_request(url, ctx.repository.names) for url in urls]
+    pulls = [known.get(url) or github.pull_request(url, names) for url in urls]
     linked = {pull.url for pull in attempt.pull_requests if not pull.ours and pull.url not in named}
     # One that was found by its link to the issue becomes the attempt's own once the session shows its branch.
     if (linked or not any(pulls)) and session and session.branch:
-        from_branch = ctx.github.pull_requests_from(session.branch)
+        from_branch = github.pull_requests_from(session.branch)
         pulls, linked = [*pulls, *from_branch], linked - {pull.url for pull in from_branch}
     return tuple({pull.url: replace(pull, ours=pull.url not in linked) for pull in pulls if pull}.values())
 

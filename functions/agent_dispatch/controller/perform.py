@@ -24,8 +24,10 @@ from agent_dispatch.core.issue.effects import (
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import START, IssueRecord, PublishedState
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
+from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.render import comment
 from agent_dispatch.core.render.labels import flag_label
+from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.lanes.errors import CannotPublish, Refusal
 from agent_dispatch.transport.client import NotSent
 
@@ -36,7 +38,7 @@ def perform(ctx: RepoContext, snapshot: IssueSnapshot, effects: tuple[Effect, ..
     record, issue = committed, snapshot.issue
     setbacks = {name: setback for name, setback in committed.setbacks.items() if name == START}
     for effect in effects:
-        name, digest = type(effect).__name__, _digest(ctx, committed, effect)
+        name, digest = type(effect).__name__, _digest(ctx.policy, committed, effect)
         earlier = committed.setbacks.get(name)
         if earlier and must_wait(earlier, digest, ctx.now()):
             setbacks[name] = earlier
@@ -60,9 +62,9 @@ def perform(ctx: RepoContext, snapshot: IssueSnapshot, effects: tuple[Effect, ..
     return replace(snapshot, record=performed, issue=issue)
 
 
-def _digest(ctx: RepoContext, record: IssueRecord, effect: Effect) -> str:
+def _digest(policy: Policy, record: IssueRecord, effect: Effect) -> str:
     if isinstance(effect, WriteStatus):
-        return comment.digest(comment.status_comment(record, ctx.policy))
+        return comment.digest(comment.status_comment(record, policy))
     return comment.digest(repr(effect.changes if isinstance(effect, WriteLabels) else effect))
 
 
@@ -88,7 +90,7 @@ def _perform(
             record = replace(record, view=_write_labels(ctx, record, issue, effect))
             issue = replace(issue, labels=issue.labels.changed(changes.add, changes.remove))
         case WriteStatus() if issue:
-            record = replace(record, view=_write_status(ctx, record, issue, record.view))
+            record = replace(record, view=_write_status(ctx.writer, ctx.policy, record, issue, record.view))
         case PostNotice(message) if issue:
             if message.text and not any(c.ours and c.body.split() == message.text.split() for c in issue.comments):
                 ctx.writer.post_comment(record.number, message.text)
@@ -140,21 +142,23 @@ def _write_labels(ctx: RepoContext, record: IssueRecord, issue: Issue, effect: W
     return replace(view, flagged_at=added_at if flag in changes.add else view.flagged_at or issue.read_at)
 
 
-def _write_status(ctx: RepoContext, record: IssueRecord, issue: Issue, view: PublishedState) -> PublishedState:
+def _write_status(
+    writer: GitHubWriter, policy: Policy, record: IssueRecord, issue: Issue, view: PublishedState
+) -> PublishedState:
     if not comment.is_kept_current(record, issue):
         return view
     ours = comment.ours_on(issue)
-    body = comment.status_comment(record, ctx.policy)
+    body = comment.status_comment(record, policy)
     kept = min([c.id for c in ours] + ([view.comment_id] if view.comment_id else []), default=None)
     shown = next((c.body for c in ours if c.id == kept), None)
     out_of_sight = shown is None and issue.comment_count > len(issue.comments)
     current = view.comment_digest == comment.digest(body) if out_of_sight else (shown or "").split() == body.split()
-    if kept and not current and not ctx.writer.edit_comment(kept, body):
+    if kept and not current and not writer.edit_comment(kept, body):
         if ours and kept != ours[0].id:
-            return _write_status(ctx, record, issue, replace(view, comment_id=None))
+            return _write_status(writer, policy, record, issue, replace(view, comment_id=None))
         kept = None
     for duplicate in ours:
         if duplicate.id != kept:
-            ctx.writer.delete_comment(duplicate.id)
-    comment_id = kept or ctx.writer.post_comment(record.number, body)
+            writer.delete_comment(duplicate.id)
+    comment_id = kept or writer.post_comment(record.number, body)
     return replace(view, comment_id=comment_id, comment_digest=comment.digest(body))

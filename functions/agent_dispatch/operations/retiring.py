@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
@@ -27,7 +27,10 @@ from agent_dispatch.core.lane.record import AccountRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.session.observed import Session
+from agent_dispatch.github.auth import Repository
+from agent_dispatch.github.client import GitHubReader
 from agent_dispatch.lanes.errors import NotConnected
+from agent_dispatch.lanes.port import Lane
 from agent_dispatch.lanes.registry import providers
 from agent_dispatch.operations import scope
 from agent_dispatch.operations.retry_cancel import POLL_SECONDS, STOPPING_TIME
@@ -62,64 +65,69 @@ def _old_labels(runtime: Runtime, ref: LaneRef) -> OldLabels:
     return OldLabels(shipped.state_labels, shipped.automatic_queue_label, trigger, _COMPLETED.get(ref.provider))
 
 
+@dataclass
+class _Lists:
+    """What the lane has listed. By repository id, or under None where one list serves the whole account."""
+
+    marked: dict[int | None, dict[str, list[Session]]] = field(default_factory=dict)
+    problems: dict[int | None, str] = field(default_factory=dict)
+
+
 class _LastReading:
     """The lane's sessions. After one failure it is not asked again: a provider that is gone fails slowly."""
 
-    def __init__(self, ref: LaneRef) -> None:
-        self._ref = ref
-        self._marked: dict[int | None, dict[str, list[Session]]] = {}
-        self.problems: dict[int | None, str] = {}
+    def __init__(self, lane: Lane, repository: RepositoryRecord, kept: _Lists) -> None:
+        self._lane, self._repository, self._kept = lane, repository, kept
+        self._address = Repository(repository.name, repository.id, repository.default_branch)
+        self._which = repository.id if lane.capabilities.lists_per_repository else None
 
-    def _list_of(self, ctx: RepoContext) -> int | None:
-        return ctx.repository.id if ctx.lane(self._ref).capabilities.lists_per_repository else None
+    def problem(self) -> str | None:
+        return self._kept.problems.get(self._which)
 
-    def problem(self, ctx: RepoContext) -> str | None:
-        return self.problems.get(self._list_of(ctx))
-
-    def _asked(self, ctx: RepoContext, question: Callable[[], T]) -> T | None:
-        if self.problem(ctx):
+    def _asked(self, question: Callable[[], T]) -> T | None:
+        if self.problem():
             return None
         try:
             return question()
         except (ServiceError, ConfigError) as error:
-            self.problems[self._list_of(ctx)] = str(error)
+            self._kept.problems[self._which] = str(error)
             return None
 
-    def _list(self, ctx: RepoContext) -> dict[str, list[Session]]:
-        lane, cursor = ctx.lane(self._ref), None
+    def _list(self) -> dict[str, list[Session]]:
+        lane, cursor = self._lane, None
         marked: dict[str, list[Session]] = defaultdict(list)
         for _ in range(_PAGES):
             try:
-                page = lane.page(ctx.address, cursor)
+                page = lane.page(self._address, cursor)
             except NotConnected:  # There is no such list, so there is no session on it.
                 return marked
             for session in page.sessions:
                 if session.marker_unknown and session.alive:
-                    session = lane.get(ctx.address, session.id) or session
+                    session = lane.get(self._address, session.id) or session
                 if session.marker:
                     marked[session.marker.subject].append(session)
             if not (cursor := page.next_cursor):
                 return marked
         raise ServiceError(f"Its list of sessions goes on past {_PAGES} pages.")
 
-    def marked(self, ctx: RepoContext, number: int) -> list[Session]:
-        which = self._list_of(ctx)
-        if which not in self._marked:
-            self._marked[which] = self._asked(ctx, partial(self._list, ctx)) or {}
-        return [s for subject in ctx.repository.subjects(number) for s in self._marked[which].get(subject, ())]
+    def marked(self, number: int) -> list[Session]:
+        if self._which not in self._kept.marked:
+            self._kept.marked[self._which] = self._asked(self._list) or {}
+        by_subject = self._kept.marked[self._which]
+        return [session for subject in self._repository.subjects(number) for session in by_subject.get(subject, ())]
 
-    def of_interest(self, ctx: RepoContext, record: IssueRecord) -> list[str]:
-        known, prefix = record.known_sessions, f"{self._ref.account}/"
-        ids = [s.id for s in self.marked(ctx, record.number) if s.holds_slot or prefix + s.id not in known]
+    def of_interest(self, record: IssueRecord) -> list[str]:
+        known, prefix = record.known_sessions, f"{self._lane.policy.account}/"
+        ids = [s.id for s in self.marked(record.number) if s.holds_slot or prefix + s.id not in known]
         attempt = record.current_attempt
-        if attempt and attempt.session and attempt.lane and attempt.lane.account == self._ref.account:
+        if attempt and attempt.session and attempt.lane and attempt.lane.account == self._lane.policy.account:
             ids.append(attempt.session.id)
         return list(dict.fromkeys(ids))
 
-    def sessions(self, ctx: RepoContext, record: IssueRecord) -> tuple[Session, ...]:
+    def sessions(self, record: IssueRecord) -> tuple[Session, ...]:
         """Read by id, which outranks the listing."""
-        lane, now = ctx.lane(self._ref), ctx.now()
-        found = [self._asked(ctx, partial(lane.get, ctx.address, each)) for each in self.of_interest(ctx, record)]
+        lane, now = self._lane, self._lane.connections.clock.now()
+        found = [self._asked(partial(lane.get, self._address, each)) for each in self.of_interest(record)]
         return tuple(sorted(filter(None, found), key=lambda session: session.created_at or now))
 
 
@@ -132,9 +140,9 @@ def _served(runtime: Runtime) -> list[str]:
 
 class Retirement:
     def __init__(self, runtime: Runtime, lane: LaneRef) -> None:
-        self._ctxtime, self._lane = runtime, lane
+        self._runtime, self._lane = runtime, lane
         self._old = _old_labels(runtime, lane)
-        self._reading = _LastReading(lane)
+        self._lists = _Lists()
         known = [repository.served_as or "" for repository in scope.known_repositories(runtime)]
         named = [scope.serving(runtime, name)[1] for name in _served(runtime)]
         self.repositories = list({name.lower(): name for name in (*known, *named)}.values())
@@ -142,18 +150,18 @@ class Retirement:
     @property
     def problems(self) -> list[str]:
         """Why the lane could not be read."""
-        return list(dict.fromkeys(self._reading.problems.values()))
+        return list(dict.fromkeys(self._lists.problems.values()))
 
     def plan(self) -> list[Entry]:
         """Changes nothing."""
-        looking = self._ctxtime.rehearsal()
+        looking = self._runtime.rehearsal()
         self._retire_account(looking)
         return list(self._each_issue(looking, lambda ctx, number: self._decide(ctx, number)[1]))
 
     def carry_out(self, shown: Sequence[Entry], by: str) -> Iterator[Entry]:
         """The account is retired first, so nothing starts on the lane behind this command's back."""
-        self._retire_account(self._ctxtime)
-        record_action(self._ctxtime, by, "retire", f"lane {self._lane.name}", "Retired.")
+        self._retire_account(self._runtime)
+        record_action(self._runtime, by, "retire", f"lane {self._lane.name}", "Retired.")
         accepted = {(entry.repository, entry.issue) for entry in shown if entry.step.risk}
 
         def act(ctx: RepoContext, number: int) -> RetirementStep | None:
@@ -162,7 +170,7 @@ class Retirement:
             except persist.Stale:
                 raise Busy("Another run keeps changing this issue.") from None
 
-        yield from self._each_issue(self._ctxtime, act)
+        yield from self._each_issue(self._runtime, act)
 
     def _retire_account(self, runtime: Runtime) -> None:
         """In this order, since a reservation that still finds the account open would name it again."""
@@ -201,8 +209,9 @@ class Retirement:
             if any(lane is None or lane.account == self._lane.account for lane in lanes):
                 numbers.add(record.number)
         labels = (*self._old.names, ctx.policy.dispatch_label, ctx.policy.attention_label)
+        reading = _LastReading(ctx.lane(self._lane), ctx.repository, self._lists)
         for issues in ctx.github.open_issues():
-            numbers |= {i.number for i in issues if i.labels.among(labels) or self._reading.marked(ctx, i.number)}
+            numbers |= {i.number for i in issues if i.labels.among(labels) or reading.marked(i.number)}
         return sorted(numbers)
 
     def _decide(self, ctx: RepoContext, number: int) -> tuple[RetirementFacts, RetirementStep | None, IssueRecord]:
@@ -210,41 +219,39 @@ class Retirement:
         stored = persist.read(ctx, number)
         issue = read_issue(ctx, stored)
         record = on_issue.note_issue(stored, issue, ctx.policy, ctx.runtime.new_id(), ctx.now())
-        sessions, others = self._reading.sessions(ctx, record), find_sessions(ctx, record)
+        reading = _LastReading(ctx.lane(self._lane), ctx.repository, self._lists)
+        sessions, others = reading.sessions(record), find_sessions(ctx, record)
         facts = RetirementFacts(
             self._lane,
             self._old,
             record,
             issue,
             sessions,
-            self._pull_requests(ctx, record, sessions),
+            self._pull_requests(ctx.github, ctx.repository.names, record, sessions),
             ctx.lane(self._lane).capabilities.cancel,
-            self._reading.problem(ctx),
+            reading.problem(),
             tuple(others.marked),
             next(iter(others.doubts.values()), None),
-            self._trigger_approves(ctx, issue),
+            self._trigger_approves(ctx.github, ctx.policy, issue),
         )
         return facts, on_retire.decide(facts, ctx.policy, ctx.now()), stored
 
     def _pull_requests(
-        self, ctx: RepoContext, record: IssueRecord, sessions: Sequence[Session]
+        self, github: GitHubReader, names: tuple[str, ...], record: IssueRecord, sessions: Sequence[Session]
     ) -> tuple[PullRequest, ...]:
         urls = [pull.url for pull in (record.current_attempt.pull_requests if record.current_attempt else ())]
         urls += (url for session in sessions for url in session.pull_request_urls)
-        names = ctx.repository.names
-        pulls = [ctx.github.pull_request(url, names) for url in dict.fromkeys(urls)]
-        pulls += (
-            pull for session in sessions if session.branch for pull in ctx.github.pull_requests_from(session.branch)
-        )
+        pulls = [github.pull_request(url, names) for url in dict.fromkeys(urls)]
+        pulls += (pull for session in sessions if session.branch for pull in github.pull_requests_from(session.branch))
         return tuple({pull.url: pull for pull in pulls if pull}.values())
 
-    def _trigger_approves(self, ctx: RepoContext, issue: Issue | None) -> bool:
+    def _trigger_approves(self, github: GitHubReader, policy: Policy, issue: Issue | None) -> bool:
         """The label that we add counts as an approval, so the one that it replaces must pass for one too."""
         if issue is None or self._old.trigger not in issue.labels:
             return False
-        policy = ctx.policy.model_copy(update={"queue_label": self._old.trigger})
+        policy = policy.model_copy(update={"queue_label": self._old.trigger})
         people = {who.login for who in approval.people_involved(issue, policy) if not who.bot and who != GHOST}
-        rights = {login: ctx.github.rights(login) for login in sorted(people)}
+        rights = {login: github.rights(login) for login in sorted(people)}
         return isinstance(approval.approver(replace(issue, rights=rights), policy), Actor)
 
     def _act(self, ctx: RepoContext, number: int, by: str, *, may_risk: bool) -> RetirementStep | None:
@@ -253,7 +260,7 @@ class Retirement:
         if step and cancelled:
             if step.outcome == "queue":
                 self._hold(ctx, stored, facts)
-            self._cancel(ctx, cancelled)
+            self._cancel(ctx.lane(self._lane), ctx.address, cancelled)
             facts, after, stored = self._decide(ctx, number)  # It may have delivered in its last moments.
             step = after or replace(step, cancel=())
         if step is None:
@@ -278,20 +285,21 @@ class Retirement:
     def _hold(self, ctx: RepoContext, stored: IssueRecord, facts: RetirementFacts) -> None:
         persist.commit(ctx, stored, on_retire.held(facts, ctx.runtime.new_id(), ctx.now()))
 
-    def _cancel(self, ctx: RepoContext, session_ids: Sequence[str]) -> None:
-        lane, give_up = ctx.lane(self._lane), ctx.now() + STOPPING_TIME
+    def _cancel(self, lane: Lane, address: Repository, session_ids: Sequence[str]) -> None:
+        clock = self._runtime.clock
+        give_up = clock.now() + STOPPING_TIME
         for session_id in session_ids:
-            lane.cancel(ctx.address, session_id)
+            lane.cancel(address, session_id)
         for session_id in session_ids:
-            while (session := lane.get(ctx.address, session_id)) and session.holds_slot and ctx.now() < give_up:
-                ctx.runtime.clock.sleep(POLL_SECONDS)
+            while (session := lane.get(address, session_id)) and session.holds_slot and clock.now() < give_up:
+                clock.sleep(POLL_SECONDS)
 
     def _map_labels(self, ctx: RepoContext, number: int, step: RetirementStep) -> None:
         if step.add:
             ctx.writer.add_labels(number, step.add)
         # An edit between our read and our label would otherwise pass for approved.
         approving = ctx.policy.queue_label in step.add
-        if approving and not self._trigger_approves(ctx, ctx.github.read_issue(number).issue):
+        if approving and not self._trigger_approves(ctx.github, ctx.policy, ctx.github.read_issue(number).issue):
             ctx.writer.remove_label(number, ctx.policy.queue_label)
         for name in step.remove:
             ctx.writer.remove_label(number, name)

@@ -85,7 +85,11 @@ def _unchanged(ctx: RepoContext, records: list[IssueRecord]) -> set[int]:
     pulls = {each.number: number for number, each in idle.items() if each.number}
     with ctx.isolate_errors():
         seen = ctx.pulls.fingerprints(pulls) if pulls else {}
-        return {pulls[pull] for pull, value in seen.items() if fingerprint(ctx, value) == idle[pulls[pull]].fingerprint}
+        return {
+            pulls[pull]
+            for pull, value in seen.items()
+            if fingerprint(ctx.fingerprint, value) == idle[pulls[pull]].fingerprint
+        }
     return set()
 
 

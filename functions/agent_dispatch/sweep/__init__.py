@@ -16,6 +16,7 @@ from agent_dispatch.core.issue.snapshots import IssueSnapshot, freed_lanes, made
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.queue.request import Request
 from agent_dispatch.store import queries
+from agent_dispatch.store.port import Store
 from agent_dispatch.sweep import listing, maintenance, requeue
 from agent_dispatch.sweep.acknowledge import acknowledge
 from agent_dispatch.sweep.admission import admit
@@ -62,7 +63,7 @@ def _sync_and_admit(
     synced = backlog.sync_listed(changes.unsaved, first)
     at_hand = {**changes.marked, **{each.record.number: each.record for each in synced}}
     synced += follow_linked(ctx, changes.linked, at_hand)
-    idle = fill and first is None and _is_idle(ctx, changes, synced, settled=settled)
+    idle = fill and first is None and _is_idle(ctx.store, ctx.repository.id, changes, synced, settled=settled)
     if not idle:
         synced += backlog.sync_pressing(first, recheck=fill or changes.closures)
     if fill:
@@ -90,7 +91,9 @@ def _conclude(ctx: RepoContext, result: AdmissionResult, *, whole_queue: bool) -
     call_next(ctx, freed_lanes(result.synced) | result.offered | turns_given_up)
 
 
-def _is_idle(ctx: RepoContext, changes: listing.Changes, synced: list[IssueSnapshot], *, settled: bool) -> bool:
+def _is_idle(
+    store: Store, repository_id: int, changes: listing.Changes, synced: list[IssueSnapshot], *, settled: bool
+) -> bool:
     """No issue is queued or owed a look."""
     if changes.marked:
         return False
@@ -98,7 +101,7 @@ def _is_idle(ctx: RepoContext, changes: listing.Changes, synced: list[IssueSnaps
         return False
     if any(each.record.todo or each.record.queue for each in synced):
         return False
-    return settled or not ctx.store.count(queries.any_outstanding(ctx.repository.id))
+    return settled or not store.count(queries.any_outstanding(repository_id))
 
 
 def _log_heartbeat(repository: RepositoryRecord, now: datetime) -> None:

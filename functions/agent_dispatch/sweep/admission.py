@@ -93,11 +93,11 @@ def _carry_out(ctx: RepoContext, step: Step[Any]) -> object:
         case steps.ReadUsage(lane):
             return lane_usage(store, lane, ctx.policy.lanes, ctx.now())
         case steps.IsWatcher(lane):
-            return is_watcher(ctx, lane.account)
+            return is_watcher(store, repository.id, ctx.now(), lane.account)
         case steps.RecheckSessions(lane, occupied, quiet_for):
             return ctx.sessions.recheck_unlisted(ctx.lane(LaneRef.of(lane)), occupied, quiet_for)
         case steps.ReadLine(lane, length):
-            return line(ctx, lane.account, length)
+            return line(store, repository.id, ctx.now(), lane.account, length)
         case steps.CheckWorkflow(lane, record):
             return lane_probe.why_outdated(ctx, lane, record)
         case steps.FindUnlistedLane():

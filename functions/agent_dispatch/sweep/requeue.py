@@ -54,7 +54,7 @@ def _keep_turns(ctx: RepoContext, outcome: AdmissionResult, held: set[str], want
     """Returns whether the repository now watches a lane."""
     repository_id = ctx.repository.id
     left = sorted(held - wanted)
-    remove_turns(ctx, [LaneQueueEntry(account, repository_id, ctx.served_as, ctx.now()) for account in left])
+    remove_turns(ctx.store, [LaneQueueEntry(account, repository_id, ctx.served_as, ctx.now()) for account in left])
     watching = False
     for account in sorted(outcome.wanted | (wanted & outcome.started)):
         with ctx.isolate_errors():
@@ -63,5 +63,5 @@ def _keep_turns(ctx: RepoContext, outcome: AdmissionResult, held: set[str], want
             since = ctx.now() if account in outcome.started else turn.since
             if (turn := replace(turn, repository=ctx.served_as, since=since, called_at=None)) != stored:
                 TURNS.save(ctx.store, turn)
-        watching = watching or is_watcher(ctx, account)
+        watching = watching or is_watcher(ctx.store, ctx.repository.id, ctx.now(), account)
     return watching

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Literal, TypeVar
 
 from agent_dispatch.base.errors import ConfigError, DispatchError, QuotaSpent, StoreError
@@ -173,7 +174,7 @@ def _find(ctx: RepoContext, number: int) -> _Finding:
     if synced.record.queue:
         found = _admission(ctx, before, synced)
     else:
-        found = _Finding(synced.record, ctx.policy, _round_gate(ctx, synced.record))
+        found = _Finding(synced.record, ctx.policy, _round_gate(ctx.store, ctx.repository, ctx.now(), synced.record))
     errors = [event.message for event in ctx.report.events if event.event == "error"]
     # A gate that could not be read is the reason itself, and needs no remark.
     problems = found.remarks or [error for error in errors if not (found.gate and error in found.gate.message)]
@@ -181,8 +182,8 @@ def _find(ctx: RepoContext, number: int) -> _Finding:
     return replace(found, remarks=(*problems, *filter(None, [keyless]), *_news(before, found.record)))
 
 
-def _round_gate(ctx: RepoContext, record: IssueRecord) -> Condition | None:
-    return stored.round_wait(ctx.repository, read_pauses(ctx.store, ctx.now())) if record.todo == "round" else None
+def _round_gate(store: Store, repository: RepositoryRecord, now: datetime, record: IssueRecord) -> Condition | None:
+    return stored.round_wait(repository, read_pauses(store, now)) if record.todo == "round" else None
 
 
 def _forgetful(runtime: Runtime, name: str) -> Runtime:

@@ -10,7 +10,8 @@ from agent_dispatch.core.attempt.record import IN_FLIGHT, LaneRef
 from agent_dispatch.core.issue import eligibility, start_instructions
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
-from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.lane.lookup import lane_of
+from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.session.marker import Marker
 from agent_dispatch.sweep.briefing import Briefing
 from agent_dispatch.sweep.round_start import RoundStart
@@ -51,17 +52,17 @@ def _preview(ctx: RepoContext, number: int, lane_name: str | None) -> Preview:
         lane = ctx.lane(attempt.lane).policy
         due = ("This is the round that is due. Its name in the first line is made when it is sent.",)
         return Preview(ctx.repository.name, number, lane.name, RoundStart(ctx, fresh, lane).prompt, remarks=due)
-    return _start(ctx, fresh, _lane(ctx, fresh.record, lane_name))
+    return _start(ctx, fresh, _lane(ctx.policy, fresh.record, lane_name))
 
 
-def _lane(ctx: RepoContext, record: IssueRecord, name: str | None) -> LanePolicy:
-    policy, attempt = ctx.policy, record.current_attempt
+def _lane(policy: Policy, record: IssueRecord, name: str | None) -> LanePolicy:
+    attempt = record.current_attempt
     if name is not None:
         if named := policy.lane_named(name):
             return named
         raise ConfigError(f"There is no such lane. The lanes are {', '.join(policy.lane_names)}.")
     if attempt and attempt.lane and attempt.state in IN_FLIGHT:
-        return ctx.lane(attempt.lane).policy
+        return lane_of(attempt.lane, policy)
     return next(iter(eligibility.lanes_for(record.queue or record.tier or "", policy)), policy.lanes[0])
 
 
