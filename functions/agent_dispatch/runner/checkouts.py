@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -35,6 +35,12 @@ class Original:
     commit: str
     #: The files that the install steps added, changed or deleted, apart from those that git ignores.
     installed: frozenset[str]
+    #: The files from which a secret was taken out.
+    had_secrets: frozenset[str]
+
+    def install_steps_own(self, still_changed: Iterable[str]) -> frozenset[str]:
+        """The files that must not be published from a checkout, which may have replaced some of the others."""
+        return self.installed.intersection(still_changed) | self.had_secrets
 
     @property
     def objects(self) -> Path:
@@ -48,27 +54,28 @@ def copy_original(project: Path, commit: str, to: Path, env: Mapping[str, str]) 
     changed = git.paths("diff-index", "-z", "--name-only", "--ignore-submodules", commit, "--")
     added = git.paths("ls-files", "-z", "--others", "--exclude-standard")
     ignored = git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    for path in (*changed, *added, *ignored):
-        _remove_secrets(git, commit, path)
+    had_secrets = [path for path in (*changed, *added, *ignored) if _remove_secrets(git, commit, path)]
     for config in (to / ".git/config", *to.glob(".git/modules/**/config"), *to.glob("*/.git/config")):
         if config.is_file():
             config.write_bytes(os.fsencode(_LOGIN_IN_GIT_CONFIG.sub("", os.fsdecode(config.read_bytes()))))
-    return Original(git, commit, frozenset({*changed, *added}))
+    return Original(git, commit, frozenset({*changed, *added}), frozenset(had_secrets))
 
 
-def _remove_secrets(git: Git, commit: str, path: str) -> None:
+def _remove_secrets(git: Git, commit: str, path: str) -> bool:
+    """Whether the file had any."""
     file = git.folder / path
     if file.is_symlink() or not file.is_file() or file.stat().st_size > _LARGEST_SETTINGS_BYTES:
-        return
-    if any(fnmatch(file.name.lower(), name) for name in _LOGIN_FILES):
-        file.unlink()
-        if (committed := git.file(commit, path)) is not None:
-            file.write_bytes(committed)
-    elif redact(text := os.fsdecode(file.read_bytes())) != text:
-        mode = file.stat().st_mode
-        file.unlink()
-        file.write_bytes(os.fsencode(redact(text)))
+        return False
+    content, mode = file.read_bytes(), file.stat().st_mode
+    is_a_login = any(fnmatch(file.name.lower(), name) for name in _LOGIN_FILES)
+    harmless = git.file(commit, path) if is_a_login else os.fsencode(redact(os.fsdecode(content)))
+    if harmless == content:
+        return False
+    file.unlink()
+    if harmless is not None:
+        file.write_bytes(harmless)
         file.chmod(mode)
+    return True
 
 
 def _copy(source: Path, to: Path) -> None:

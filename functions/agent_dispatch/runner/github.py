@@ -129,7 +129,7 @@ class GitHub:
             "User-Agent": "agent-dispatch",
         }
         try:
-            with httpx.Client(verify=_authorities(), timeout=_TIMEOUT_SECONDS, follow_redirects=True) as client:
+            with httpx.Client(verify=authorities(), timeout=_TIMEOUT_SECONDS, follow_redirects=True) as client:
                 reply = client.request(method, url, json=content, headers=headers)
         except httpx.HTTPError as error:
             raise GitHubFailed(None, str(error) or type(error).__name__) from None
@@ -143,8 +143,8 @@ class GitHub:
 
 
 @cache
-def _authorities() -> ssl.SSLContext:
-    """The machine's own too, one of which has often signed an Enterprise Server's certificate."""
+def authorities() -> ssl.SSLContext:
+    """The machine's own too, one of which has often signed the certificate of a company's server."""
     context = httpx.create_ssl_context()
     context.load_default_certs()
     return context

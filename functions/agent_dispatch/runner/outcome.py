@@ -11,6 +11,7 @@ from agent_dispatch.runner.agents.program import Report
 
 #: With `merge` the agent edited nothing, and git's own merge is ready to publish.
 Change = Literal["none", "merge", "edits"]
+_MAX_MESSAGE = 100_000
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def judge(report: Report, change: Change, problems: list[str], now: datetime) ->
         fault = fault_in(report.error, report.status)
         resets_at = reset_time(report.error, now) if fault == "usage_limit" else None
         return Ending("failed", "\n\n".join([report.error, *problems]), fault, resets_at)
-    message = (report.message or "").strip()
+    message = (report.message or "").strip()[:_MAX_MESSAGE]
     if objection := _objection(message, on_any_line=change != "edits"):
         return objection
     if problems:

@@ -127,6 +127,9 @@ class Session:
             return self.collector.collect()
         except RunFailed as error:
             return Collected(problems=[f"The agent's work could not be collected. {error}"])
+        except Cancelled:  # It comes only once.
+            self.deadline = 0
+            return self._collect()
 
     def _gives_a_new_title(self, report: Report) -> bool:
         is_plain_round = self.title is not None and self.collector.beginning.merge is None

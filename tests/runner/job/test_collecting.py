@@ -36,7 +36,13 @@ def test_what_setup_changed_stays_out_unless_the_agent_changed_the_same_file(run
     assert run.changes() == changes
 
 
-def test_so_does_a_file_of_the_same_size_that_was_installed_in_the_second_of_the_checkout(run):
+def test_a_file_that_an_install_step_and_the_agent_both_changed_is_withheld(run):
+    run.install = INSTALL
+    assert run.both(f"{EDIT}; echo v3 >> deps.lock").ok and run.changes() == ["M app.txt"]
+    assert run.work["withheld"] == [{"path": "deps.lock", "why": "install_step"}]
+
+
+def test_a_file_of_the_same_size_that_was_installed_in_the_second_of_the_checkout_stays_out(run):
     checked_out = "git config core.trustctime false; touch -d 2020-01-01 deps.lock; git update-index --refresh"
     installed = "echo v2 > deps.lock; touch -d 2020-01-01 deps.lock .git/index"
     run.install = f"{checked_out}; {installed}"

@@ -20,13 +20,14 @@ def seen(run, script):
 def test_no_key_or_token_is_in_any_environment_or_file(run):
     (run.root / "home/.netrc").write_text(LOGIN)
     run.agents_variables |= {"DEPLOY_TOKEN": LOGIN, "INNOCENT": f"x {MODEL_KEY}", "OTHER": PUSH_TOKEN, "TZ": "UTC"}
+    run.agents_variables |= {"INDEX": f"https://a:{LOGIN}@example.com", "DATABASE": "postgres://a:b@localhost/test"}
     run.install = f"""
         git config http.extraheader 'AUTHORIZATION: basic {LOGIN}'; git remote add up https://a:{LOGIN}@example.com/a
         echo {LOGIN} | tee ../../_temp/credentials ../../../.credentials > gha-creds-1f.json
         echo {PUSH_TOKEN} > deploy.log
     """
     found = seen(run, f"cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rs --exclude-dir=turns '' {run.root} ~")
-    assert "TZ=UTC" in found and "app.txt:one" in found
+    assert "TZ=UTC" in found and "a:b@localhost" in found and "app.txt:one" in found
     assert not any(secret in found for secret in (MODEL_KEY, LOGIN, PUSH_TOKEN, "job-token", "GITHUB_OUTPUT"))
 
 

@@ -116,7 +116,7 @@ def test_workflows_actions_and_submodules_that_come_from_the_base_are_not_the_ag
 
 
 def test_installing_sees_no_markers_and_neither_blocks_the_merge_nor_enters_it(run):
-    run.install = "test $(cat app.txt) = one; echo mine | tee app.txt deps.lock base.txt vendored"
+    run.install = "test $(cat app.txt) = uno; echo mine | tee app.txt deps.lock base.txt vendored"
     run.settings(setup="! grep -q '<<<' app.txt; echo ours | tee deps.lock base.txt built")
     conflicted(run, f"{CONFLICT}; echo v2 > deps.lock")
     assert run.both(f"test -f vendored -a -f built; {RESOLVE}").ok

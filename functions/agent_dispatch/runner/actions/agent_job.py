@@ -92,6 +92,7 @@ def run(step: Step) -> Result:
                 seconds = min(_SETUP_SECONDS, machine.seconds_left(step))
                 prepared = prepare.prepare(task, workspace, settings.setup, base, seconds)
                 extras.append(_resume(step, workspace, prepared.beginning, attachments))
+                withheld = original.install_steps_own(prepared.beginning.installed)
                 session = Session(
                     task=task,
                     agent_title=agent.title,
@@ -99,7 +100,7 @@ def run(step: Step) -> Result:
                         installed, workspace, Options(task.model, task.max_spend, secret, attachments)
                     ),
                     key=key,
-                    collector=Collector(workspace, prepared.beginning, agent.scratch, original.installed),
+                    collector=Collector(workspace, prepared.beginning, agent.scratch, withheld),
                     git=git,
                     prove=judge,
                     kept=step.kept,

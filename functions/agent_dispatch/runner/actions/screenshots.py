@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 
 from agent_dispatch.runner.errors import RunFailed
-from agent_dispatch.runner.github import GitHub
+from agent_dispatch.runner.github import GitHub, authorities
 
 _MAX_COUNT, _MAX_BYTES = 5, 5_000_000
 _TYPES = {rb"\x89PNG\r\n\x1a\n": "png", rb"\xff\xd8\xff": "jpg", rb"GIF8[79]a": "gif", rb"RIFF....WEBP": "webp"}
@@ -43,7 +43,7 @@ def _link(page: str, name: str, site: str) -> str | None:
 def _download(link: str) -> bytes:
     """Nothing, if it is too large."""
     content = b""
-    with httpx.stream("GET", link, timeout=30) as reply:
+    with httpx.stream("GET", link, verify=authorities(), timeout=30) as reply:
         for chunk in reply.raise_for_status().iter_bytes():
             content += chunk
             if len(content) > _MAX_BYTES:

@@ -4,21 +4,25 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from agent_dispatch.runner.agents.install import Installed
 from agent_dispatch.runner.agents.model_proxy import ModelAccess
-from agent_dispatch.runner.agents.program import JUNIT_FILE, MAX_TURNS, PROMPT_FILE, Program
+from agent_dispatch.runner.agents.program import JUNIT_FILE, MAX_TURNS, PROMPT_FILE, Options, Program
 from agent_dispatch.runner.process import Ran
+from agent_dispatch.runner.workspace import Workspace
 
 #: Its exit code is the HTTP status, modulo 256. Lower ones are its own, or a signal's.
 _LOWEST_STATUS_CODE = 144
 
 
 class Gemini(Program):
+    def __init__(self, installed: Installed, workspace: Workspace, options: Options) -> None:
+        super().__init__(installed, workspace, options)
+        self._write_settings()  # Only now, before the agent can have made that folder a link.
+
     def upstream(self) -> str:
         return self.workspace.env.get("GOOGLE_GEMINI_BASE_URL") or "https://generativelanguage.googleapis.com"
 
     def launch(self, access: ModelAccess) -> tuple[list[str], Mapping[str, str]]:
-        if not (self.folder / ".gemini").is_symlink() and not (self.folder / ".gemini").exists():
-            self._write_settings()
         # It reads no file outside the folders that it is given.
         arguments = ["--yolo", "--output-format", "stream-json", "--include-directories", str(self.options.attachments)]
         if self.options.model:

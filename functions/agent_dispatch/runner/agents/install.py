@@ -41,7 +41,7 @@ def install(agent: Agent, folder: Path, env: Mapping[str, str]) -> Installed:
     folder.mkdir(parents=True)
     (folder / LOCK).write_text(json.dumps(lock), encoding="utf-8")
     (folder / "package.json").write_text(json.dumps(lock["packages"][""]), encoding="utf-8")
-    npm = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"]
+    npm = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--cache", str(folder / "cache")]
     ran = process.run(npm, cwd=folder, env=env, seconds=_SECONDS)
     for name in agent.packages:
         package = (folder / "node_modules" / name).resolve()

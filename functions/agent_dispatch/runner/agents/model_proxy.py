@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 
 from agent_dispatch.base.logs import redact, remember_secret
+from agent_dispatch.runner.github import authorities
 
 #: Asking the model, and no more: other routes of these services manage files and make new keys.
 _ROUTES = re.compile(
@@ -109,7 +110,10 @@ def serving(upstream: str, key: str) -> Iterator[ModelAccess]:
     remember_secret(stand_in)
     if len(key) >= SHORTEST_KEY:
         remember_secret(key)
-    with httpx.Client(timeout=_TIMEOUT) as client, _Proxy(client, upstream, key, stand_in) as proxy:
+    with (
+        httpx.Client(verify=authorities(), timeout=_TIMEOUT) as client,
+        _Proxy(client, upstream, key, stand_in) as proxy,
+    ):
         threading.Thread(target=proxy.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
         try:
             yield ModelAccess(f"http://127.0.0.1:{proxy.server_port}", stand_in)

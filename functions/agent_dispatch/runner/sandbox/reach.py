@@ -9,6 +9,8 @@ from pathlib import Path
 from agent_dispatch.base.logs import redact
 
 _SECRET_NAME = re.compile(r"TOKEN(?!IZER)|SECRET|PASSW|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY|_KEY$|AUTH(?!OR)", re.I)
+#: A service container's password is the test's own, and without the proxy's there is no network.
+_LOGIN_IN_AN_ADDRESS = re.compile(r"://[^/@\s]+@(?!localhost\b|127\.0\.0\.1\b)")
 #: They steer the job, or name a place that the sandbox lacks. Without them each tool uses the new home folder.
 _JOBS_OWN = re.compile(
     r"(ACTIONS|RUNNER|XDG|AGENT_DISPATCH)_.*|GITHUB_(ENV|PATH|OUTPUT|STATE|STEP_SUMMARY|EVENT_PATH)|TMPDIR|(OLD)?PWD"
@@ -34,7 +36,13 @@ _DOWNLOADS = (
 
 
 def secret_variables(job: Mapping[str, str]) -> list[str]:
-    return [name for name, value in job.items() if _SECRET_NAME.search(name) or redact(value) != value]
+    return [name for name, value in job.items() if _is_secret(name, value)]
+
+
+def _is_secret(name: str, value: str) -> bool:
+    if _SECRET_NAME.search(name) or redact(value) != value:
+        return True
+    return bool(_LOGIN_IN_AN_ADDRESS.search(value)) and not name.lower().endswith("_proxy")
 
 
 def variables(job: Mapping[str, str]) -> dict[str, str]:
