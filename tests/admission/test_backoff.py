@@ -5,12 +5,12 @@ from datetime import timedelta
 import pytest
 
 from agent_dispatch.core.issue.backoff import must_wait, set_back
-from tests.support.builders import NOW, later, setback
+from tests.support.builders import NOW, backoff, later
 
 
 @pytest.mark.parametrize(
     ("earlier", "waits"),
-    [(setback(), True), (setback(until=NOW), False), (setback(digest="what it wrote before"), False), (None, False)],
+    [(backoff(), True), (backoff(until=NOW), False), (backoff(digest="what it wrote before"), False), (None, False)],
 )
 def test_an_effect_waits_until_its_time_unless_it_has_changed(earlier, waits):
     assert must_wait(earlier, "d", NOW) is waits
@@ -34,13 +34,13 @@ def test_an_effect_waits_until_its_time_unless_it_has_changed(earlier, waits):
     ],
 )
 def test_the_wait_grows_to_a_limit_and_only_a_permanent_refusal_is_parked(permanent, failures, minutes, parked):
-    earlier = setback(failures=failures - 1, digest="old", message="Old.") if failures > 1 else None
-    assert set_back(earlier, "d", "No.", NOW, permanent=permanent) == setback(
+    earlier = backoff(failures=failures - 1, digest="old", message="Old.") if failures > 1 else None
+    assert set_back(earlier, "d", "No.", NOW, permanent=permanent) == backoff(
         failures=failures, until=NOW + timedelta(minutes=minutes), parked=parked
     )
 
 
 def test_a_failure_that_is_not_to_be_tried_at_once_counts_as_the_second():
-    assert set_back(None, "d", "No.", NOW, permanent=False, at_once=False) == setback(
+    assert set_back(None, "d", "No.", NOW, permanent=False, at_once=False) == backoff(
         failures=2, until=later(minutes=1)
     )

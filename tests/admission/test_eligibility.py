@@ -1,7 +1,5 @@
 """Whether an issue is a candidate, for which lanes, and in what order."""
 
-from dataclasses import replace
-
 import pytest
 
 from agent_dispatch.core.issue import eligibility
@@ -17,7 +15,9 @@ from tests.support.builders import (
     added,
     ago,
     attempt,
+    backoff,
     facts_of,
+    having,
     issue,
     lane,
     later,
@@ -27,13 +27,12 @@ from tests.support.builders import (
     removed,
     repository,
     search,
-    setback,
     view,
     why,
 )
 
 SIMPLE = Route(tier="T1", authority="agent-candidate", concrete=True, reason="It is clear.")
-HARD, UNROUTED = replace(SIMPLE, tier="T3"), replace(SIMPLE, tier=None)
+HARD, UNROUTED = having(SIMPLE, tier="T3"), having(SIMPLE, tier=None)
 ADD, APPROVED = "A maintainer can add the label `ready`", why("queued", "It is queued: maintainer approved it.")
 TIERED = policy(lanes=(lane("jules", tiers=("T1",)), lane("cursor", tiers=("T1", "T2"))))
 NEW_ONLY, JUST_SEEN = policy(automatic_scope="new"), repository(first_seen_at=NOW)
@@ -76,7 +75,7 @@ def test_the_weights_of_its_labels_add_up_and_outrank_the_number():
     [
         (TIERED, JUST_SEEN, True),
         (NEW_ONLY, JUST_SEEN, False),
-        (NEW_ONLY, replace(JUST_SEEN, backfilled=True), True),
+        (NEW_ONLY, having(JUST_SEEN, backfilled=True), True),
         (NEW_ONLY, repository(first_seen_at=ago(hours=1)), True),
     ],
 )
@@ -155,8 +154,8 @@ def test_only_issues_from_the_first_run_on_are_new(rules, known, scoped):
 )
 def test_what_keeps_an_issue_out_of_the_queue_is_named(shown, how, standing, todo):
     after, _ = assess(shown, record(queue="T1", queued_at=NOW), **how)
-    assert (after.standing, after.todo, after.queue, after.queued_at) == (standing, todo, None, None)
-    assert after.awaited_pulls == ((PULL,) if standing.reason == "has_pull_request" else ())
+    assert (after.standing, after.todo, after.queue, after.grounds.queued_at) == (standing, todo, None, None)
+    assert after.rivals.awaited_pulls == ((PULL,) if standing.reason == "has_pull_request" else ())
 
 
 @pytest.mark.parametrize(("facts", "todo"), [({}, None), ({"updated_at": NOW}, "look"), ({"in_flux": True}, "look")])
@@ -217,9 +216,9 @@ def test_an_issue_that_cools_down_stays_queued():
     ],
 )
 def test_an_issue_whose_label_was_refused_waits_until_its_time_or_its_labels_change(labels, until, reason, kept):
-    refused = setback(digest=eligibility.start_digest(Labels(["ready"]), TIERED), until=until)
-    after, _ = assess(issue(labels), record(setbacks={"Start": refused}))
-    assert (after.standing.reason, "Start" in after.setbacks) == (reason, kept)
+    refused = backoff(digest=eligibility.start_digest(Labels(["ready"]), TIERED), until=until)
+    after, _ = assess(issue(labels), record(backoffs={"Start": refused}))
+    assert (after.standing.reason, "Start" in after.backoffs) == (reason, kept)
     assert after.standing.until == (until if reason == "call_failing" else None)
 
 

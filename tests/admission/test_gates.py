@@ -11,7 +11,7 @@ from agent_dispatch.core.lane.record import AccountRecord, Health, LaneQueueEntr
 from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.policy.dispatch import CiBackpressure
 from agent_dispatch.core.spend.budgets import Spend
-from tests.support.builders import CURSOR, NOW, ago, attempt, lane, later, policy, repository, setback, why
+from tests.support.builders import CURSOR, NOW, ago, attempt, backoff, lane, later, policy, repository, why
 
 SOON = later(seconds=1)
 
@@ -185,15 +185,15 @@ def test_an_unconfirmed_start_holds_its_slot_for_56_minutes(seconds, holds):
 
 
 @pytest.mark.parametrize(
-    ("setbacks", "closed"),
+    ("backoffs", "closed"),
     [
-        ({"Read": setback()}, None),
-        ({"Start": setback(until=NOW)}, None),
-        ({"Start": setback(until=SOON)}, why("repository_unavailable", "Nothing can start here. No.", SOON)),
+        ({"Read": backoff()}, None),
+        ({"Start": backoff(until=NOW)}, None),
+        ({"Start": backoff(until=SOON)}, why("repository_unavailable", "Nothing can start here. No.", SOON)),
     ],
 )
-def test_a_repository_that_refuses_writes_is_closed_until_its_next_try(setbacks, closed):
-    assert gates.write_gate(repository(setbacks=setbacks), NOW) == closed
+def test_a_repository_that_refuses_writes_is_closed_until_its_next_try(backoffs, closed):
+    assert gates.write_gate(repository(backoffs=backoffs), NOW) == closed
 
 
 def test_a_paused_pattern_holds_the_repositories_that_it_matches():

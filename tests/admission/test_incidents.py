@@ -10,7 +10,7 @@ from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE
 from agent_dispatch.core.monitoring import incidents
 from agent_dispatch.core.monitoring.record import Heartbeat, Incident
 from agent_dispatch.core.reasons import Reason
-from tests.support.builders import NOW, ago, lane, later, policy, repository, setback, why
+from tests.support.builders import NOW, ago, backoff, lane, later, policy, repository, why
 
 PAUSED, RESTING = Health(pause=why("lane_bad_key")), Health(pause=why("lane_resting"))
 
@@ -32,7 +32,7 @@ def told(each):
         ({"waits": {WHOLE_QUEUE: why("workflow_outdated")}}, [("acme/app", "workflow_outdated", "Because.")]),
         ({"waits": {ROUNDS: why("ci_unreadable")}}, [("acme/app", "ci_unreadable", "Because.")]),
         ({"waits": {ROUNDS: why("workflow_outdated"), WHOLE_QUEUE: why("repository_daily_limit")}}, []),
-        ({"setbacks": {START: setback()}}, [("acme/app", "repository_unavailable", "Nothing starts in it. No.")]),
+        ({"backoffs": {START: backoff()}}, [("acme/app", "repository_unavailable", "Nothing starts in it. No.")]),
     ],
 )
 def test_a_repository_is_in_trouble_for_what_is_broken_and_not_for_what_is_full(facts, found):
@@ -67,7 +67,7 @@ def test_unread_sessions_are_due_at_once_and_stand_for_a_day():
     "waiting", [trouble(minutes=14, seconds=59), trouble("b", hours=1), told(trouble(reason="lane_bad_key"))]
 )
 def test_nothing_is_said_of_a_short_outage_or_another_scope_or_twice(waiting):
-    beat = Heartbeat(troubles=(waiting,))
+    beat = Heartbeat(incidents=(waiting,))
     assert incidents.next_message(beat, ["a"], NOW) == (beat, [])
 
 
@@ -82,12 +82,12 @@ def test_nothing_is_said_of_a_short_outage_or_another_scope_or_twice(waiting):
     ],
 )
 def test_one_outage_is_one_message_whether_the_rest_of_it_was_told_or_not(first, other, together):
-    assert incidents.next_message(Heartbeat(troubles=(other, first)), ["a"], NOW) == (
-        Heartbeat(troubles=(told(other) if together else other, told(first))),
+    assert incidents.next_message(Heartbeat(incidents=(other, first)), ["a"], NOW) == (
+        Heartbeat(incidents=(told(other) if together else other, told(first))),
         [first, other] if together else [first],
     )
-    assert incidents.next_message(Heartbeat(troubles=(told(other), first)), ["a"], NOW) == (
-        Heartbeat(troubles=(told(other), told(first))),
+    assert incidents.next_message(Heartbeat(incidents=(told(other), first)), ["a"], NOW) == (
+        Heartbeat(incidents=(told(other), told(first))),
         [] if together else [first],
     )
 
@@ -97,7 +97,7 @@ def test_one_outage_is_one_message_whether_the_rest_of_it_was_told_or_not(first,
 )
 def test_unread_sessions_add_nothing_to_what_was_told_of_their_lane(scope, lapses_at, said):
     known, new = told(trouble(scope, "lane_bad_key")), replace(trouble(minutes=15), lapses_at=lapses_at)
-    assert incidents.next_message(Heartbeat(troubles=(known, new)), ["a"], NOW) == (
-        Heartbeat(troubles=(known, told(new))),
+    assert incidents.next_message(Heartbeat(incidents=(known, new)), ["a"], NOW) == (
+        Heartbeat(incidents=(known, told(new))),
         [new] if said else [],
     )

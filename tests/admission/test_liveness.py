@@ -72,21 +72,21 @@ def test_a_sweep_is_recorded_every_ten_minutes_or_when_the_schedule_is_back(befo
     ],
 )
 def test_a_trouble_keeps_its_first_words_until_it_is_seen_to_end_or_lapses(before, found, after):
-    assert liveness.with_incidents(beat(1, troubles=before), found, NOW) == beat(1, troubles=after)
+    assert liveness.with_incidents(beat(1, incidents=before), found, NOW) == beat(1, incidents=after)
 
 
 @pytest.mark.parametrize(("troubles", "failed"), [((APP, LANE, DOCS), [APP, DOCS]), ((APP, REFUSED), [REFUSED])])
 def test_refused_credentials_stand_for_every_failed_sweep(troubles, failed):
-    assert liveness.failed_sweeps(beat(troubles=troubles)) == failed
+    assert liveness.failed_sweeps(beat(incidents=troubles)) == failed
 
 
 @pytest.mark.parametrize(
     ("last", "working"),
     [
         (beat(89), True),
-        (beat(1, troubles=(APP, LANE)), True),
-        (beat(1, troubles=(APP, DOCS)), False),
-        (beat(1, troubles=(REFUSED,)), False),
+        (beat(1, incidents=(APP, LANE)), True),
+        (beat(1, incidents=(APP, DOCS)), False),
+        (beat(1, incidents=(REFUSED,)), False),
         (beat(90), False),
         (beat(), False),
     ],

@@ -17,6 +17,7 @@ from tests.support.builders import (
     NOW,
     ago,
     attempt,
+    backoff,
     issue,
     lane,
     later,
@@ -25,7 +26,6 @@ from tests.support.builders import (
     repository,
     search,
     seen,
-    setback,
     why,
 )
 from tests.support.planning import by_lane, carry_out, failure, in_turn, line_of, pause, queued, snapshot, taken
@@ -33,8 +33,8 @@ from tests.support.planning import by_lane, carry_out, failure, in_turn, line_of
 LANES = (lane("jules", tiers=("T1", "T2")), lane("cursor", tiers=("T1", "T3")))
 POLICY = policy(lanes=LANES, max_in_flight=4, max_dispatch_per_sweep=2)
 BUSY_CI, FULL_LANE = CiLoad(99, 0), LaneUsage(99)
-UNWRITABLE = repository(setbacks={START: setback()})
-IN_LINE = repository(turns=("jules",))
+UNWRITABLE = repository(backoffs={START: backoff()})
+IN_LINE = repository(in_line_for=("jules",))
 COOLING = {"searches": (search(bars_until=later(minutes=1)),), "standing": why("backpressure")}
 TOO_LONG = (why("prompt_too_long"), AdmissionResult())
 #: What happens to issues, without the reading of gates.
@@ -78,7 +78,7 @@ def stored(*records):
 
 def due(number=7, due_at=NOW, **facts):
     reviewed = attempt("in_review")
-    reviewed = replace(reviewed, follow_up=replace(reviewed.follow_up, due_at=due_at))
+    reviewed = reviewed.following(due=("ci:h1",), due_at=due_at)
     return replace(record(reviewed, **facts), number=number)
 
 
@@ -285,7 +285,7 @@ OLD = snapshot(queued(), at=ago(seconds=16))
         (OLD, {}, ["TrySync #7 False", STARTS], False),
         (queued(), {"whole_queue": True, "ReadQueue": stored(queued())}, [STARTS], False),
         (queued(), {"whole_queue": True, "ReadQueue": stored(queued(revision=1))}, ["TrySync #7 False", STARTS], False),
-        (queued(known_sessions=("s1",)), {}, ["TrySync #7 True", STARTS], False),
+        (queued(known=("s1",)), {}, ["TrySync #7 True", STARTS], False),
         (snapshot(queued(), issue=issue(transferred_from=(Origin(2, "acme/old"),))), {}, ["Sync 7", STARTS], False),
         (OLD, {"TrySync": None}, ["TrySync #7 False"], False),
         (OLD, {"TrySync": snapshot(queued(queue=None), issue=None)}, ["TrySync #7 False"], False),
@@ -371,7 +371,7 @@ def test_a_round_is_sent_only_if_a_fresh_read_shows_it_due(found, reads, acts, a
 
 @pytest.mark.parametrize(("sessions", "acts"), [(("s1",), [SENDS]), (("s1", "s2"), ["Sync 7", SENDS])])
 def test_earlier_sessions_are_read_before_a_round(sessions, acts):
-    run = sweep(followed(due()), rounds=[due(known_sessions=sessions)], Sync=followed(due()))
+    run = sweep(followed(due()), rounds=[due(known=sessions)], Sync=followed(due()))
     assert run.lines(*ACTS) == acts
 
 

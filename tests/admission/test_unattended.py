@@ -1,58 +1,32 @@
 """What holds back an issue that would start without approval."""
 
-from dataclasses import replace
-
 import pytest
 
 from agent_dispatch.core.issue import unattended
-from agent_dispatch.core.lane.record import ScanCursor
-from agent_dispatch.core.model.repository_record import IssueScan, JudgedEarlier
-from agent_dispatch.core.routing.router import ROUTER_VERSION
-from tests.support.builders import NOW, ago, attempt, edit, issue, later, policy, record, repository, why
+from agent_dispatch.core.model.repository_record import IssueRange
+from tests.support.builders import NOW, ago, attempt, edit, having, issue, later, policy, record, repository, why
 
 APPROVE = "A maintainer can add the label `ready`"
 LISTED, JUST_AFTER = ago(seconds=61), ago(seconds=60)
 
 
-def recent(count):
-    return {str(number): "digest" for number in range(1, count + 1)}
-
-
 def twin(number, **facts):
-    return replace(record(open=True), number=number, **facts)
-
-
-@pytest.mark.parametrize(
-    ("scan", "before", "up_to"),
-    [
-        (IssueScan(), NOW, 0),
-        (IssueScan(since=LISTED, recent=recent(50)), JUST_AFTER, 50),
-        (IssueScan(since=LISTED, recent=recent(51)), NOW, 51),
-        (IssueScan(since=ago(hours=1), full_at=LISTED), JUST_AFTER, 0),
-        (IssueScan(since=ago(days=8)), ago(days=7, seconds=-1), 0),
-        (IssueScan(since=LISTED, changes=ScanCursor(began_at=LISTED)), NOW, 0),
-        (IssueScan(since=LISTED, full=ScanCursor(began_at=LISTED)), NOW, 0),
-    ],
-)
-def test_an_upgrade_notes_once_how_far_the_old_router_may_have_read(scan, before, up_to):
-    upgraded = repository(scan=scan, router_version=ROUTER_VERSION, judged_earlier=JudgedEarlier(before, up_to))
-    assert unattended.with_this_router(repository(scan=scan), NOW) == upgraded
-    assert unattended.with_this_router(upgraded, later(days=1)) == upgraded
+    return having(record(open=True), number=number, **facts)
 
 
 @pytest.mark.parametrize(
     ("labels", "judged", "declined"),
     [
         ([], None, False),
-        ([], JudgedEarlier(LISTED, 6), False),
-        ([], JudgedEarlier(JUST_AFTER, 6), True),
-        ([], JudgedEarlier(LISTED, 7), True),
-        (["eligible"], JudgedEarlier(JUST_AFTER, 7), False),
+        ([], IssueRange(LISTED, 6), False),
+        ([], IssueRange(JUST_AFTER, 6), True),
+        ([], IssueRange(LISTED, 7), True),
+        (["eligible"], IssueRange(JUST_AFTER, 7), False),
     ],
 )
 def test_what_the_old_router_saw_and_did_not_queue_was_declined(labels, judged, declined):
     seen = issue(labels, number=7, created_at=LISTED)
-    assert unattended.declined_earlier(seen, repository(judged_earlier=judged), policy()) is declined
+    assert unattended.is_passed_over(seen, repository(passed_over=judged), policy()) is declined
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ def test_a_lane_whose_app_cannot_write_actions_starts_nothing_and_blames_no_issu
     result = world.cli("sweep")
     assert result.code != 0
     assert "has metadata: read, actions: write" in result.out + result.err
-    assert (world.starts, world.state(issue)[0], world.record(issue).refusals) == ([], "waiting", 0)
+    assert (world.starts, world.state(issue)[0], world.record(issue).next_start.refusals) == ([], "waiting", 0)
     assert DISP not in issue.labels
 
 

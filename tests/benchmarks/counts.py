@@ -133,7 +133,7 @@ def waiting(site, reason, close_gate):
     queued = [site.issue() for _ in range(5)]
     site.run(minutes=1)
     cost = idle(site)
-    assert {why.reason for why in REPOSITORIES.get(site.store, site.repo.id).waits.values()} == {reason}
+    assert {why.reason for why in REPOSITORIES.get(site.store, site.repo.id).admission.waits.values()} == {reason}
     for issue in queued:
         issue.close()
     site.run(minutes=1)

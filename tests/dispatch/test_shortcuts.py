@@ -96,7 +96,7 @@ def test_a_comment_that_changes_nothing_leaves_the_record_unwritten(world):
 
 def test_retiring_or_restoring_ends_a_repositorys_trust_in_an_account(world, tmp_path):
     def in_use():
-        return REPOSITORIES.get(world.store, world.repo.id).accounts_in_use
+        return REPOSITORIES.get(world.store, world.repo.id).admission.accounts_in_use
 
     world.configure(lanes=[JULES_LANE, ACTIONS_LANE])
     _, session = world.started()

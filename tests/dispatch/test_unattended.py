@@ -1,7 +1,5 @@
 """What holds back an issue that the router takes, under the default policy and after an upgrade."""
 
-from dataclasses import replace
-
 import pytest
 
 from agent_dispatch.core.routing.router import Route
@@ -114,10 +112,11 @@ def test_an_upgrade_starts_nothing_that_the_last_router_declined(world, monkeypa
             "agent_dispatch.core.routing.router.route", lambda *_, **__: Route("T1", "agent-candidate", False, "No.")
         )
         world.sweep()
-    stored = REPOSITORIES.get(world.store, world.repo.id)
-    REPOSITORIES.save(
-        world.store, replace(stored, router_version=3, backfilled=opened == "since", fingerprint="released")
-    )
+    name = str(world.repo.id)
+    stored = world.store.get(REPOSITORIES.name, [name])[name]
+    kept = ("id", "name", "served_as", "default_branch", "first_seen_at", "commands_since", "scan")
+    released = {field: stored[field] for field in kept} | {"format": 1, "backfilled": opened == "since"}
+    world.store.transaction(lambda each: each.put(REPOSITORIES.name, name, released | {"fingerprint": "released"}))
     world.wait(minutes=1)
     if restored:
         world.cli("backup", world.folder / "backup.jsonl")

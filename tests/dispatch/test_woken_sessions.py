@@ -5,6 +5,7 @@ from unittest import mock
 
 import pytest
 
+from agent_dispatch.core.issue.watch import watch_of
 from tests.lanes.catalogue import LANES
 from tests.support.world import reasons
 
@@ -56,7 +57,7 @@ def test_closing_the_issue_stops_both(world):
     world.sweep(issue)
     assert (first.alive, second.alive) == (False, False)
     world.reconcile()
-    assert world.record(issue).watch is None
+    assert watch_of(world.record(issue)) is None
 
 
 def test_an_earlier_session_that_wakes_and_delivers_between_two_looks_is_flagged(world):

@@ -113,7 +113,7 @@ def test_a_new_command_is_consumed_and_only_a_writers_is_taken(facts, taken, las
 def test_commands_are_taken_in_order_and_only_a_waiting_retry_gives_way(waiting, written, then, last_id):
     comments = tuple(comment(f"/agent {verb}", by=by, id=n) for n, (verb, by) in enumerate(written, 1))
     after = accept(record(command=waiting and command(waiting)), issue(comments=comments))
-    assert (after.command.verb, after.last_command_id) == (then, last_id)
+    assert (after.inbox.command.verb, after.inbox.last_command_id) == (then, last_id)
 
 
 def test_no_command_is_taken_while_a_message_is_on_its_way():
@@ -135,8 +135,10 @@ def test_no_command_is_taken_while_a_message_is_on_its_way():
         pytest.param(flagged(), unlabelled(labels=["attention"]), False, id="it is back"),
         pytest.param(flagged(), unlabelled(open=False), False, id="closed"),
         pytest.param(flagged(flagged_at=None), unlabelled(), False, id="we never put it on"),
-        pytest.param(flagged(unflagging=(ago(seconds=1799),)), unlabelled(), False, id="it may be our own removal"),
-        pytest.param(flagged(unflagging=(ago(minutes=30),)), unlabelled(), True, id="ours is long past"),
+        pytest.param(
+            flagged(pending_label_removals=(ago(seconds=1799),)), unlabelled(), False, id="it may be our own removal"
+        ),
+        pytest.param(flagged(pending_label_removals=(ago(minutes=30),)), unlabelled(), True, id="ours is long past"),
         pytest.param(flagged(command=command("status")), unlabelled(), False, id="another request is under way"),
     ],
 )
@@ -147,7 +149,7 @@ def test_removing_our_label_is_a_request(stored, seen, asks):
 def test_a_label_event_is_spent_once():
     seen = unlabelled(removed("attention", id="e9"))
     assert accept(flagged(), seen) == flagged(command=command("release"), spent_event_id="e9")
-    assert accept(flagged(spent_event_id="e9"), seen).command is None
+    assert accept(flagged(spent_event_id="e9"), seen).inbox.command is None
 
 
 LAGGING = {"label_events": (added("attention", at=FLAGGED),), "updated_at": ago(seconds=119)}
@@ -174,7 +176,7 @@ def test_a_label_that_has_gone_waits_two_minutes_for_its_event(stored, facts, aw
 def test_the_rights_of_everyone_who_asks_are_needed():
     comments = (comment("/agent status", by="stranger"), comment("Thanks.", id=2))
     seen = unlabelled(removed("attention", by="triager"), comments=comments)
-    asking = command_intake.people_asking(flagged(unflagging=(SINCE,)), seen, policy(), SINCE, NOW)
+    asking = command_intake.people_asking(flagged(pending_label_removals=(SINCE,)), seen, policy(), SINCE, NOW)
     assert asking == [actor("stranger"), actor("triager")]
     assert command_intake.people_asking(record(), issue(), policy(), SINCE, NOW) == []
 
@@ -216,7 +218,9 @@ def test_text_that_cannot_be_used_is_refused_aloud(verb, text, edited, facts):
 def test_a_sentence_after_retry_may_name_one_of_the_policys_lanes():
     written = (comment("/agent retry cursor should do better"),)
     on_pull = accept_on_pull(in_review(number=9), *written)
-    assert accept(record(), issue(comments=written)).command.argument == on_pull.command.argument == "cursor"
+    assert (
+        accept(record(), issue(comments=written)).inbox.command.argument == on_pull.inbox.command.argument == "cursor"
+    )
 
 
 @pytest.mark.parametrize(
@@ -249,7 +253,7 @@ def test_a_start_is_noted_as_an_approval_at_its_comments_time(by):
     seen = issue(comments=(comment("/agent start Be brief.", by=by, at=FLAGGED),))
     assert command_intake.accept(record(), seen, policy(trusted_bots=("helper",)), SINCE, NOW) == record(
         last_command_id=1,
-        start=Approval(actor(by), FLAGGED, 1),
+        approval=Approval(actor(by), FLAGGED, 1),
         command=command("start", by=actor(by).login, comment_id=1, text="Be brief."),
     )
 
@@ -291,7 +295,7 @@ def test_a_maintainer_whose_command_is_refused_is_told_why(body, by, facts, obje
 )
 def test_an_author_without_rights_may_only_cancel_what_started_automatically(body, facts, taken):
     after = accept(record(attempt(**facts)), issue(comments=(comment(f"/agent {body}", by="stranger"),)))
-    assert after.command == (command("cancel", by="stranger", comment_id=1) if taken else None)
+    assert after.inbox.command == (command("cancel", by="stranger", comment_id=1) if taken else None)
 
 
 def test_removing_our_label_starts_nothing_for_someone_who_may_not_spend():
@@ -353,7 +357,7 @@ def test_a_command_on_an_open_pull_request_is_taken_once(comments, facts, taken,
 )
 def test_a_command_from_before_a_pull_request_took_any_is_not_carried_out(commands_since, taken):
     before = in_review(commands_since=commands_since)
-    assert accept_on_pull(before, replace(REVISE, at=ago(hours=5)), since=ago(days=1)).command == taken
+    assert accept_on_pull(before, replace(REVISE, at=ago(hours=5)), since=ago(days=1)).inbox.command == taken
 
 
 @pytest.mark.parametrize(("current", "comments"), [(None, [REVISE]), (in_review(), [])])
@@ -371,4 +375,4 @@ def test_an_unread_command_on_the_pull_request_calls_for_another_pass(current, u
 def test_a_trusted_bot_may_cancel():
     seen = issue(comments=(comment("/agent cancel", by="helper[bot]"),))
     after = command_intake.accept(record(), seen, policy(trusted_bots=("helper",)), SINCE, NOW)
-    assert after.command == command("cancel", by="helper", comment_id=1)
+    assert after.inbox.command == command("cancel", by="helper", comment_id=1)

@@ -63,7 +63,12 @@ def saying(text, labels=("dispatched",)):
 
 def test_an_approved_issue_is_queued_and_remembers_what_was_read():
     after, effects = run(record(), issue(body="Rework the login."))
-    assert (after.standing.reason, after.queued_at, after.view.pending, effects) == ("queued", NOW, False, SHOWN)
+    assert (after.standing.reason, after.grounds.queued_at, after.view.pending, effects) == (
+        "queued",
+        NOW,
+        False,
+        SHOWN,
+    )
     assert after.digest == issue(body="Rework the login.").digest("f")
 
 
@@ -110,7 +115,7 @@ def test_a_request_that_still_waits_is_not_acknowledged_again():
 
 def test_a_retry_puts_the_issue_back_in_the_queue_in_the_same_decision():
     after, _ = run(record(attempt("needs_attention")), saying("/agent retry", ["ready"]), seen("FAILED"))
-    assert (state(after), after.queued_at, after.retried_at) == (("waiting", "queued"), NOW, NOW)
+    assert (state(after), after.grounds.queued_at, after.next_start.retried_at) == (("waiting", "queued"), NOW, NOW)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +124,7 @@ def test_a_retry_puts_the_issue_back_in_the_queue_in_the_same_decision():
 def test_status_names_the_gate_of_the_issues_queue(waits, words):
     known = repository(waits={queue: why("lane_full", queue) for queue in waits})
     after, _ = run(record(), saying("/agent status", ["ready", "lane:cursor"]), repository=known)
-    assert after.answers[-1].text == f"It is queued: maintainer approved it.{words}"
+    assert after.inbox.answers[-1].text == f"It is queued: maintainer approved it.{words}"
 
 
 @pytest.mark.parametrize(
@@ -145,7 +150,7 @@ def test_closing_or_cancelling_stops_every_session_that_was_seen_at_work(stored,
 def test_a_merge_that_was_found_is_remembered():
     merge = Merge(url=PULL, at=NOW)
     after, _ = run(record(), issue(), merged_pull=merge)
-    assert run(after, issue()).record.merged_pull == merge
+    assert run(after, issue()).record.rivals.merged_pull == merge
 
 
 @pytest.mark.parametrize(
@@ -173,11 +178,11 @@ def test_a_label_that_has_just_gone_is_not_put_back_before_its_event_shows():
 
 @pytest.mark.parametrize("label", ["attention", "completed"])
 def test_our_own_removal_of_a_label_is_recorded_before_it_is_made(label):
-    stored = record(attempt(), view=view(unflagging=(ago(seconds=1800), ago(seconds=1799))))
+    stored = record(attempt(), view=view(pending_label_removals=(ago(seconds=1800), ago(seconds=1799))))
     after, (labels, _) = show(stored, issue([label]), policy(), NOW)
     changes = LabelChanges(add=("dispatched",), remove=(label,))
-    assert labels == WriteLabels(changes=changes, routing=LabelChanges(), unflagging=NOW)
-    assert after.view.unflagging == (ago(seconds=1799), NOW)
+    assert labels == WriteLabels(changes=changes, routing=LabelChanges(), removal_begun_at=NOW)
+    assert after.view.pending_label_removals == (ago(seconds=1799), NOW)
 
 
 def test_a_notice_is_offered_until_it_is_posted_or_stops_being_true():
@@ -231,11 +236,11 @@ def test_status_names_what_a_due_round_waits_for():
     waiting = repository(waits={"rounds": why("lane_full", "The lane is full.")})
     stored = record(in_review(due=("ci:h1",), due_at=NOW))
     after, _ = followed(stored, RED, saying("/agent status"), repository=waiting)
-    assert after.answers[-1].text.endswith("The lane is full.")
+    assert after.inbox.answers[-1].text.endswith("The lane is full.")
 
 
 @pytest.mark.parametrize(("edits", "sent"), [((), True), ((edit(at=ago(minutes=5)),), False)])
 def test_an_answer_goes_only_with_the_text_that_was_approved(edits, sent):
     read = replace(seen("FAILED"), lane=lane(), capabilities=Capabilities(session_per_round=True))
     asking = replace(saying("/agent reply Yes.", ["ready", "attention"]), edits=edits)
-    assert followed(record(attempt("needs_attention")), read, asking).record.answers[-1].done is sent
+    assert followed(record(attempt("needs_attention")), read, asking).record.inbox.answers[-1].done is sent

@@ -20,6 +20,7 @@ from tests.support.builders import (
     NOW,
     attempt,
     command,
+    having,
     issue,
     lane,
     other,
@@ -42,7 +43,7 @@ def follow(phase, read):
 
 
 def ask(stored, verb):
-    return on_command.carry_out(replace(stored, command=command(verb)), seen(), None, policy(), NOW)
+    return on_command.carry_out(having(stored, command=command(verb)), seen(), None, policy(), NOW)
 
 
 def note(stored, shown):

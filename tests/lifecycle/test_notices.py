@@ -22,6 +22,7 @@ from tests.support.builders import (
     attempt,
     comment,
     edit,
+    having,
     issue,
     lane,
     message,
@@ -194,7 +195,7 @@ EDITED = record(standing=why("edited_after_approval"))
         (EDITED, {"label_events": ()}, []),
         (EDITED, {"label_events": (added("ready", by="helper[bot]"),)}, ["This issue does not start. Because."]),
         (
-            replace(EDITED, start=Approval(actor("maintainer"), ago(minutes=20), 1)),
+            having(EDITED, approval=Approval(actor("maintainer"), ago(minutes=20), 1)),
             {"labels": [], "comments": (comment("/agent start"),)},
             [VOIDED],
         ),

@@ -19,6 +19,7 @@ from tests.support.builders import (
     attempt,
     command,
     facts_of,
+    having,
     message,
     other,
     policy,
@@ -42,7 +43,7 @@ ABLE, UNABLE, DOWN = seen(), seen(able=False), seen(None, problem="Down.")
 
 
 def carry_out(stored, asked, read=ABLE, gate=None):
-    return on_command.carry_out(replace(stored, command=asked), read, gate, policy(), NOW)
+    return on_command.carry_out(having(stored, command=asked), read, gate, policy(), NOW)
 
 
 def answer(verb, text, done=False):
@@ -116,7 +117,7 @@ def answer(verb, text, done=False):
     ],
 )
 def test_what_cannot_be_done_is_said_and_changes_nothing(stored, asked, read, words):
-    assert carry_out(stored, asked, read) == replace(stored, answers=answer(asked.verb, words), view=view(pending=True))
+    assert carry_out(stored, asked, read) == having(stored, answers=answer(asked.verb, words), view=view(pending=True))
 
 
 @pytest.mark.parametrize(
@@ -138,8 +139,8 @@ def test_what_cannot_be_done_is_said_and_changes_nothing(stored, asked, read, wo
     ],
 )
 def test_a_request_waits_half_an_hour_for_its_session(stored, asked, read, words):
-    assert carry_out(stored, replace(asked, at=ago(seconds=1799)), read).answers == ()
-    assert carry_out(stored, replace(asked, at=ago(seconds=1800)), read).answers == answer(asked.verb, words)
+    assert carry_out(stored, replace(asked, at=ago(seconds=1799)), read).inbox.answers == ()
+    assert carry_out(stored, replace(asked, at=ago(seconds=1800)), read).inbox.answers == answer(asked.verb, words)
 
 
 @pytest.mark.parametrize(
@@ -161,20 +162,20 @@ def test_a_request_waits_half_an_hour_for_its_session(stored, asked, read, words
 )
 def test_some_requests_need_only_an_answer(stored, asked, gate, words, done):
     after = carry_out(stored, asked, gate=gate)
-    assert (after.answers, after.attempt) == (answer(asked.verb, words, done), stored.attempt)
+    assert (after.inbox.answers, after.attempt) == (answer(asked.verb, words, done), stored.attempt)
 
 
 def test_the_last_three_answers_are_kept():
     after = carry_out(
         record(answers=answer("help", "1") + answer("help", "2") + answer("help", "3")), command("status")
     )
-    assert [each.text for each in after.answers] == ["2", "3", "The issue has not been read yet."]
+    assert [each.text for each in after.inbox.answers] == ["2", "3", "The issue has not been read yet."]
 
 
 @pytest.mark.parametrize(("asked", "sending"), [(REPLY, message()), (command("approve"), message("approve", text=""))])
 def test_a_message_for_the_agent_moves_to_the_outbox(asked, sending):
     after = carry_out(RUNNING, asked, seen("AWAITING_PLAN_APPROVAL"))
-    assert (after.command, after.outbox, after.answers) == (None, (sending,), ())
+    assert (after.inbox.command, after.outbox, after.inbox.answers) == (None, (sending,), ())
 
 
 def test_a_message_that_was_never_confirmed_is_given_up_after_five_minutes_and_not_sent_again():
@@ -182,10 +183,10 @@ def test_a_message_that_was_never_confirmed_is_given_up_after_five_minutes_and_n
         return record(attempt(), outbox=(message(at=at),))
 
     recent, old = sent(ago(seconds=300)), sent(ago(seconds=301))
-    assert carry_out(recent, recent.command) == recent
-    after = carry_out(old, old.command)
+    assert carry_out(recent, recent.inbox.command) == recent
+    after = carry_out(old, old.inbox.command)
     words = "The run that was sending it was interrupted, so it may not have arrived. It is not sent again."
-    assert (after.request, after.answers) == (None, answer("reply", words))
+    assert (after.request, after.inbox.answers) == (None, answer("reply", words))
 
 
 @pytest.mark.parametrize(
@@ -201,7 +202,7 @@ def test_a_session_that_a_message_may_have_reached_is_taken_to_be_awake(kind, pr
     sending = message(kind, text="Go on." if kind == "reply" else "")
     stored = record(attempt("needs_attention"), outbox=(sending,))
     after = on_command.sent(stored, sending, problem, NOW, woke=woke)
-    assert (after.outbox, after.answers) == ((), answer(kind, words, done=problem is None))
+    assert (after.outbox, after.inbox.answers) == ((), answer(kind, words, done=problem is None))
     assert after.attempt.tracking.phase == ("working" if woke else "ended")
     assert after.attempt.tracking.resumed_at == (NOW if woke else None)
     assert on_command.sent(stored, message(text="An earlier one."), problem, NOW, woke=woke) == stored
@@ -221,7 +222,7 @@ def test_a_session_that_a_message_may_have_reached_is_taken_to_be_awake(kind, pr
 )
 def test_a_cancel_or_a_retry_first_stops_a_live_session(asked, words, answers):
     after = carry_out(RUNNING, asked)
-    assert (after.why, after.attempt.is_stopping, after.answers) == (why("cancelled", words), True, answers)
+    assert (after.why, after.attempt.is_stopping, after.inbox.answers) == (why("cancelled", words), True, answers)
     assert after.attempt.timeline[-1].at == NOW
 
 
@@ -229,7 +230,7 @@ def test_a_cancel_or_a_retry_first_stops_a_live_session(asked, words, answers):
     ("asked", "lane"), [(command("release"), None), (FORCED, None), (command("retry", argument="CURSOR"), "cursor")]
 )
 def test_a_retry_ends_an_attempt_whose_session_is_over(asked, lane):
-    stored = replace(FAILED, refusals=3, queued_at=NOW, retry_lane="jules", view=view(flagged_at=NOW))
+    stored = having(FAILED, refusals=3, queued_at=NOW, retry_lane="jules", view=view(flagged_at=NOW))
     assert carry_out(stored, asked) == record(
         retried_by="maintainer",
         retry_lane=lane,
@@ -246,8 +247,8 @@ def test_a_retry_ends_an_attempt_whose_session_is_over(asked, lane):
 def test_force_ends_an_attempt_beside_a_session_that_may_be_alive_and_says_so(stored, read):
     after = carry_out(stored, FORCED, read)
     words = f"{RELEASED} An earlier session may still be running, and may open a pull request of its own."
-    assert (after.attempt, after.answers) == (None, answer("retry", words, True))
-    assert after.others == (OtherSession(lane=JULES, id="s1"),)
+    assert (after.attempt, after.inbox.answers) == (None, answer("retry", words, True))
+    assert after.sessions.others == (OtherSession(lane=JULES, id="s1"),)
 
 
 @pytest.mark.parametrize(
@@ -256,7 +257,7 @@ def test_force_ends_an_attempt_beside_a_session_that_may_be_alive_and_says_so(st
 def test_removing_the_label_from_live_or_delivered_work_follows_it_again(stored, phase):
     after = carry_out(stored, command("release"))
     assert after.why == why("resumed", "maintainer removed the label, so its session is followed again.")
-    assert (after.attempt.tracking.phase, after.answers) == (phase, answer("release", FOLLOWED, True))
+    assert (after.attempt.tracking.phase, after.inbox.answers) == (phase, answer("release", FOLLOWED, True))
     assert after.attempt.tracking.resumed_at == NOW
     assert after.attempt.timeline[-1].at == NOW
 
@@ -289,35 +290,42 @@ PLACE, BRIEF = Place(2, 3, NOW, "ci_busy"), StartInstruction("maintainer", "Be b
     ],
 )
 def test_a_start_keeps_its_text_and_ends_no_attempt(stored, text, words, done):
-    after = carry_out(replace(stored, place=PLACE), command("start", text=text, comment_id=5))
+    after = carry_out(having(stored, place=PLACE), command("start", text=text, comment_id=5))
     kept = (BRIEF,) if text else ()
-    assert after == replace(stored, directions=kept, answers=answer("start", words, done), view=view(pending=True))
+    assert after == having(stored, instructions=kept, answers=answer("start", words, done), view=view(pending=True))
 
 
 @pytest.mark.parametrize(("lane", "goes"), [("", ""), ("cursor", " It goes to lane cursor.")])
 def test_a_retry_keeps_its_text_and_says_if_that_named_a_lane(lane, goes):
-    after = carry_out(replace(FAILED, place=PLACE), command("retry", argument=lane, text=BRIEF.text, comment_id=5))
-    assert (after.directions, after.place) == ((BRIEF,), None)
-    assert after.answers == answer("retry", f"{RELEASED}{goes} {KEPT}", True)
+    after = carry_out(having(FAILED, place=PLACE), command("retry", argument=lane, text=BRIEF.text, comment_id=5))
+    assert (after.next_start.instructions, after.next_start.place) == ((BRIEF,), None)
+    assert after.inbox.answers == answer("retry", f"{RELEASED}{goes} {KEPT}", True)
 
 
 def test_a_retry_from_the_command_line_is_remembered_as_typed():
     after = carry_out(FAILED, command("retry", typed=True))
-    assert (after.retried_by, after.retry_typed, after.answers[-1].typed) == ("maintainer", True, True)
+    assert (after.grounds.retried_by, after.grounds.retry_typed, after.inbox.answers[-1].typed) == (
+        "maintainer",
+        True,
+        True,
+    )
 
 
 def test_a_retry_to_a_lane_that_is_not_allowed_is_refused():
-    stored = replace(FAILED, command=command("retry", argument="cursor"))
+    stored = having(FAILED, command=command("retry", argument="cursor"))
     after = on_command.carry_out(stored, ABLE, None, policy(allowed_lanes=("jules",)), NOW)
     words = "This repository may not use lane cursor. Its `allowed_lanes` are jules."
-    assert (after.attempt, after.answers) == (FAILED.attempt, answer("retry", words))
+    assert (after.attempt, after.inbox.answers) == (FAILED.attempt, answer("retry", words))
 
 
 def test_the_answer_says_when_older_text_makes_room():
-    stored = record(queue="approved", directions=(StartInstruction("triager", "x" * 20_000),))
+    stored = record(queue="approved", instructions=(StartInstruction("triager", "x" * 20_000),))
     after = carry_out(stored, command("start", text=BRIEF.text, comment_id=5))
     dropped = "The oldest 1 instruction(s) are dropped: a start takes 20,000 characters of them."
-    assert (after.directions, after.answers) == ((BRIEF,), answer("start", f"It is approved. {KEPT} {dropped}", True))
+    assert (after.next_start.instructions, after.inbox.answers) == (
+        (BRIEF,),
+        answer("start", f"It is approved. {KEPT} {dropped}", True),
+    )
 
 
 @pytest.mark.parametrize(
@@ -328,14 +336,14 @@ def test_the_answer_says_when_older_text_makes_room():
     ],
 )
 def test_text_that_goes_nowhere_and_objections_are_told(asked, words, done, place):
-    after = carry_out(replace(FAILED, place=PLACE), asked)
-    assert after == replace(FAILED, place=place, answers=answer(asked.verb, words, done), view=view(pending=True))
+    after = carry_out(having(FAILED, place=PLACE), asked)
+    assert after == having(FAILED, place=place, answers=answer(asked.verb, words, done), view=view(pending=True))
 
 
 def test_text_after_an_approval_is_said_not_to_have_been_sent():
     sending = carry_out(RUNNING, command("approve", text="Be brief."), seen("AWAITING_PLAN_APPROVAL"))
     after = on_command.sent(sending, sending.sending, None, NOW, woke=True)
-    assert after.answers == answer("approve", f"The plan is approved. {NOT_SENT} Use `/agent reply TEXT`.", True)
+    assert after.inbox.answers == answer("approve", f"The plan is approved. {NOT_SENT} Use `/agent reply TEXT`.", True)
 
 
 REVISE = command("revise", argument=ASKED.text, comment_id=5)
@@ -432,7 +440,7 @@ def test_text_that_no_round_can_carry_is_refused(current, asked, read, words):
 
 
 def test_a_round_takes_exactly_its_limit():
-    assert instruct(waiting(19_990)).answers == answer("revise", SENT_BACK, True)
+    assert instruct(waiting(19_990)).inbox.answers == answer("revise", SENT_BACK, True)
 
 
 def test_the_last_five_texts_that_were_sent_are_kept_with_all_that_wait():
@@ -443,7 +451,7 @@ def test_the_last_five_texts_that_were_sent_are_kept_with_all_that_wait():
 
 @pytest.mark.parametrize(("queue", "veto"), [(None, ""), ("approved", " If a label queues it too, add `veto`.")])
 def test_a_cancel_before_the_start_takes_back_the_start_with_its_text(queue, veto):
-    stored = record(queue=queue, start=Approval(actor("maintainer"), NOW, 5), directions=(BRIEF,), place=PLACE)
+    stored = record(queue=queue, approval=Approval(actor("maintainer"), NOW, 5), instructions=(BRIEF,), place=PLACE)
     answers = answer("cancel", f"`/agent start` is taken back, with all text that waited for the agent.{veto}", True)
     assert carry_out(stored, command("cancel")) == record(queue=queue, answers=answers, view=view(pending=True))
 
@@ -462,12 +470,15 @@ def test_a_cancel_before_the_start_takes_back_the_start_with_its_text(queue, vet
 def test_a_cancel_stops_the_rounds_and_drops_the_text_that_waited(current, stopped, words):
     after = carry_out(record(current.following(instructions=(ASKED,), due=(ASKED.id,))), command("cancel"))
     expected = {"instructions": (), "stopped": f"maintainer cancelled its {stopped}."}
-    assert (facts_of(after.attempt.follow_up, expected), after.answers) == (expected, answer("cancel", words, True))
+    assert (facts_of(after.attempt.follow_up, expected), after.inbox.answers) == (
+        expected,
+        answer("cancel", words, True),
+    )
 
 
 def test_a_retry_waits_while_another_session_might_be_alive_unseen():
     after = carry_out(FAILED, command("retry", at=ago(minutes=30)), replace(ABLE, doubt="Unsure."))
-    assert (after.attempt, after.answers) == (
+    assert (after.attempt, after.inbox.answers) == (
         FAILED.attempt,
         answer("retry", f"An earlier session may be alive. Unsure. {FORCE}"),
     )
@@ -481,9 +492,9 @@ def test_a_lane_may_take_messages_and_yet_approve_no_plan(asked, sent):
 
 def test_only_a_retry_that_is_carried_out_is_credited_to_someone():
     after = carry_out(record(retried_by="triager", view=view(clearing=True)), command("status"))
-    assert after.retried_by == "triager"
+    assert after.grounds.retried_by == "triager"
 
 
 def test_force_ends_an_attempt_that_never_had_a_session():
     after = carry_out(record(attempt("needs_attention", session=None)), FORCED, DOWN)
-    assert (after.attempt, after.others) == (None, ())
+    assert (after.attempt, after.sessions.others) == (None, ())

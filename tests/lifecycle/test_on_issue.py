@@ -9,13 +9,13 @@ from tests.support.builders import (
     added,
     ago,
     attempt,
+    backoff,
     issue,
     later,
     policy,
     record,
     search,
     session_ref,
-    setback,
     state,
     view,
     why,
@@ -42,8 +42,8 @@ def test_the_title_the_rank_and_another_dispatchers_label_are_noted(labels, rank
 )
 def test_only_a_reservation_expires_and_after_five_minutes(phase, seconds, then):
     stored = record(attempt(phase, began_at=ago(seconds=seconds)))
-    unread = note_unreadable(stored, setback(), NOW)
-    assert state(note(stored, issue())) == state(unread) == then and unread.setbacks == {"Read": setback()}
+    unread = note_unreadable(stored, backoff(), NOW)
+    assert state(note(stored, issue())) == state(unread) == then and unread.backoffs == {"Read": backoff()}
 
 
 @pytest.mark.parametrize("seen", [issue(open=False), None], ids=["closed", "gone"])
@@ -52,7 +52,12 @@ def test_closing_ends_any_attempt_and_rolls_back_one_that_sent_nothing(phase, se
     after = note(record(attempt(phase), queue="T1", queued_at=NOW), seen)
     unsent = {"reserved": ("rejected", "never_sent"), "rejected": ("rejected", "create_refused")}
     assert state(after) == unsent.get(phase, ("done", "issue_closed"))
-    assert (after.open, after.queue, after.queued_at, after.standing.reason) == (False, None, None, "issue_closed")
+    assert (after.open, after.queue, after.grounds.queued_at, after.standing.reason) == (
+        False,
+        None,
+        None,
+        "issue_closed",
+    )
     assert [step.at for step in after.attempt.timeline] == ([] if phase == "rejected" else [NOW])
 
 
@@ -89,7 +94,7 @@ def test_reopening_holds_an_attempt_that_had_ended():
     ],
 )
 def test_a_search_ends_with_its_time_unless_it_keeps_an_open_issue_cooling_down(facts, is_open, kept):
-    assert note(record(searches=(search(**facts),)), issue(open=is_open)).searches == (search(**facts),) * kept
+    assert note(record(searches=(search(**facts),)), issue(open=is_open)).sessions.searches == (search(**facts),) * kept
 
 
 @pytest.mark.parametrize(

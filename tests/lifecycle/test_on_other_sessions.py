@@ -35,14 +35,14 @@ def apply(stored, *others, issue=OPEN):
 )
 def test_a_second_session_at_work_is_flagged_once(stored, found, then, listed):
     after = apply(stored, found)
-    assert (state(after), after.others) == (then, (REF,) * listed)
+    assert (state(after), after.sessions.others) == (then, (REF,) * listed)
     assert [step.at for step in after.attempt.timeline] == [NOW] * (then == DUPLICATE)
 
 
 def test_with_no_attempt_a_session_that_has_come_to_life_is_followed():
-    after = apply(record(known_sessions=("jules/s2", "jules/s0")), other())
+    after = apply(record(known=("jules/s2", "jules/s0")), other())
     assert (state(after), after.attempt.id, after.attempt.began_at) == (("running", "adopted"), "new", NOW)
-    assert after.known_sessions == ("jules/s0", "jules/s2")
+    assert after.sessions.known == ("jules/s0", "jules/s2")
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_an_ended_session_with_an_open_pull_request_is_a_duplicate_too(facts, li
 def test_a_closed_issue_keeps_the_sessions_that_it_can_still_stop(found, closed_seconds, kept):
     steps = tuple(Transition(state=AttemptState.DONE, at=ago(seconds=s)) for s in (10**6, 10**6, closed_seconds))
     after = apply(record(attempt("done", timeline=steps), open=False), found)
-    assert (state(after), after.others) == (("done", "completed"), (REF,) * kept)
+    assert (state(after), after.sessions.others) == (("done", "completed"), (REF,) * kept)
 
 
 @pytest.mark.parametrize(

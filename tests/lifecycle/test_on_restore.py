@@ -30,26 +30,26 @@ def test_a_repository_is_listed_afresh_and_takes_commands_from_the_next_second()
 
 def test_what_was_known_of_labels_is_forgotten_and_what_was_known_of_comments_is_kept():
     kept = {"pending": True, "spent_event_id": "e1", "comment_id": 5, "told": ("n",)}
-    marks = view(clearing=True, flagged_at=NOW, unflagging=(NOW,), comment_digest="c", **kept)
+    marks = view(clearing=True, flagged_at=NOW, pending_label_removals=(NOW,), comment_digest="c", **kept)
     assert revive_issue(record(view=marks, digest="d"), [JULES], NOW) == record(view=view(**kept))
 
 
 @pytest.mark.parametrize("facts", [{"command": command("reply")}, {"outbox": (message(),)}])
 def test_a_request_is_answered_and_not_carried_out(facts):
     after = revive_issue(record(**facts), [], NOW)
-    (answer,) = after.answers
+    (answer,) = after.inbox.answers
     assert (after.request, answer.done, answer.at) == (None, False, NOW) and "restored from a backup" in answer.text
 
 
 def test_a_reservation_may_have_been_sent_so_it_keeps_its_slot():
     after = revive_issue(record(attempt("reserved")), [], NOW)
     assert (state(after), after.attempt.timeline[-1].at) == (("starting", "create_unconfirmed"), NOW)
-    assert after.searches == (search(sent_at=ago(minutes=1), until=WEEK),)
+    assert after.sessions.searches == (search(sent_at=ago(minutes=1), until=WEEK),)
 
 
 def test_every_lane_is_searched_for_a_later_attempt_and_earlier_searches_start_again():
     searches = (search(), search(attempt_id="restored"))
-    assert revive_issue(record(attempt(), searches=searches), [JULES, CURSOR], NOW).searches == (
+    assert revive_issue(record(attempt(), searches=searches), [JULES, CURSOR], NOW).sessions.searches == (
         search(until=WEEK),
         search(lane=JULES, attempt_id="restored", sent_at=NOW, until=WEEK, refused=True),
         search(lane=CURSOR, attempt_id="restored", sent_at=NOW, until=WEEK, refused=True),
@@ -68,4 +68,4 @@ def test_every_lane_is_searched_for_a_later_attempt_and_earlier_searches_start_a
 )
 def test_an_open_issue_that_holds_or_wants_a_slot_is_read_again(stored, todo):
     after = revive_issue(stored, [JULES], NOW)
-    assert (after.todo, after.searches) == (todo, ())
+    assert (after.todo, after.sessions.searches) == (todo, ())

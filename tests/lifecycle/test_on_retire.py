@@ -75,7 +75,7 @@ def settle(outcome, **changed):
         ({"record": UNKNOWN, "issue": issue(["dispatched"]), "old": OldLabels(state=("dispatched",))}, False),
         ({"record": UNKNOWN, "sessions": (session(),)}, True),
         ({"record": UNKNOWN, "sessions": ENDED}, False),
-        ({"record": record(known_sessions=("jules/s1",)), "sessions": (session(),)}, False),
+        ({"record": record(known=("jules/s1",)), "sessions": (session(),)}, False),
         ({"record": UNKNOWN, "pull_requests": (pull(),)}, True),
         ({"record": UNKNOWN, "pull_requests": (pull("closed"),)}, False),
         ({"record": record(searches=(search(bars_until=NOW),))}, True),
@@ -117,7 +117,7 @@ def test_the_lane_has_an_issue_by_our_record_or_else_by_labels_and_markers(chang
         ({"others": elsewhere(live=False), "sessions": ENDED}, QUEUE),
         ({"others": elsewhere(live=False, created_at=ago(minutes=9)), "sessions": ENDED}, FOLLOW),
         ({"others": elsewhere(), "sessions": ENDED}, FOLLOW),
-        ({"others": elsewhere(live=False), "record": record(attempt(), known_sessions=("cursor/c1",))}, QUEUE),
+        ({"others": elsewhere(live=False), "record": record(attempt(), known=("cursor/c1",))}, QUEUE),
         ({"others": elsewhere(), "pull_requests": (pull(),)}, IN_REVIEW),
         ({"issue": issue([], linked_pulls=(linked(),))}, IN_REVIEW),
         ({"pull_requests": (pull("closed"),)}, QUEUE),
@@ -237,16 +237,16 @@ def test_an_issue_is_held_on_the_lane_until_it_is_released(stored, id, started_a
     ],
 )
 def test_the_last_word_on_its_own_session_is_kept_and_none_is_ever_adopted(before, last):
-    stored = record(before, known_sessions=("jules/s0", "jules/s1"))
+    stored = record(before, known=("jules/s0", "jules/s1"))
     after = settle("keep", record=stored, sessions=(session("FAILED"), session(id="s2")))
     assert (after.attempt.session, after.attempt.is_stopping) == (last, False)
-    assert after.known_sessions == ("jules/s0", "jules/s1", "jules/s2")
+    assert after.sessions.known == ("jules/s0", "jules/s1", "jules/s2")
 
 
 def test_a_successor_is_followed_even_if_it_was_known():
-    after = settle("follow", record=record(attempt(), known_sessions=("jules/s1", "cursor/c1")), others=elsewhere())
+    after = settle("follow", record=record(attempt(), known=("jules/s1", "cursor/c1")), others=elsewhere())
     assert (state(after), after.attempt.id, after.attempt.lane) == (("running", "adopted"), "new", CURSOR)
-    assert (after.known_sessions, after.attempt.began_at) == (("jules/s1", "cursor/c1"), NOW)
+    assert (after.sessions.known, after.attempt.began_at) == (("jules/s1", "cursor/c1"), NOW)
 
 
 def test_completed_work_gets_an_attempt_that_is_done():

@@ -10,6 +10,7 @@ from tests.support.builders import (
     NOW,
     ago,
     attempt,
+    backoff,
     command,
     edit,
     issue,
@@ -21,7 +22,6 @@ from tests.support.builders import (
     record,
     search,
     session_ref,
-    setback,
     view,
 )
 from tests.support.pull_builders import ASKED, check, following, in_review, review, round_, shown, status
@@ -317,7 +317,7 @@ def test_a_ready_pull_request_is_looked_at_again_for_its_reminder(hours, look_at
         (record(in_review(), view=view(pending=True)), False),
         (record(in_review(), command=command("status")), False),
         (record(in_review(), searches=(search(),)), False),
-        (record(in_review(), setbacks={"Read": setback()}), False),
+        (record(in_review(), backoffs={"Read": backoff()}), False),
         (record(in_review(), retried_at=NOW), False),
         (record(in_review(), others=(other().ref,)), False),
     ],

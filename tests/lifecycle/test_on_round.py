@@ -11,6 +11,7 @@ from tests.support.builders import (
     ago,
     attempt,
     facts_of,
+    having,
     lane,
     later,
     pull,
@@ -37,7 +38,7 @@ def test_reserving_spends_what_is_due(due, automatic):
     after = on_round.reserve(record(before, todo="round"), NAME, "t1", NOW, own_session=False)
     made = round_("sending", causes=due, began_at=NOW, turn_before="t1", spend_before=2, tokens_before=3)
     assert after.attempt.follow_up == in_review(made, spent=("review:1", *due), automatic_sent=automatic).follow_up
-    assert (after.todo, after.searches, after.attempt.why, after.holds_lane) == (None, (), REVISING, "jules")
+    assert (after.todo, after.sessions.searches, after.attempt.why, after.holds_lane) == (None, (), REVISING, "jules")
     assert after.attempt.followed_pull.state == "revising"
     assert after.attempt.timeline[-1].at == NOW and on_round.next_name(after.attempt, "b") == "round-2-b"
 
@@ -45,7 +46,7 @@ def test_reserving_spends_what_is_due(due, automatic):
 def test_a_round_with_a_session_of_its_own_is_looked_for():
     before = record(in_review(due=("ci:h1",)), searches=(earlier := search(round="round-0-a"),))
     after = on_round.reserve(before, NAME, None, NOW, own_session=True)
-    assert after.searches == (earlier, PendingCreate(JULES, "a1", NOW, later(days=1), round=NAME))
+    assert after.sessions.searches == (earlier, PendingCreate(JULES, "a1", NOW, later(days=1), round=NAME))
 
 
 def test_an_answer_before_any_pull_request_goes_back_to_running():
@@ -70,17 +71,17 @@ def test_a_round_that_arrives_wakes_its_session(state, session):
             round_(state, until=NOW if state == "refused" else None), pull_state="revising", refusals=2, facts=old
         )
     )
-    before = replace(before, searches=(OTHER_SEARCH, search(round=NAME)))
+    before = having(before, searches=(OTHER_SEARCH, search(round=NAME)))
     after = on_round.arrived(before, NAME, session, NOW)
     assert after.attempt == in_review(round_(), facts={"session": session_ref(), "resumed_at": NOW})
-    assert (after.searches, after.known_sessions) == ((OTHER_SEARCH,), ())
+    assert (after.sessions.searches, after.sessions.known) == ((OTHER_SEARCH,), ())
 
 
 def test_a_new_session_becomes_the_attempts_and_its_cost_starts_afresh():
-    before = sending(facts={"spend": 2, "ending": "1", "last_figures": "2 None"}, known_sessions=("jules/s1",))
+    before = sending(facts={"spend": 2, "ending": "1", "last_figures": "2 None"}, known=("jules/s1",))
     after = on_round.arrived(before, NAME, session_record("s2"), NOW)
     expected = {"ending": None, "last_figures": None, "earlier_spend": 2, "spend": 2}
-    assert facts_of(after.attempt, expected) == expected and after.known_sessions == ("jules/s1", "jules/s2")
+    assert facts_of(after.attempt, expected) == expected and after.sessions.known == ("jules/s1", "jules/s2")
     assert after.attempt.session == session_ref(id="s2", url="https://agent.test/s2")
 
 
@@ -107,7 +108,7 @@ def test_a_late_outcome_changes_no_round(before):
 def test_a_refusal_keeps_the_causes_spent_through_the_cool_down(said, note):
     after = on_round.refused(sending(facts={"note": "Done."}), NAME, lane(), said, NOW)
     assert after.attempt == in_review(round_("refused", until=later(minutes=5)), refusals=1, facts={"note": note})
-    assert after.searches == (OTHER_SEARCH, search(bars_until=later(minutes=5), refused=True, round=NAME))
+    assert after.sessions.searches == (OTHER_SEARCH, search(bars_until=later(minutes=5), refused=True, round=NAME))
 
 
 @pytest.mark.parametrize(("outdated", "then"), [(None, why("in_review")), ("Old.", why("workflow_outdated", "Old."))])
@@ -117,7 +118,7 @@ def test_a_round_that_was_never_sent_gives_only_its_own_causes_back(outdated, th
         record(in_review(earlier, round_("sending")), searches=(search(round=NAME),)), NAME, outdated
     )
     expected = in_review(earlier, fingerprint=None, pull_state="waiting", outdated=outdated, facts={"why": then})
-    assert (after.attempt, after.searches) == (expected, ())
+    assert (after.attempt, after.sessions.searches) == (expected, ())
 
 
 @pytest.mark.parametrize("state", ["sending", "refused", "lost"])
@@ -135,7 +136,7 @@ def test_a_session_that_carries_the_rounds_name_is_the_round(state):
         (sending(), session_record("s2")),
         (sending(), session_record("s2", round=NAME, attempt_id="a0")),
         (sending(), session_record("s2", round="round-1-b")),
-        (sending(known_sessions=("jules/s2",)), session_record("s2", round=NAME)),
+        (sending(known=("jules/s2",)), session_record("s2", round=NAME)),
         (record(attempt("running")), session_record("s2", round=NAME)),
     ],
 )
@@ -146,7 +147,7 @@ def test_no_other_session_is(before, found):
 def test_forgotten_rounds_are_followed_and_end_the_automatic_ones():
     found = [session_record("s3", round="round-2-b", created_at=NOW), session_record("s2", round=NAME)]
     after = on_round.take_found(record(in_review()), found, NOW)
-    assert (after.attempt.session.id, after.known_sessions) == ("s3", ("jules/s2", "jules/s3"))
+    assert (after.attempt.session.id, after.sessions.known) == ("s3", ("jules/s2", "jules/s3"))
     assert (after.attempt.follow_up.automatic, after.attempt.tracking.resumed_at) == (False, NOW)
 
 

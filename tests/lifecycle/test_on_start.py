@@ -52,7 +52,7 @@ def test_an_issue_that_no_lane_can_take_is_held_and_counts_as_no_start():
 def test_the_search_for_a_session_is_stored_before_create_is_sent():
     after = on_start.begin(record(attempt("reserved", began_at=ago(seconds=299)), searches=(EARLIER,)), "a1", NOW)
     assert (state(after), after.attempt.started_at, after.attempt.timeline[-1].at) == (("starting",) * 2, NOW, NOW)
-    assert after.searches == (EARLIER, search(sent_at=NOW, until=later(days=7)))
+    assert after.sessions.searches == (EARLIER, search(sent_at=NOW, until=later(days=7)))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,11 @@ def test_create_is_sent_only_by_its_attempt_and_within_its_window(stored, send_b
 @pytest.mark.parametrize("phase", ["reserved", "starting"])
 def test_what_was_never_sent_is_rolled_back_and_not_searched_for(phase):
     after = on_start.never_sent(record(attempt(phase), searches=(EARLIER, search())), "a1", why("never_sent"), NOW)
-    assert (state(after), after.attempt.started_at, after.searches) == (("rejected", "never_sent"), None, (EARLIER,))
+    assert (state(after), after.attempt.started_at, after.sessions.searches) == (
+        ("rejected", "never_sent"),
+        None,
+        (EARLIER,),
+    )
     assert after.attempt.timeline[-1].at == NOW
 
 
@@ -95,12 +99,12 @@ def test_a_refusal_is_rolled_back_and_the_issue_cools_down():
         search(attempt_id="a0", refused=True, lane=CURSOR),
     )
     after = refuse(starting(searches=(unconfirmed, here, there, search()), refused_by=("jules", "cursor")))
-    assert after.searches == (
+    assert after.sessions.searches == (
         unconfirmed,
         there,
         search(until=later(days=1), bars_until=later(minutes=5), refused=True),
     )
-    assert (after.refused_by, after.attempt.started_at, after.attempt.report.note) == (
+    assert (after.next_start.refused_by, after.attempt.started_at, after.attempt.report.note) == (
         ("cursor", "jules"),
         None,
         "Bad prompt",
@@ -123,13 +127,13 @@ def test_a_refusal_is_rolled_back_and_the_issue_cools_down():
 )
 def test_the_third_refusal_that_is_the_issues_fault_quarantines_it(before, reason, refusals, stored_as, then):
     after = refuse(starting(refusals=before), reason)
-    assert (after.refusals, after.attempt.state, after.attempt.why) == (refusals, stored_as, then)
+    assert (after.next_start.refusals, after.attempt.state, after.attempt.why) == (refusals, stored_as, then)
     assert after.attempt.timeline[-1].at == NOW
 
 
 def test_an_unknown_outcome_keeps_the_slot_and_the_search():
     after = on_start.unconfirmed(starting(), "a1", why("create_unconfirmed"), NOW)
-    assert (state(after), after.searches) == (("starting", "create_unconfirmed"), (search(),))
+    assert (state(after), after.sessions.searches) == (("starting", "create_unconfirmed"), (search(),))
     assert after.attempt.timeline[-1].at == NOW
 
 
@@ -143,7 +147,7 @@ def test_a_confirmed_session_ends_the_search_the_cool_down_and_the_count_of_refu
     stored = record(
         attempt("starting", note="Refused.", session_phase="lost", lane=None),
         searches=(search(attempt_id="a0", bars_until=NOW), search()),
-        known_sessions=("jules/s0",),
+        known=("jules/s0",),
         refusals=2,
         refused_by=("cursor",),
         retry_lane="jules",
@@ -152,8 +156,13 @@ def test_a_confirmed_session_ends_the_search_the_cool_down_and_the_count_of_refu
     expected = {"state": "running", "lane": JULES, "session": session_ref(), "note": None, "phase": "working"}
     assert facts_of(after.attempt, expected) == expected
     assert after.why == why("started", "It was handed to an agent on lane jules.")
-    assert (after.searches, after.known_sessions) == ((search(attempt_id="a0"),), ("jules/s0", "jules/s1"))
-    assert (after.refusals, after.refused_by, after.retry_lane, after.attempt.timeline[-1].at) == (0, (), None, NOW)
+    assert (after.sessions.searches, after.sessions.known) == ((search(attempt_id="a0"),), ("jules/s0", "jules/s1"))
+    assert (
+        after.next_start.refusals,
+        after.next_start.refused_by,
+        after.next_start.retry_lane,
+        after.attempt.timeline[-1].at,
+    ) == (0, (), None, NOW)
 
 
 @pytest.mark.parametrize(("ours", "counted"), [(None, ago(minutes=10)), (ago(hours=1), ago(minutes=10)), (NOW, NOW)])
@@ -165,7 +174,7 @@ def test_a_start_counts_from_the_later_of_our_time_and_the_providers(ours, count
 @pytest.mark.parametrize("stored", NOT_OURS)
 def test_a_reply_that_was_overtaken_only_asks_for_another_sync(stored):
     after = on_start.created(stored, "a1", session_record("s2"), NOW)
-    assert (after.attempt, after.known_sessions, after.view.pending) == (stored.attempt, (), True)
+    assert (after.attempt, after.sessions.known, after.view.pending) == (stored.attempt, (), True)
 
 
 def test_a_session_of_an_issue_that_has_closed_is_to_be_stopped():
@@ -188,11 +197,11 @@ def test_a_session_of_an_issue_that_has_closed_is_to_be_stopped():
 def test_a_session_with_the_marker_is_adopted_and_a_hold_stays(before, id, then):
     after = adopt(record(before), session_record())
     assert (after.attempt.id, state(after), after.attempt.session) == (id, then, session_ref())
-    assert after.known_sessions == ("jules/s1",)
+    assert after.sessions.known == ("jules/s1",)
 
 
 def test_a_session_that_an_attempt_has_had_is_never_adopted_again():
-    assert adopt(record(known_sessions=("jules/s1",)), session_record()) == record(known_sessions=("jules/s1",))
+    assert adopt(record(known=("jules/s1",)), session_record()) == record(known=("jules/s1",))
 
 
 @pytest.mark.parametrize(
@@ -212,14 +221,14 @@ def test_of_several_sessions_the_likeliest_is_adopted(before, best, other):
     [
         (record(), False, ("running", "adopted")),
         (record(), True, ("needs_attention", "duplicate_session")),
-        (record(known_sessions=("jules/s0",)), False, ("needs_attention", "duplicate_session")),
+        (record(known=("jules/s0",)), False, ("needs_attention", "duplicate_session")),
         (starting(), False, ("needs_attention", "duplicate_session")),
         (record(attempt("done"), open=False), True, ("done", "duplicate_session")),
     ],
 )
 def test_a_second_session_is_flagged_unless_it_is_an_earlier_attempt_of_a_lost_store(stored, live, then):
     after = adopt(stored, session_record(created_at=NOW), session_record("s2", live=live))
-    assert (state(after), after.known_sessions[-2:]) == (then, ("jules/s1", "jules/s2"))
+    assert (state(after), after.sessions.known[-2:]) == (then, ("jules/s1", "jules/s2"))
     assert {step.at for step in after.attempt.timeline} == {NOW}
 
 
@@ -235,7 +244,7 @@ def test_at_most_five_duplicates_are_named():
 def test_a_cool_down_ends_with_a_search_of_its_lane_that_leaves_no_doubt(doubts, cooling):
     stored = record(searches=(search(bars_until=NOW),))
     after = on_start.after_search(stored, SessionSearch(marked=[], doubts=doubts), "new", NOW)
-    assert after.searches == (search(bars_until=NOW if cooling else None),)
+    assert after.sessions.searches == (search(bars_until=NOW if cooling else None),)
 
 
 def test_a_search_adopts_what_it_finds():

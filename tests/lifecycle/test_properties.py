@@ -21,6 +21,7 @@ from tests.support.builders import (
     added,
     attempt,
     comment,
+    having,
     issue,
     linked,
     observation,
@@ -88,7 +89,7 @@ def observe(stored, step, number, rules, now):
     search = SessionSearch(marked=step["marked"], doubts={})
     current = on_start.after_search(taken, search, found.spare_id, now).current_attempt
     read = step["read"] if current and current.session else SessionObservation()
-    read = replace(read, problem=None if read.session else step["problem"], others=tuple(step["others"]))
+    read = having(read, problem=None if read.session else step["problem"], others=tuple(step["others"]))
     return replace(found, search=search, session=read)
 
 

@@ -25,7 +25,7 @@ WRITTEN = comment("/agent start Be brief.", id=5)
 )
 def test_a_commands_text_is_kept_once(before, facts, after):
     asked = command("retry", **{"text": "Be brief.", "comment_id": 5} | facts)
-    assert start_instructions.keep(record(directions=before), asked) == record(directions=after)
+    assert start_instructions.keep(record(instructions=before), asked) == record(instructions=after)
 
 
 @pytest.mark.parametrize(
@@ -34,8 +34,8 @@ def test_a_commands_text_is_kept_once(before, facts, after):
 def test_past_the_limit_the_oldest_texts_are_dropped_and_never_the_newest(lengths, dropped):
     given = tuple(StartInstruction("maintainer", "x" * length) for length in lengths)
     words = f"The oldest {dropped} instruction(s) are dropped: a start takes 20,000 characters of them."
-    expected = (record(directions=given[dropped:]), words if dropped else "")
-    assert start_instructions.within_limit(record(directions=given)) == expected
+    expected = (record(instructions=given[dropped:]), words if dropped else "")
+    assert start_instructions.within_limit(record(instructions=given)) == expected
 
 
 @pytest.mark.parametrize(
@@ -60,9 +60,9 @@ def test_an_attempt_that_had_a_session_hands_on_why_it_ended(current, ending):
 def test_answers_and_text_that_no_round_has_sent_are_handed_on():
     texts = (Instruction("1", "a", "Sent."), Instruction("2", "b", "Both.", "Which?"), Instruction("3", "c", "Unsent."))
     after = start_instructions.hand_on(
-        record(attempt().following(instructions=texts, spent=("1", "2")), directions=(BRIEF,))
+        record(attempt().following(instructions=texts, spent=("1", "2")), instructions=(BRIEF,))
     )
-    assert after.directions == (
+    assert after.next_start.instructions == (
         BRIEF,
         StartInstruction("b", "Both.", question="Which?"),
         StartInstruction("c", "Unsent."),
@@ -88,5 +88,5 @@ def edited(body):
 )
 def test_a_text_follows_its_comment(facts, text):
     unbound = replace(OTHER, comment_id=None)
-    found = start_instructions.current(record(directions=(unbound, BRIEF)), issue(**facts), policy())
+    found = start_instructions.current(record(instructions=(unbound, BRIEF)), issue(**facts), policy())
     assert found == ([unbound, replace(BRIEF, text=text)] if text else [unbound])

@@ -49,7 +49,7 @@ def test_what_people_did_is_news_while_the_agent_works(current, seen, words):
 
 
 def test_an_approval_by_command_needs_no_label():
-    stored = record(APPROVED, start=Approval(actor("maintainer"), NOW, 1))
+    stored = record(APPROVED, approval=Approval(actor("maintainer"), NOW, 1))
     assert stop_warnings.news(stored, issue([], comments=(comment("/agent start"),)), policy()) is None
 
 

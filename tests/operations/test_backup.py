@@ -31,7 +31,7 @@ def is_empty(world):
 
 
 def substance(world):
-    attempts = {record.number: (record.attempt, record.known_sessions) for record in ISSUES.scan(world.store)}
+    attempts = {record.number: (record.attempt, record.sessions.known) for record in ISSUES.scan(world.store)}
     return attempts, *(list(table.scan(world.store)) for table in (ATTEMPTS, SESSIONS, PAUSES))
 
 

@@ -43,7 +43,7 @@ def test_an_effect_that_fails_holds_up_no_other_and_is_made_up_for(world, call):
     world.sandbox.heal()
     world.reconcile(depth="active")
     assert shown(world, issue) == {LABELS: True, STATUS: True, NOTICE: True}
-    assert (world.record(issue).setbacks, world.record(issue).outbox) == ({}, ())
+    assert (world.record(issue).backoffs, world.record(issue).outbox) == ({}, ())
 
 
 def test_a_cancel_that_fails_is_still_shown_and_is_tried_again(world):
@@ -63,7 +63,7 @@ def test_a_reaction_that_fails_stops_nothing_and_is_not_tried_again(world):
     world.sandbox.fail("github", "POST", "/reactions$", status=422)
     comment = say(world, issue, "/agent reply The top one.")
     assert session.messages == ["The top one."] and "The reply was sent" in world.status_comment(issue)
-    assert world.record(issue).setbacks == {}
+    assert world.record(issue).backoffs == {}
     world.reconcile()
     assert not comment.reactions
 

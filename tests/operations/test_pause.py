@@ -20,7 +20,7 @@ def test_a_pause_stops_starts_and_not_the_following_of_attempts(world_on_each_st
 
     result = world.cli("resume", "--by", "bob")
     assert (result.code, result.out) == (0, "Resumed everything. Work starts with the next sweep.\n")
-    assert REPOSITORIES.get(world.store, world.repo.id).waits == {}
+    assert REPOSITORIES.get(world.store, world.repo.id).admission.waits == {}
     world.sweep()
     assert len(world.sessions(waiting)) == 1
     assert history(world) == [("ada", "pause", "everything"), ("bob", "resume", "everything")]

@@ -77,7 +77,7 @@ def test_a_phrase_holds_an_issue_back_until_a_maintainer_approves_it(world):
     assert "install section" in world.cli("explain", f"acme/app#{issue.number}", "--json").json["message"]
     issue.label("agent-ready", by="maintainer")
     sweep(world)
-    assert world.starts == [issue.number] and world.record(issue).tier == "T1"
+    assert world.starts == [issue.number] and world.record(issue).grounds.tier == "T1"
 
 
 def test_a_lower_limit_applies_until_it_is_raised_and_never_past_the_operators(world):

@@ -194,4 +194,4 @@ def test_instructions_past_the_limit_drop_the_oldest_and_say_so(site):
     for word in ("one ", "two "):
         say(site, issue, "/agent start " + word * 3000)
     assert "The oldest 1 instruction(s) are dropped" in site.status_comment(issue)
-    assert [each.text[:3] for each in site.record(issue).directions] == ["two"]
+    assert [each.text[:3] for each in site.record(issue).next_start.instructions] == ["two"]

@@ -65,7 +65,7 @@ def test_a_refused_round_that_is_listed_after_the_next_one_was_sent_is_still_fou
     assert len(story.rounds) == 2
     story.settle(minutes=80)
     record = world.record(story.issue)
-    assert any(late.id in known for known in record.known_sessions) and not record.searches
+    assert any(late.id in known for known in record.sessions.known) and not record.sessions.searches
     assert world.state(story.issue)[0] == state
 
 

@@ -46,7 +46,7 @@ def _nothing_leaks(sim, issue, record):
     require(record.open == _is_open(issue) or settled, "a close or reopening was missed", issue)
     require(not record.holds_lane and not record.request, "a hold or a command was left open", issue, record.why)
     require(not record.holds_review or (_is_open(issue) and DISP in issue.labels), "a review slot leaked", issue)
-    known = {reference.rpartition("/")[2] for reference in record.known_sessions}
+    known = {reference.rpartition("/")[2] for reference in record.sessions.known}
     lost = [session for session in sim.people.sessions(issue) if session.id not in known]
     require(not lost, "a session was never found", *lost)
 
@@ -91,7 +91,7 @@ def _wait_is_true(sim, issue, record):
         require(true.get(reason), "it waits for an untrue reason", issue, record.why)
         return
     require(admissible, "it is queued without approval", issue)
-    waits = REPOSITORIES.get(sim.store, issue.repo.id).waits
+    waits = REPOSITORIES.get(sim.store, issue.repo.id).admission.waits
     why = record.why if record.cooldown else waits.get("all", waits.get(record.queue))
     require(why, "it is queued, and no gate is closed", issue)
     if why.reason == "review_full":
@@ -145,7 +145,9 @@ def _woken_are_followed(sim, issue, record):
     attempt = record.current_attempt
     if attempt and attempt.state == "done":
         return
-    followed = [other.id for other in record.others] + ([attempt.session.id] if attempt and attempt.is_alive else [])
+    followed = [other.id for other in record.sessions.others] + (
+        [attempt.session.id] if attempt and attempt.is_alive else []
+    )
     for session in sim.people.sessions(issue):
         # While its pull request does not change, an attempt in review does not read its own sessions.
         own = attempt and attempt_of(session) == attempt.id and (attempt.state == "in_review" or attempt.follow_up.sent)

@@ -86,7 +86,7 @@ def swap_the_label_order(patch):
 
 
 def believe_a_refusal(patch):
-    patch(on_start, "refused", lambda *given, refused=on_start.refused: replace(refused(*given), searches=()))
+    patch(on_start, "refused", lambda *given, refused=on_start.refused: refused(*given).with_sessions(searches=()))
 
 
 def ignore_edits_after_approval(patch):

@@ -205,7 +205,7 @@ def test_rounds_count_and_wait(world, keys, reason):
     assert wait_of(world, burst(world, 1)[0])[0] == reason
     story.revise("failure")
     assert len(story.rounds) == 1
-    assert REPOSITORIES.get(world.store, world.repo.id).waits["rounds"].reason == reason
+    assert REPOSITORIES.get(world.store, world.repo.id).admission.waits["rounds"].reason == reason
     next_month(world, days=1)
     story.settle()
     assert len(story.rounds) == 2
@@ -251,7 +251,7 @@ def test_a_round_waits_once_its_lane_is_no_longer_allowed(world):
     world.configure(lanes=[LANES["actions"], LANES["cursor"]], allowed_lanes=["cursor"])
     story.fail()
     assert story.rounds == []
-    assert REPOSITORIES.get(world.store, world.repo.id).waits["rounds"].reason == "lane_not_allowed"
+    assert REPOSITORIES.get(world.store, world.repo.id).admission.waits["rounds"].reason == "lane_not_allowed"
 
 
 def reads_of_the_gates(world):

@@ -6,8 +6,11 @@ import pytest
 
 from agent_dispatch.core.issue import notices
 from agent_dispatch.core.issue.record import Message
+from agent_dispatch.core.model.repository_record import IssueRange, RoutingScope
+from agent_dispatch.core.routing.router import ROUTER_VERSION
 from agent_dispatch.store.migrations.format1 import converted
-from agent_dispatch.store.tables import ISSUES
+from agent_dispatch.store.migrations.format1_repository import LAST_ROUTER
+from agent_dispatch.store.tables import HEARTBEATS, ISSUES, REPOSITORIES
 from tests.support.builders import NOW, PULL, ago, issue, policy, why
 from tests.support.pull_builders import following
 
@@ -115,5 +118,57 @@ def test_nobody_is_told_what_happened_before_anyone_was_told_anything(fields, ru
 def test_a_command_that_was_marked_as_sent_is_a_message_on_its_way():
     command = {"verb": "reply", "by": "maintainer", "at": ago(hours=1), "argument": "Yes."}
     sent, waiting = opened(command=command | {"sent_at": NOW}), opened(command=command | {"sent_at": None})
-    assert (sent.command, sent.sending) == (None, Message("reply", "Yes.", NOW, "maintainer"))
-    assert (waiting.command.argument, waiting.sending) == ("Yes.", None)
+    assert (sent.inbox.command, sent.sending) == (None, Message("reply", "Yes.", NOW, "maintainer"))
+    assert (waiting.inbox.command.argument, waiting.sending) == ("Yes.", None)
+
+
+def test_an_issues_fields_move_into_its_parts_and_those_that_queries_use_stay_too():
+    old = {"queued_at": NOW, "text_digest": "t", "known_sessions": ["jules/s1"], "view": {"unflagging": [NOW]}}
+    record = opened(directions=[{"by": "maintainer", "text": "Be brief."}], **old)
+    assert (record.grounds.queued_at, record.rivals.text_digest, record.sessions.known) == (NOW, "t", ("jules/s1",))
+    assert (record.view.pending_label_removals, record.next_start.instructions[0].text) == ((NOW,), "Be brief.")
+    assert converted("issues", {"format": 1} | old, NOW).items() >= {"queued_at": NOW, "text_digest": "t"}.items()
+
+
+def test_a_heartbeat_keeps_its_incidents():
+    incident = {"scope": "credentials", "subject": "GitHub", "reason": "credentials_refused", "message": "No."}
+    document = {"format": 1, "troubles": [incident | {"since": NOW, "told": True}]}
+    beat = HEARTBEATS.decode(converted("heartbeats", document, NOW))
+    assert [each.told for each in beat.incidents] == [True] and not beat.unknown_fields
+
+
+def scope_of(**fields):
+    usual = {"format": 1, "id": 1, "name": "acme/app", "served_as": None, "default_branch": "main"}
+    document = usual | {"first_seen_at": ago(days=7), "commands_since": ago(days=7)} | fields
+    record = REPOSITORIES.decode(converted("repositories", document, NOW))
+    assert not record.unknown_fields
+    return record.scope
+
+
+def recent(count):
+    return {str(number): "digest" for number in range(1, count + 1)}
+
+
+LISTED, JUST_AFTER = ago(seconds=61), ago(seconds=60)
+
+
+@pytest.mark.parametrize(
+    ("scan", "before", "up_to"),
+    [
+        ({}, NOW, 0),
+        ({"since": LISTED, "recent": recent(50)}, JUST_AFTER, 50),
+        ({"since": LISTED, "recent": recent(51)}, NOW, 51),
+        ({"since": ago(hours=1), "full_at": LISTED.isoformat()}, JUST_AFTER, 0),
+        ({"since": ago(days=8)}, ago(days=7, seconds=-1), 0),
+        ({"since": LISTED, "changes": {"began_at": LISTED}}, NOW, 0),
+        ({"since": LISTED, "full": {"began_at": LISTED}}, NOW, 0),
+    ],
+)
+def test_what_an_earlier_router_may_have_read_is_passed_over(scan, before, up_to):
+    assert scope_of(scan=scan) == RoutingScope(passed_over=IssueRange(before, up_to))
+
+
+def test_what_this_router_has_read_is_not():
+    assert ROUTER_VERSION == LAST_ROUTER, "Write a migration that passes over what the last router declined."
+    assert scope_of(router_version=4, backfilled=True) == RoutingScope(backfilled=True)
+    assert scope_of(router_version=4, judged_earlier={"before": NOW, "up_to": 3}).passed_over == IssueRange(NOW, 3)

@@ -84,7 +84,7 @@ def policy(**facts):
 def repository(**facts):
     first_run = {"first_seen_at": ago(days=7), "commands_since": ago(days=7)}
     defaults = RepositoryRecord(id=1, name="acme/app", served_as="acme/app", default_branch="main", **first_run)
-    return replace(defaults, **facts)
+    return having(defaults, **facts)
 
 
 def actor(name):
@@ -172,6 +172,7 @@ def session_record(id="s1", lane=JULES, **facts):
 
 
 _PARTS = ("tracking", "report", "grounds", "follow_up", "followed_pull")
+_PARTS += ("rivals", "next_start", "sessions", "inbox", "scope", "admission", "service")
 
 
 def _names(value):
@@ -219,7 +220,7 @@ def attempt(phase="running", reason=None, session_phase=None, **facts):
 
 
 def record(attempt=None, **facts):
-    return IssueRecord(repository_id=1, repository="acme/app", number=7, attempt=attempt, **facts)
+    return having(IssueRecord(repository_id=1, repository="acme/app", number=7, attempt=attempt), **facts)
 
 
 def view(**facts):
@@ -239,7 +240,7 @@ def message(kind="reply", **facts):
     return replace(Message(kind=kind, text="Go on.", at=NOW, by="maintainer"), **facts)
 
 
-def setback(**facts):
+def backoff(**facts):
     return replace(Backoff(digest="d", failures=1, until=later(seconds=1), parked=False, message="No."), **facts)
 
 

@@ -13,11 +13,11 @@ from agent_dispatch.core.lane.record import AccountRecord, Health, LaneQueueEntr
 from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition
-from tests.support.builders import NOW, issue, record
+from tests.support.builders import NOW, having, issue, record
 
 
 def queued(number=7, **facts):
-    return replace(record(), **{"number": number, "rank": number, "queue": "T1"} | facts)
+    return having(record(), **{"number": number, "rank": number, "queue": "T1"} | facts)
 
 
 def snapshot(stored, **facts):

@@ -141,7 +141,7 @@ def thousands(world, made, count=3000):
             pull_requests=(replace(pull, url=url, merged_at=merged_at, state="merged" if merged_at else "closed"),),
         )
         title = ARABIC if index % 50 == 3 else f"Fix typo in docs/page-{index}.md"
-        issues.append(replace(record, number=number, title=title, attempt=attempt, opened_at=attempt.grounds.opened_at))
+        issues.append(replace(record, number=number, title=title, attempt=attempt, grounds=attempt.grounds))
         attempts.append(AttemptRecord(record.repository_id, record.repository, number, title, attempt))
     for start in range(0, count, 400):
         ISSUES.save(world.store, *issues[start : start + 400])

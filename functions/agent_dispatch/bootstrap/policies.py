@@ -46,8 +46,8 @@ class Policies:
     def narrowed(self, repository: RepositoryRecord) -> Narrowed:
         """Its policy, as its own file leaves it."""
         policy = self.for_repository(repository.policy_name)
-        if (key := (id(policy), repository.own_file)) not in self._narrowed:
-            self._narrowed[key] = narrow(policy, repository.own_file)
+        if (key := (id(policy), repository.repo_config)) not in self._narrowed:
+            self._narrowed[key] = narrow(policy, repository.repo_config)
         return self._narrowed[key]
 
     def fingerprint(self, name: str) -> str:

@@ -122,7 +122,7 @@ def _run_each(
 
 def _leaves_older_issues(runtime: Runtime, name: str) -> bool:
     known = known_repository(runtime, name)
-    return runtime.policies.for_repository(name).automatic_scope == "new" and not (known and known.backfilled)
+    return runtime.policies.for_repository(name).automatic_scope == "new" and not (known and known.scope.backfilled)
 
 
 def _backfill(runtime: Runtime, names: list[str], *, yes: bool, as_json: bool) -> bool:

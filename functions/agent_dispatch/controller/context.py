@@ -24,7 +24,7 @@ from agent_dispatch.core.model.patterns import matches
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.comment import digest
-from agent_dispatch.core.routing.router import ROUTER_VERSION, Route
+from agent_dispatch.core.routing.router import Route
 from agent_dispatch.core.state_table import IllegalTransition
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.client import GitHubReader
@@ -55,8 +55,7 @@ class RepoContext:
         self.served_as = repository.policy_name
         #: The versions of its own file that this run has asked GitHub for.
         self.own_file_sought: set[str | None] = set()
-        upgraded_since = repository.judged_earlier or repository.router_version != ROUTER_VERSION
-        self._backfilled = repository.backfilled and not upgraded_since
+        self._backfilled = repository.scope.backfilled and not repository.scope.passed_over
         self._fix_policy()
         self.deadline = self.now() + RUN_TIME
         self.lease = RepositoryLease(runtime, repository.id)
@@ -135,7 +134,7 @@ class RepoContext:
 
     def is_retired(self, ref: LaneRef) -> bool:
         """A retired lane is never called: its provider may be gone."""
-        if ref.account in self.repository.accounts_in_use:
+        if ref.account in self.repository.admission.accounts_in_use:
             return False
         if ref.account not in self._retired:
             self._retired[ref.account] = is_retired(self.store, ref.account)
@@ -150,11 +149,11 @@ class RepoContext:
         """Records a failure that concerns the whole repository, or its end. The wait never passes 15 minutes."""
 
         def change(repository: RepositoryRecord) -> RepositoryRecord:
-            setbacks = dict(repository.setbacks)
-            earlier = setbacks.pop(name, None)
+            backoffs = dict(repository.backoffs)
+            earlier = backoffs.pop(name, None)
             if error:
-                setbacks[name] = set_back(earlier, "", str(error), self.now(), permanent=False, at_once=name == READ)
-            return replace(repository, setbacks=setbacks)
+                backoffs[name] = set_back(earlier, "", str(error), self.now(), permanent=False, at_once=name == READ)
+            return replace(repository, backoffs=backoffs)
 
         self.update_repository(change)
 
@@ -197,7 +196,7 @@ class RepoContext:
 
 def _config_of(repository: RepositoryRecord) -> tuple[str, str | None]:
     """The text in force of the repository's own file, and its fault."""
-    file = repository.own_file
+    file = repository.repo_config
     return (file.text, file.fault) if file else ("", None)
 
 
@@ -217,7 +216,7 @@ def run_steps(
             return
         ctx = RepoContext(runtime, repository, report)
         in_policy = any(matches(entry, ctx.served_as) for entry in runtime.policies.dispatch.repositories)
-        ctx.update_repository(lambda stored: replace(stored, in_policy=in_policy, unserved_since=None))
+        ctx.update_repository(lambda stored: stored.with_service(in_policy=in_policy, unserved_since=None))
         if repository.deferred_until and ctx.now() < repository.deferred_until:
             raise QuotaSpent(repository.deferred_until)
         ctx.run(steps)

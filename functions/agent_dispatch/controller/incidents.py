@@ -82,7 +82,7 @@ def review(ctx: RepoContext) -> None:
 
 def _is_suspect(beat: Heartbeat, repository: RepositoryRecord, lane: LanePolicy) -> bool:
     remembered = beat.within(incidents.lane_scope(lane.account))
-    return bool(remembered) or any(why.reason.has(Trait.ACCOUNT_FAULT) for why in repository.waits.values())
+    return bool(remembered) or any(why.reason.has(Trait.ACCOUNT_FAULT) for why in repository.admission.waits.values())
 
 
 def _is_due(runtime: Runtime, scopes: Collection[str]) -> bool:

@@ -70,9 +70,9 @@ def _deciding_a_round(
     assert record.current_attempt is not None
     asking = command_intake.unread_on_pull_request(record, pull, commands_since) if pull else []
     editors = approval.editors_since(issue, record.current_attempt.began_at)
-    wanted = editors and (pull or record.command or record.current_attempt.follow_up.waiting_instructions)
+    wanted = editors and (pull or record.inbox.command or record.current_attempt.follow_up.waiting_instructions)
     return [who for who, _ in asking] + (
-        editors + approval.people_involved(issue, policy, record.start) if wanted else []
+        editors + approval.people_involved(issue, policy, record.next_start.approval) if wanted else []
     )
 
 
@@ -84,7 +84,7 @@ def _twins(store: Store, policy: Policy, record: IssueRecord, issue: Issue) -> t
 
 def _merged_meanwhile(github: GitHubReader, names: tuple[str, ...], record: IssueRecord, issue: Issue) -> Merge | None:
     """A pull request that is merged without closing the issue may no longer be linked to it."""
-    unlinked = set(record.awaited_pulls) - {pull.url for pull in issue.linked_pulls} if issue.open else ()
+    unlinked = set(record.rivals.awaited_pulls) - {pull.url for pull in issue.linked_pulls} if issue.open else ()
     pulls = (github.pull_request(url, names) for url in sorted(unlinked))
     return next((Merge(pull.url, issue.read_at) for pull in pulls if pull and pull.state == "merged"), None)
 
@@ -127,7 +127,9 @@ def _each_once(ctx: RepoContext, *sessions: SessionRecord) -> list[SessionRecord
 def find_sessions(ctx: RepoContext, record: IssueRecord) -> SessionSearch:
     """Searches the lanes on which the issue may have a session that we do not know."""
     attempt = record.current_attempt
-    searches: list[tuple[LaneRef, PendingCreate | None]] = [(search.lane, search) for search in record.searches]
+    searches: list[tuple[LaneRef, PendingCreate | None]] = [
+        (search.lane, search) for search in record.sessions.searches
+    ]
     if attempt and attempt.lane is None:
         searches += [(LaneRef.of(lane), None) for lane in ctx.policy.lanes]
     direct: list[SessionRecord] = []
@@ -226,7 +228,7 @@ def _storable(proof: ReportedProof) -> ReportedProof:
 
 def _others(ctx: RepoContext, record: IssueRecord, search: SessionSearch) -> tuple[OtherObservation, ...]:
     own = record.attempt.session.id if record.attempt and record.attempt.session else None
-    known = {other.id for other in record.others}
+    known = {other.id for other in record.sessions.others}
     earlier = sorted((each for each in search.marked if each.id != own), key=lambda s: s.created_at, reverse=True)
     observed = []
     for place, stored in enumerate((*earlier, *search.left_behind)):
@@ -245,7 +247,7 @@ def read_issue(ctx: RepoContext, record: IssueRecord) -> Issue | None:
     issue = _read(ctx, record.number)
     # A reservation may have expired.
     unclaimed = record.current_attempt is None or record.current_attempt.state is AttemptState.RESERVED
-    may_be_admitted = issue and issue.open and (unclaimed or record.command or _asking(ctx, record, issue))
+    may_be_admitted = issue and issue.open and (unclaimed or record.inbox.command or _asking(ctx, record, issue))
     if issue and may_be_admitted:
         issue = _with_whole_timeline(ctx, issue, _starts(ctx.repository, record, issue))
     if issue is None:
@@ -257,7 +259,7 @@ def read_issue(ctx: RepoContext, record: IssueRecord) -> Issue | None:
 
 
 def _starts(repository: RepositoryRecord, record: IssueRecord, issue: Issue) -> list[Approval | None]:
-    return [record.start, *command_intake.unread_starts(record, issue, repository.commands_since)]
+    return [record.next_start.approval, *command_intake.unread_starts(record, issue, repository.commands_since)]
 
 
 def with_rights(ctx: RepoContext, issue: Issue, people: Iterable[Actor]) -> Issue:

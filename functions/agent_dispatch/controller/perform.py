@@ -36,27 +36,27 @@ def perform(ctx: RepoContext, snapshot: IssueSnapshot, effects: tuple[Effect, ..
     """Writes only what differs. If it is interrupted the record stays pending, and the next sync finishes it."""
     committed = _send(ctx, snapshot.record) if SendToAgent() in effects else snapshot.record
     record, issue = committed, snapshot.issue
-    setbacks = {name: setback for name, setback in committed.setbacks.items() if name == START}
+    backoffs = {name: backoff for name, backoff in committed.backoffs.items() if name == START}
     for effect in effects:
         name, digest = type(effect).__name__, _digest(ctx.policy, committed, effect)
-        earlier = committed.setbacks.get(name)
+        earlier = committed.backoffs.get(name)
         if earlier and must_wait(earlier, digest, ctx.now()):
-            setbacks[name] = earlier
+            backoffs[name] = earlier
             continue
         try:
             record, issue = _perform(ctx, record, issue, effect)
         except ServiceError as error:
             ctx.emit_error(error, record.number)
             if not isinstance(effect, Acknowledge):  # A courtesy, which is not tried again.
-                setbacks[name] = set_back(earlier, digest, str(error), ctx.now(), permanent=error.permanent)
+                backoffs[name] = set_back(earlier, digest, str(error), ctx.now(), permanent=error.permanent)
     waiting = any(isinstance(effect, LookAgain) for effect in effects)
     view = replace(
         record.view,
         pending=waiting
-        or any(not each.parked and (name != START or not record.queue) for name, each in setbacks.items()),
-        clearing=record.view.clearing and (not record.open or waiting or WriteLabels.__name__ in setbacks),
+        or any(not each.parked and (name != START or not record.queue) for name, each in backoffs.items()),
+        clearing=record.view.clearing and (not record.open or waiting or WriteLabels.__name__ in backoffs),
     )
-    performed = replace(record, view=view, setbacks=setbacks)
+    performed = replace(record, view=view, backoffs=backoffs)
     if performed != committed:
         performed = persist.change(ctx, record.number, lambda stored: confirm(stored, committed, performed))
     return replace(snapshot, record=performed, issue=issue)
@@ -135,7 +135,10 @@ def _write_labels(ctx: RepoContext, record: IssueRecord, issue: Issue, effect: W
     if routing:
         described = [*(f"+{name}" for name in routing.add), *(f"-{name}" for name in routing.remove)]
         ctx.emit("labelled", " ".join(described), issue=record.number)
-    view = replace(record.view, unflagging=tuple(at for at in record.view.unflagging if at != effect.unflagging))
+    view = replace(
+        record.view,
+        pending_label_removals=tuple(at for at in record.view.pending_label_removals if at != effect.removal_begun_at),
+    )
     flag = flag_label(record, ctx.policy)
     if flag is None or not record.open:
         return view

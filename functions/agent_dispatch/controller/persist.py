@@ -32,17 +32,21 @@ def read(ctx: RepoContext, number: int, reader: Reader | None = None) -> IssueRe
 
 
 def _storable(ctx: RepoContext, record: IssueRecord) -> IssueRecord:
-    command = record.command and replace(
-        record.command, argument=redact(record.command.argument), text=redact(record.command.text)
+    command = record.inbox.command and replace(
+        record.inbox.command, argument=redact(record.inbox.command.argument), text=redact(record.inbox.command.text)
     )
-    record = replace(record, directions=tuple(replace(each, text=redact(each.text)) for each in record.directions))
+    record = record.with_next_start(
+        instructions=tuple(replace(each, text=redact(each.text)) for each in record.next_start.instructions)
+    )
     if record.attempt and (texts := record.attempt.follow_up.instructions):
         blanked = tuple(replace(each, text=redact(each.text)) for each in texts)
         record = replace(record, attempt=record.attempt.following(instructions=blanked))
     outbox = tuple(
         replace(message, text=redact(message.text), summary=redact(message.summary)) for message in record.outbox
     )
-    return replace(record, repository=ctx.repository.name, title=redact(record.title), command=command, outbox=outbox)
+    return replace(record, repository=ctx.repository.name, title=redact(record.title), outbox=outbox).with_inbox(
+        command=command
+    )
 
 
 def write(ctx: RepoContext, transaction: Transaction, before: IssueRecord, after: IssueRecord) -> IssueRecord:
@@ -59,14 +63,18 @@ def write(ctx: RepoContext, transaction: Transaction, before: IssueRecord, after
         transaction.merge(ATTEMPTS.name, ATTEMPTS.key_of(copy), ATTEMPTS.encode(copy))
         for name, stand_in in on_round.stand_ins(before.attempt, after.attempt):
             ATTEMPTS.put(transaction, replace(copy, attempt=stand_in, round=name, unknown=()))
-    if after.answers and after.answers != before.answers and after.answers[-1].verb not in ("status", "help"):
+    if (
+        after.inbox.answers
+        and after.inbox.answers != before.inbox.answers
+        and after.inbox.answers[-1].verb not in ("status", "help")
+    ):
         ACTIONS.put(transaction, _answered(after))
     return after
 
 
 def _answered(record: IssueRecord) -> Action:
     """It is written with the answer, so that nothing is carried out and missing from the history."""
-    answer, subject = record.answers[-1], f"{record.repository}#{record.number}"
+    answer, subject = record.inbox.answers[-1], f"{record.repository}#{record.number}"
     name = f"{answer.at:%Y%m%dT%H%M%S}-{record.repository_id}-{record.number}-{record.revision:06}"
     action = Action(name, answer.at, answer.by, answer.verb, subject, answer.text, refused=not answer.done)
     return replace(action, identity="typed" if answer.typed else "github")
@@ -114,7 +122,7 @@ def _count_outcome(
 ) -> RepositoryRecord | None:
     """Keeps each lane's health in step with its attempts here. A maintainer's retry tries an old workflow again."""
     old, new = before.attempt, after.attempt
-    retried = after.answers != before.answers and after.answers[-1].verb in ("retry", "revise")
+    retried = after.inbox.answers != before.inbox.answers and after.inbox.answers[-1].verb in ("retry", "revise")
 
     def judged(lanes: dict[str, Health]) -> dict[str, Health]:
         if retried:
@@ -156,8 +164,8 @@ def announce(ctx: RepoContext, before: IssueRecord, after: IssueRecord) -> None:
         ctx.emit(new.state.shown, new.why, issue=after.number, attempt=new.id, lane=lane, url=url, said=said)
     if after.open and not after.current_attempt and not after.queue and after.standing != before.standing:
         ctx.emit("waiting", after.standing, issue=after.number)
-    if after.answers and (after.answers != before.answers):
-        answer = after.answers[-1]
+    if after.inbox.answers and (after.inbox.answers != before.inbox.answers):
+        answer = after.inbox.answers[-1]
         ctx.emit("answered", f"{answer.by} asked for {answer.verb}. {answer.text}", issue=after.number)
 
 

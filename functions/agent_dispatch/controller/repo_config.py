@@ -29,7 +29,7 @@ def taken(blob: Blob | None, kept: RepoConfigFile | None) -> RepoConfigFile | No
 
 def notice(ctx: RepoContext, sha: str | None, *, readable: bool) -> None:
     """`sha` is None if there is no such file."""
-    kept = ctx.repository.own_file
+    kept = ctx.repository.repo_config
     if not readable:
         _keep(ctx, _without_fault(kept))
     elif sha != (kept.sha if kept else None):
@@ -39,9 +39,9 @@ def notice(ctx: RepoContext, sha: str | None, *, readable: bool) -> None:
 
 def refresh_if_holding_queue(ctx: RepoContext) -> None:
     """A change is usually found by reading an issue, but behind a closed gate none is read."""
-    if ctx.own_file_sought or not ctx.repository.waits:
+    if ctx.own_file_sought or not ctx.repository.admission.waits:
         return
-    if ctx.repo_config_fault or can_hold_queue(ctx.repository.own_file):
+    if ctx.repo_config_fault or can_hold_queue(ctx.repository.repo_config):
         refresh(ctx)
 
 
@@ -50,7 +50,7 @@ def refresh(ctx: RepoContext, sha: str | None = None) -> None:
     if sha in ctx.own_file_sought:
         return
     ctx.own_file_sought.add(sha)
-    kept = ctx.repository.own_file
+    kept = ctx.repository.repo_config
     try:
         _keep(ctx, taken(read_blob(ctx.runtime.github, ctx.address, PATH), kept))
     except Forbidden:
@@ -69,6 +69,6 @@ def _without_fault(kept: RepoConfigFile | None) -> RepoConfigFile | None:
 
 
 def _keep(ctx: RepoContext, file: RepoConfigFile | None) -> None:
-    if file != ctx.repository.own_file:
-        ctx.update_repository(lambda repository: replace(repository, own_file=file))
+    if file != ctx.repository.repo_config:
+        ctx.update_repository(lambda repository: replace(repository, repo_config=file))
         ctx.enqueue("sweep")

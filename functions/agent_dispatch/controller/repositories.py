@@ -6,7 +6,6 @@ from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.controller.discovery import listed
 from agent_dispatch.core.model.patterns import owner_of
 from agent_dispatch.core.model.repository_record import RepositoryRecord
-from agent_dispatch.core.routing.router import ROUTER_VERSION
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.client import identify
 from agent_dispatch.store import queries
@@ -56,8 +55,10 @@ def _among(listing: list[Repository], name: str, repository_id: int | None) -> R
 def note_unserved(runtime: Runtime, repository_id: int) -> None:
     """So that `status` does not show its attempts as followed."""
     known = REPOSITORIES.get(runtime.store, repository_id)
-    if known and known.unserved_since is None:
-        REPOSITORIES.update(runtime.store, known, lambda stored: replace(stored, unserved_since=runtime.clock.now()))
+    if known and known.service.unserved_since is None:
+        REPOSITORIES.update(
+            runtime.store, known, lambda stored: stored.with_service(unserved_since=runtime.clock.now())
+        )
 
 
 def renamed(record: RepositoryRecord, name: str) -> RepositoryRecord:
@@ -70,9 +71,7 @@ def register(runtime: Runtime, served_as: str) -> RepositoryRecord:
     asked = runtime.served.get(served_as, served_as)
     found, now = identify(runtime.github, asked)
     assert found.id is not None
-    fresh = RepositoryRecord(
-        found.id, found.name, served_as, found.default_branch, now, commands_since=now, router_version=ROUTER_VERSION
-    )
+    fresh = RepositoryRecord(found.id, found.name, served_as, found.default_branch, now, commands_since=now)
     if found.name.lower() != served_as:
         fresh = replace(fresh, former_names=(asked,))
 

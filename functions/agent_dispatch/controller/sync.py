@@ -48,8 +48,8 @@ def sync_issue(
             result.record, issue, ctx.repository.commands_since, seen.session.pull
         )
         follow = follow or seen.session.pull is not None
-        handed_back = SendToAgent() in effects and result.record.command is not None
-        if not (stopping and StopSession.__name__ not in result.record.setbacks) and not (unread or handed_back):
+        handed_back = SendToAgent() in effects and result.record.inbox.command is not None
+        if not (stopping and StopSession.__name__ not in result.record.backoffs) and not (unread or handed_back):
             break
     if result is None:
         raise Busy("Another run keeps changing this issue.")
@@ -60,15 +60,15 @@ def try_sync(
     ctx: RepoContext, record: IssueRecord, *, follow: bool = False, prefetched: bool = False
 ) -> list[IssueSnapshot]:
     """For a worker's routine. An issue that cannot be read stops no other, and is left alone for a growing time."""
-    if not ctx.attended and must_wait(record.setbacks.get(READ), "", ctx.now()):
+    if not ctx.attended and must_wait(record.backoffs.get(READ), "", ctx.now()):
         return []
     try:
         return [sync_issue(ctx, record.number, follow=follow, prefetched=record if prefetched else None)]
     except (ServiceError, IllegalTransition) as error:
         ctx.emit_error(error, record.number)
-        setback = set_back(record.setbacks.get(READ), "", str(error), ctx.now(), permanent=False)
+        backoff = set_back(record.backoffs.get(READ), "", str(error), ctx.now(), permanent=False)
     with ctx.isolate_errors(record.number):
-        persist.change(ctx, record.number, lambda stored: on_issue.note_unreadable(stored, setback, ctx.now()))
+        persist.change(ctx, record.number, lambda stored: on_issue.note_unreadable(stored, backoff, ctx.now()))
     return []
 
 

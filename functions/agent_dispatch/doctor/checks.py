@@ -169,7 +169,7 @@ class _Examination:
             with permissions.trying("Check that the token has access to the repository, and run doctor again."):
                 access.check_token(permissions, github, self.who, repository, policy)
         with check.about("file", name).trying(TRY_AGAIN):
-            had_one = bool(record and record.own_file and record.own_file.text)
+            had_one = bool(record and record.repo_config and record.repo_config.text)
             check_repo_config(check.about("file", name), github, repository, policy, had_one=had_one)
         with permissions.trying(TRY_AGAIN):
             check_teams(permissions, github, repository, policy)

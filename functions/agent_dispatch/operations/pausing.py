@@ -162,5 +162,5 @@ def _resumed(plan: Resumption, repository: RepositoryRecord) -> RepositoryRecord
     if not plan.scope.covers(repository):
         return repository
     lanes = {key: was for key, was in repository.lanes.items() if not _is_ailing(plan.scope, key, was)}
-    waits = {queue: why for queue, why in repository.waits.items() if not why.reason.has(Trait.RESUMABLE)}
-    return replace(repository, lanes=lanes, waits=waits)
+    waits = {queue: why for queue, why in repository.admission.waits.items() if not why.reason.has(Trait.RESUMABLE)}
+    return replace(repository, lanes=lanes).with_admission(waits=waits)

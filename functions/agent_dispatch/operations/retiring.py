@@ -117,7 +117,7 @@ class _LastReading:
         return [session for subject in self._repository.subjects(number) for session in by_subject.get(subject, ())]
 
     def of_interest(self, record: IssueRecord) -> list[str]:
-        known, prefix = record.known_sessions, f"{self._lane.policy.account}/"
+        known, prefix = record.sessions.known, f"{self._lane.policy.account}/"
         ids = [s.id for s in self.marked(record.number) if s.holds_slot or prefix + s.id not in known]
         attempt = record.current_attempt
         if attempt and attempt.session and attempt.lane and attempt.lane.account == self._lane.policy.account:
@@ -178,9 +178,13 @@ class Retirement:
         ACCOUNTS.update(runtime.store, AccountRecord(account), partial(replace, retired=True))
 
         def without(stored: RepositoryRecord) -> RepositoryRecord:
-            return replace(stored, accounts_in_use=tuple(each for each in stored.accounts_in_use if each != account))
+            return stored.with_admission(
+                accounts_in_use=tuple(each for each in stored.admission.accounts_in_use if each != account)
+            )
 
-        for repository in [each for each in REPOSITORIES.scan(runtime.store) if account in each.accounts_in_use]:
+        for repository in [
+            each for each in REPOSITORIES.scan(runtime.store) if account in each.admission.accounts_in_use
+        ]:
             REPOSITORIES.update(runtime.store, repository, without)
 
     def _each_issue(

@@ -124,7 +124,7 @@ def _place(ctx: RepoContext, target: Target, command: Command) -> RequestResult 
         record_action(ctx.runtime, command.by, command.verb, subject, objection, refused=True)
         return RequestResult(ctx.repository.name, target.issue, "refused", objection)
     try:
-        persist.commit(ctx, record, replace(record, command=command))
+        persist.commit(ctx, record, record.with_inbox(command=command))
     except persist.Stale:
         raise Busy("Another run keeps changing this issue.") from None
     return None
@@ -150,8 +150,8 @@ def _progress(ctx: RepoContext, target: Target, command: Command) -> RequestResu
     record = sync_issue(ctx, target.issue, follow=True).record
     result = partial(RequestResult, ctx.repository.name, target.issue)
     stopping = record.current_attempt is not None and record.current_attempt.is_stopping
-    answers = [a for a in record.answers if (a.verb, a.by) == (command.verb, command.by) and a.at >= command.at]
-    if record.command != command:
+    answers = [a for a in record.inbox.answers if (a.verb, a.by) == (command.verb, command.by) and a.at >= command.at]
+    if record.inbox.command != command:
         if not answers:
             return result("refused", "A newer request took its place.")
         if not answers[-1].done:

@@ -14,6 +14,7 @@ from agent_dispatch.controller.sync import try_sync
 from agent_dispatch.core.admission.gates import DAY
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot, freed_lanes, made_room, queued, settled_spend
+from agent_dispatch.core.model.repository_record import DailyPass
 from agent_dispatch.core.pull_request.on_review import only_waits
 from agent_dispatch.queue.port import task_for
 from agent_dispatch.queue.request import DEPTHS, Request
@@ -36,7 +37,7 @@ def handle(runtime: Runtime, request: Request, report: Report) -> None:
 
 
 def _reconcile(ctx: RepoContext, request: Request) -> None:
-    if request.depth == "review" and ctx.repository.own_file:  # As after a push to the default branch.
+    if request.depth == "review" and ctx.repository.repo_config:  # As after a push to the default branch.
         repo_config.refresh(ctx)
     if request.depth == "review":
         cautions.refresh_all(ctx, only_noted=True)
@@ -59,7 +60,7 @@ def _look_after_notifications(runtime: Runtime) -> None:
 
 def _waits_for_money(ctx: RepoContext) -> bool:
     capped = ctx.policy.max_monthly_spend or any(lane.counts_work_in_flight for lane in ctx.policy.lanes)
-    return bool(capped and ctx.repository.waits)
+    return bool(capped and ctx.repository.admission.waits)
 
 
 def _levels(request: Request) -> tuple[str, ...]:
@@ -71,7 +72,7 @@ def _follow_named(ctx: RepoContext, request: Request) -> list[IssueSnapshot]:
     records, repository_id = [], ctx.repository.id
     if request.issue_number:
         record = persist.read(ctx, request.issue_number)
-        records = [record] if record.attempt or record.known_sessions or record.awaited_pulls else []
+        records = [record] if record.attempt or record.sessions.known or record.rivals.awaited_pulls else []
     if not records and request.pull_number:
         records = ISSUES.readable(ctx.store, queries.by_pull_request(repository_id, request.pull_number))
     if not records and request.branch:
@@ -96,15 +97,15 @@ def _unchanged(ctx: RepoContext, records: list[IssueRecord]) -> set[int]:
 def _daily_pass(ctx: RepoContext) -> list[IssueSnapshot]:
     """A listing or an event shows most of what can happen to a resting issue. This finds the rest, in rotation."""
     repository, began = ctx.repository, ctx.now()
-    if began - (repository.rested_at or repository.first_seen_at) < DAY:
+    if began - (repository.daily_pass.at or repository.first_seen_at) < DAY:
         return []
-    query = queries.watched(repository.id, ["resting"], repository.rested_after, _RESTING_A_DAY)
-    batch, synced, after = ISSUES.readable(ctx.store, query), [], repository.rested_after
+    query = queries.watched(repository.id, ["resting"], repository.daily_pass.after, _RESTING_A_DAY)
+    batch, synced, after = ISSUES.readable(ctx.store, query), [], repository.daily_pass.after
     for record in takewhile(lambda _: not ctx.out_of_time, batch):
         synced += try_sync(ctx, record, follow=True)
         after = record.number
     after = 0 if len(batch) < _RESTING_A_DAY and not ctx.out_of_time else after
-    ctx.update_repository(lambda stored: replace(stored, rested_at=began, rested_after=after))
+    ctx.update_repository(lambda stored: replace(stored, daily_pass=DailyPass(began, after)))
     return synced
 
 

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from agent_dispatch.base.errors import Busy, ServiceError
 from agent_dispatch.core.issue.record import IssueRecord, Todo
+from agent_dispatch.core.issue.watch import watch_of
 from agent_dispatch.core.lane.record import AccountRecord, LaneQueueEntry, SessionRecord, SessionScan
 from agent_dispatch.core.model.control_records import (
     Action,
@@ -174,9 +175,12 @@ def _about_issue(record: IssueRecord) -> Document:
         "link": f"https://github.com/{record.repository}/issues/{record.number}",
         "holds_review": record.holds_review,
         "holds_lane": record.holds_lane,
-        "watch": record.watch,
+        "watch": watch_of(record),
+        "opened_at": record.grounds.opened_at,
+        "queued_at": record.grounds.queued_at,
+        "text_digest": record.rivals.text_digest,
         "troubled": bool(
-            record.setbacks or (record.attempt and record.attempt.tracking.unreadable_since and record.open)
+            record.backoffs or (record.attempt and record.attempt.tracking.unreadable_since and record.open)
         ),
         "branch": record.attempt and record.attempt.followed_pull.branch,
         "pull_number": record.attempt and record.attempt.followed_pull.number,

@@ -34,7 +34,7 @@ def handle(runtime: Runtime, request: Request, report: Report) -> None:
 
 
 def _sweep(ctx: RepoContext, request: Request) -> None:
-    listing_backoff = ctx.repository.setbacks.get(READ)
+    listing_backoff = ctx.repository.backoffs.get(READ)
     if request.fill_capacity and not ctx.attended and must_wait(listing_backoff, "", ctx.now()):
         return
     policy_changed = maintenance.notice_policy(ctx, request.bootstrap_labels)
@@ -105,7 +105,7 @@ def _is_idle(
 
 
 def _log_heartbeat(repository: RepositoryRecord, now: datetime) -> None:
-    since, waits = repository.waiting_since, list(repository.waits.values())
+    since, waits = repository.admission.waiting_since, list(repository.admission.waits.values())
     emit(
         "heartbeat",
         "Swept.",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
 
 from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import RepoContext
@@ -28,19 +27,21 @@ def place_in_queue(store: Store, record: IssueRecord, policy: Policy) -> tuple[i
 
 def acknowledge(ctx: RepoContext, synced: Iterable[IssueSnapshot], may_write: Callable[[], bool]) -> None:
     """Once for each approval: keeping every place true would cost a write for each waiting issue at each start."""
-    if START in ctx.repository.setbacks:  # GitHub refuses every write there.
+    if START in ctx.repository.backoffs:  # GitHub refuses every write there.
         return
-    waits = ctx.repository.waits
+    waits = ctx.repository.admission.waits
     for snapshot in sorted(queued(list(synced)).values(), key=lambda each: each.record.rank):
         record = snapshot.record
         gate = waits.get(WHOLE_QUEUE, waits.get(record.queue or ""))
-        has_heard = record.place or record.attempt
-        if gate is None or not record.approved:
+        has_heard = record.next_start.place or record.attempt
+        if gate is None or not record.grounds.approved:
             continue
-        if has_heard or record.setbacks:
+        if has_heard or record.backoffs:
             continue
         if ctx.out_of_time or not may_write():
             return
         with ctx.isolate_errors(record.number), suppress(persist.Stale):
             if place := place_in_queue(ctx.store, record, ctx.policy):
-                publish(ctx, snapshot, replace(record, place=Place(*place, ctx.now(), gate.message)).mark_dirty())
+                publish(
+                    ctx, snapshot, record.with_next_start(place=Place(*place, ctx.now(), gate.message)).mark_dirty()
+                )

@@ -103,7 +103,7 @@ def _carry_out(ctx: RepoContext, step: Step[Any]) -> object:
         case steps.FindUnlistedLane():
             return lane_probe.find_unlisted(ctx)
         case steps.HasUnknownSession(record):
-            return any(each.reference not in record.known_sessions for each in marked_sessions(ctx, record.number))
+            return any(each.reference not in record.sessions.known for each in marked_sessions(ctx, record.number))
         case steps.Sync(number):
             return sync_issue(ctx, number, follow=True)
         case steps.TrySync(record, follow):

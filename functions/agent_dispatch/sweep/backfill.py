@@ -1,13 +1,12 @@
-"""Taking the issues that were opened before the first run, or that an earlier release's router declined."""
+"""Taking the issues that were opened before the first run, or that have been passed over."""
 
 from dataclasses import dataclass, replace
 from functools import partial
 
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.core.issue.eligibility import in_scope
-from agent_dispatch.core.issue.unattended import with_this_router
+from agent_dispatch.core.model.repository_record import RoutingScope
 from agent_dispatch.core.render.labels import router_changes
-from agent_dispatch.core.routing.router import ROUTER_VERSION
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Proposal:
 
 def preview(ctx: RepoContext) -> list[Proposal]:
     """The label changes that a backfill would lead to. It changes nothing."""
-    proposals, repository = [], with_this_router(ctx.repository, ctx.now())
+    proposals, repository = [], ctx.repository
     for issues in ctx.github.open_issues():
         for issue in issues:
             if in_scope(issue, repository, ctx.policy) or issue.labels.among(ctx.policy.state_labels):
@@ -35,4 +34,4 @@ def preview(ctx: RepoContext) -> list[Proposal]:
 
 
 def accept(ctx: RepoContext) -> None:
-    ctx.update_repository(partial(replace, backfilled=True, judged_earlier=None, router_version=ROUTER_VERSION))
+    ctx.update_repository(partial(replace, scope=RoutingScope(backfilled=True)))

@@ -8,6 +8,7 @@ from agent_dispatch.controller.context import FILL, PolicyChanged, RepoContext
 from agent_dispatch.controller.sync import sync_issue, try_sync
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot, queued
+from agent_dispatch.core.issue.watch import watch_of
 from agent_dispatch.core.model.control_records import WriteBudget
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Transaction
@@ -32,7 +33,7 @@ def follow_linked(ctx: RepoContext, numbers: Set[int], known: Mapping[int, Issue
     records = ISSUES.decode_valid(ISSUES.documents(ctx.store, unread))[0] + [
         known[n] for n in sorted(numbers & known.keys())
     ]
-    resting = [record for record in records if record.watch == "resting"]
+    resting = [record for record in records if watch_of(record) == "resting"]
     try:
         return [each for record in resting for each in try_sync(ctx, record, follow=True)]
     except PolicyChanged:  # The run starts again, and its listing will not show this news a second time.

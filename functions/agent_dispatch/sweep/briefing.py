@@ -38,7 +38,9 @@ class Briefing:
         texts = [each.text for each in given] + [each.text for each in answers]
         carried = [*self._directing, *conversation.sent_otherwise(issue, ctx.policy, texts)]
         if people := conversation.people_heard(issue, ctx.policy, carried):
-            issue = with_rights(ctx, issue, people + approval.people_involved(issue, ctx.policy, record.start))
+            issue = with_rights(
+                ctx, issue, people + approval.people_involved(issue, ctx.policy, record.next_start.approval)
+            )
         task = Task(
             ctx.repository.name,
             issue.number,
@@ -47,8 +49,8 @@ class Briefing:
             ctx.repository.default_branch,
             rules=ctx.policy.instructions,
             directions=given,
-            last_ending=record.last_ending,
-            remarks=conversation.remarks(issue, ctx.policy, record.start, carried),
+            last_ending=record.next_start.last_ending,
+            remarks=conversation.remarks(issue, ctx.policy, record.next_start.approval, carried),
             unread=issue.comment_count - len(issue.comments) if ctx.policy.comments != "none" else 0,
             lane_publishes=lane.capabilities.publishes_work,
         )

@@ -92,7 +92,7 @@ def why_outdated(ctx: RepoContext, policy: LanePolicy, issue: IssueRecord) -> Co
     """The lane stays open to starts that need no input which its workflow lacks."""
     lane, here = ctx.lane(LaneRef.of(policy)), ctx.repository.lanes.get(policy.account, Health())
     target = target_of(issue.current_attempt) if issue.current_attempt else None
-    why = gates.outdated_gate(here, lane.optional_inputs(policy.model_for(issue.tier), target), ctx.now())
+    why = gates.outdated_gate(here, lane.optional_inputs(policy.model_for(issue.grounds.tier), target), ctx.now())
     if why and here.outdated and policy.account not in ctx.revisions_read:
         ctx.revisions_read.add(policy.account)
         with ctx.isolate_errors():

@@ -97,7 +97,7 @@ class Launch(ABC):
 
     def _work_for(self, opening: str, prompt: str) -> Work:
         title = f"{opening} {visible_line(self._issue.title)[:_TITLE_CHARACTERS]}"
-        model = self._policy.model_for(self._fresh.record.tier)
+        model = self._policy.model_for(self._fresh.record.grounds.tier)
         screenshots = self._briefing.screenshots if self._briefing else ()
         return Work(self._ctx.address, self._marker, title, prompt, model, screenshots)
 
@@ -127,8 +127,8 @@ class Launch(ABC):
         probed = health.probing(account.health, lane, now)
         ACCOUNTS.put(transaction, replace(account, health=probed, last_reserved_at=now))
         lanes = repository.lanes | {account.account: health.probing(here, lane, now)}
-        in_use = tuple(sorted({*repository.accounts_in_use, account.account}))
-        repository = replace(repository, lanes=lanes, last_reserved_at=now, accounts_in_use=in_use)
+        in_use = tuple(sorted({*repository.admission.accounts_in_use, account.account}))
+        repository = replace(repository, lanes=lanes).with_admission(last_reserved_at=now, accounts_in_use=in_use)
         REPOSITORIES.put(transaction, repository)
         return persist.write(ctx, transaction, before, self._reserved(before, now)), repository
 

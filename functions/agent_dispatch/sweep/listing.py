@@ -65,7 +65,7 @@ class _News:
 
 
 def refresh(ctx: RepoContext, *, everything: bool) -> Changes:
-    """A listing that fails is the repository's setback, until one succeeds."""
+    """A listing that fails is the repository's backoff, until one succeeds."""
     try:
         changes = _refresh(ctx, everything)
     except (ServiceError, ConfigError) as error:

@@ -8,7 +8,6 @@ from agent_dispatch.controller import cautions, repo_config
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.repositories import register
 from agent_dispatch.core.attempt.record import LaneRef
-from agent_dispatch.core.issue.unattended import with_this_router
 from agent_dispatch.core.lane.record import ScanCursor
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.routing.router import ROUTER_LABELS
@@ -36,7 +35,7 @@ def notice_policy(ctx: RepoContext, bootstrap_labels: bool) -> bool:
         stored = REPOSITORIES.get(transaction, ctx.repository.id) or ctx.repository
         if stored.fingerprint == ctx.fingerprint:
             return stored, False
-        claimed = replace(with_this_router(stored, ctx.now()), fingerprint=ctx.fingerprint, labels_due=True)
+        claimed = replace(stored, fingerprint=ctx.fingerprint, labels_due=True)
         claimed = _with_full_pass(claimed, ScanCursor(ctx.now()))
         REPOSITORIES.put(transaction, claimed)
         return claimed, True
@@ -78,7 +77,7 @@ def daily_passes(ctx: RepoContext, *, begun_earlier: bool) -> None:
             return ctx.enqueue("sweep")
         ctx.repository = current
         cautions.refresh_all(ctx, only_noted=False)
-        if current.own_file:
+        if current.repo_config:
             repo_config.refresh(ctx)
         ctx.update_repository(lambda repository: _with_full_pass(repository, ScanCursor(ctx.now())))
     if begun_earlier:

@@ -24,18 +24,24 @@ def conclude(ctx: RepoContext, outcome: AdmissionResult, *, whole_queue: bool) -
     if why := outcome.waits.get(WHOLE_QUEUE):
         ctx.emit("waiting", why)
         outcome |= AdmissionResult(reasons=frozenset([why.reason]))
-    held = set(ctx.repository.turns)
+    held = set(ctx.repository.admission.in_line_for)
     wanted = outcome.wanted if whole_queue else outcome.wanted | held
     first_in_line = _keep_turns(ctx, outcome, held, wanted)
     now = ctx.now()
 
     def decided(repository: RepositoryRecord) -> RepositoryRecord:
         passed_the_gates = outcome.sent or outcome.waits
-        kept = {queue: why for queue, why in repository.waits.items() if queue != WHOLE_QUEUE or not passed_the_gates}
+        kept = {
+            queue: why
+            for queue, why in repository.admission.waits.items()
+            if queue != WHOLE_QUEUE or not passed_the_gates
+        }
         kept.pop(ROUNDS, None)  # Every run considers all the rounds that are due.
         waits = outcome.waits if whole_queue else kept | outcome.waits
-        since = now if outcome.started else repository.waiting_since or now
-        return replace(repository, waits=waits, waiting_since=since if waits else None, turns=tuple(sorted(wanted)))
+        since = now if outcome.started else repository.admission.waiting_since or now
+        return repository.with_admission(
+            waits=waits, waiting_since=since if waits else None, in_line_for=tuple(sorted(wanted))
+        )
 
     ctx.update_repository(decided)
     for why in outcome.waits.values():

@@ -66,7 +66,7 @@ class RoundStart(Launch):
         if self._briefing:
             return redact(answer_prompt(self._briefing.prompt, self._gathered, fits))
         assert self._pull is not None
-        approved = is_unchanged_since(issue, self._attempt.began_at, ctx.policy, self._fresh.record.start)
+        approved = is_unchanged_since(issue, self._attempt.began_at, ctx.policy, self._fresh.record.next_start.approval)
         text = issue_text(issue.title, issue.body) if approved else None
         subject = f"issue #{self._number} of {ctx.repository.name}"
         return redact(revision_prompt(self._opening, subject, self._pull, self._gathered, text, fits))

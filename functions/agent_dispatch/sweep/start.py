@@ -87,28 +87,28 @@ class Start(Launch):
             ctx.set_back(START, error)
             why = gates.write_gate(ctx.repository, ctx.now())
             return self._interrupted(reserved, error) | AdmissionResult(waits={WHOLE_QUEUE: why} if why else {})
-        digest, earlier = eligibility.start_digest(self._issue.labels, ctx.policy), reserved.setbacks.get(START)
-        setback = set_back(earlier, digest, str(error), ctx.now(), permanent=permanent, at_once=not permanent)
-        given_up = self._interrupted(reserved, error, setback if isinstance(error, ServiceError) else None)
+        digest, earlier = eligibility.start_digest(self._issue.labels, ctx.policy), reserved.backoffs.get(START)
+        backoff = set_back(earlier, digest, str(error), ctx.now(), permanent=permanent, at_once=not permanent)
+        given_up = self._interrupted(reserved, error, backoff if isinstance(error, ServiceError) else None)
         return given_up if permanent else given_up | AdmissionResult(closed={self._policy.name: _INTERRUPTED}, sent=1)
 
     def _interrupted(
-        self, reserved: IssueRecord, error: DispatchError, setback: Backoff | None = None
+        self, reserved: IssueRecord, error: DispatchError, backoff: Backoff | None = None
     ) -> AdmissionResult:
         given_up = AdmissionResult()
         with suppress(DispatchError):  # Otherwise the reservation expires.
-            given_up = self._give_up(reserved, setback)
+            given_up = self._give_up(reserved, backoff)
         if not isinstance(error, ServiceError):
             raise error
         self._ctx.emit_error(error, self._number)
         return given_up
 
-    def _give_up(self, reserved: IssueRecord, setback: Backoff | None = None) -> AdmissionResult:
+    def _give_up(self, reserved: IssueRecord, backoff: Backoff | None = None) -> AdmissionResult:
         ctx = self._ctx
 
         def step(record: IssueRecord) -> IssueRecord:
             record = on_start.never_sent(record, self._id, on_start.INTERRUPTED, ctx.now())
-            return record.with_setback(START, setback) if setback else record
+            return record.with_backoff(START, backoff) if backoff else record
 
         self._settle(Outcome(step))
         with ctx.isolate_errors(self._number):

@@ -49,7 +49,9 @@ class Archive:
             for each in self._issues.values()
             if each.open and each.title and each.why.reason.has(Trait.PASSED_OVER)
         )
-        return sorted(found, key=lambda x: (x.opened_at.timestamp() if x.opened_at else 0, x.number), reverse=True)
+        return sorted(
+            found, key=lambda x: (x.grounds.opened_at.timestamp() if x.grounds.opened_at else 0, x.number), reverse=True
+        )
 
     def _read_all(self, store: Store, now: datetime) -> None:
         attempts = ATTEMPTS.readable(store, queries.attempts_begun(now - timedelta(days=self.days)))

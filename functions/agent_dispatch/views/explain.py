@@ -169,7 +169,7 @@ def _ask_github(runtime: Runtime, known: RepositoryRecord | None, name: str, num
 def _find(ctx: RepoContext, number: int) -> _Finding:
     before = persist.read(ctx, number)
     lanes = [before.current_attempt.lane] if before.current_attempt and before.current_attempt.lane else []
-    keyless = _missing_key(ctx, lanes + [search.lane for search in before.searches])
+    keyless = _missing_key(ctx, lanes + [search.lane for search in before.sessions.searches])
     synced = sync_issue(ctx, number, follow=keyless is None)
     if synced.record.queue:
         found = _admission(ctx, before, synced)
@@ -178,7 +178,7 @@ def _find(ctx: RepoContext, number: int) -> _Finding:
     errors = [event.message for event in ctx.report.events if event.event == "error"]
     # A gate that could not be read is the reason itself, and needs no remark.
     problems = found.remarks or [error for error in errors if not (found.gate and error in found.gate.message)]
-    problems = [*problems, *(setback.message for name, setback in before.setbacks.items() if name != START)]
+    problems = [*problems, *(backoff.message for name, backoff in before.backoffs.items() if name != START)]
     return replace(found, remarks=(*problems, *filter(None, [keyless]), *_news(before, found.record)))
 
 
@@ -233,7 +233,7 @@ def _admission(ctx: RepoContext, before: IssueRecord, snapshot: IssueSnapshot) -
 
 def _news(before: IssueRecord, record: IssueRecord) -> list[str]:
     """What the rehearsal saw that no real run has acted on."""
-    asked = [(answer.by, answer.verb) for answer in record.answers if answer not in before.answers]
+    asked = [(answer.by, answer.verb) for answer in record.inbox.answers if answer not in before.inbox.answers]
     asked += [record.request] if record.request else []
     news = [f"{by} asked for `{verb}`, which no run has finished yet." for by, verb in asked]
     was, now = (

@@ -78,7 +78,7 @@ def issues_at(reader: Reader, keys: Iterable[IssueKey]) -> dict[IssueKey, IssueR
 def pasts_of(runtime: Runtime, records: list[AttemptRecord], issues: Mapping[IssueKey, IssueRecord]) -> list[Past]:
     """`records` are oldest first, and `issues` has at least those of the unended."""
     repositories = {repository.id: repository for repository in REPOSITORIES.scan(runtime.store)}
-    pasts, requeued = [], {key: issue.queued_at for key, issue in issues.items()}
+    pasts, requeued = [], {key: issue.grounds.queued_at for key, issue in issues.items()}
     for record in reversed(records):
         key, attempt = (record.repository_id, record.number), record.attempt
         home = repositories.get(record.repository_id)

@@ -69,11 +69,11 @@ def view_of(runtime: Runtime, record: IssueRecord, policy: Policy, gate: Conditi
         reason=why.reason,
         message=why.message,
         next=next_step(record, policy),
-        since=_entered(claim) if claim else record.queued_at,
+        since=_entered(claim) if claim else record.grounds.queued_at,
         until=why.until,
-        tier=record.tier,
+        tier=record.grounds.tier,
         note=record.attempt.report.note if record.attempt else None,
-        approver=claim.grounds.approver if claim else record.approver,
+        approver=claim.grounds.approver if claim else record.grounds.approver,
     )
     if claim:
         lane, session_url = claim.lane.name if claim.lane else None, claim.session.url if claim.session else None

@@ -57,7 +57,7 @@ def entries(runtime: Runtime, since: datetime, only: str | None = None) -> list[
     queued = [x for x in ISSUES.readable(store, Query(ISSUES.name, (("queued_at", ">=", since),))) if x.queue]
     asked = _requests(store, ACTIONS.readable(store, queries.actions_taken(since)), homes.values(), only)
     approvals = [_approval(homes[x.repository_id], x, x.attempt.grounds) for x in attempts]
-    approvals += [_approval(homes[x.repository_id], x, x) for x in queued if x.repository_id in homes]
+    approvals += [_approval(homes[x.repository_id], x, x.grounds) for x in queued if x.repository_id in homes]
     work = [entry for record in attempts for entry in _work(homes[record.repository_id], record)]
     # A retry stands on the approval that came before it, and `/agent start` is among the requests already.
     first = {(x.subject, x.by): x for x in sorted(filter(None, approvals), key=lambda x: x.at, reverse=True)}
@@ -80,7 +80,7 @@ def _on_issue(entry: Entry, home: RepositoryRecord, number: int, title: str | No
     return replace(entry, subject=f"{home.name}#{number}", repository=home.name, issue=number, title=title)
 
 
-def _approval(home: RepositoryRecord, record: AttemptRecord | IssueRecord, of: Grounds | IssueRecord) -> Entry | None:
+def _approval(home: RepositoryRecord, record: AttemptRecord | IssueRecord, of: Grounds) -> Entry | None:
     if not (of.approved and of.queued_at) or of.retried_by:
         return None
     entry = Entry(of.queued_at, of.approver, "github" if of.approver else None, "approve", "")

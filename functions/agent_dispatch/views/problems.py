@@ -51,7 +51,7 @@ def problems(
         found.append(("policy", Condition(Reason.POLICY_INVALID, f"`serve` keeps the last good policy. {refused}")))
     for repository in known:
         found += _of_repository(runtime, repository, in_use, beat)
-    found += _of_issues(runtime, {x.id: x for x in known if not (stored.not_served(runtime, x) or READ in x.setbacks)})
+    found += _of_issues(runtime, {x.id: x for x in known if not (stored.not_served(runtime, x) or READ in x.backoffs)})
     unsent = NOTIFICATIONS.readable(runtime.store, queries.next_notifications(_ISSUES_LISTED))
     found += [("notifications", Condition(Reason.NOTIFICATION_FAILING, x.failure)) for x in unsent if x.failure]
     damaged = unreadable(runtime.store, known, runtime.clock.now())
@@ -78,8 +78,8 @@ def _of_repository(
             yield repository.name, why
         return
     listed = beat.within(CREDENTIALS) or beat.within(sweep_scope(repository.policy_name))
-    if (setback := repository.setbacks.get(READ)) and not listed:
-        yield repository.name, Condition(Reason.REPOSITORY_UNAVAILABLE, f"It cannot be read. {setback.message}")
+    if (backoff := repository.backoffs.get(READ)) and not listed:
+        yield repository.name, Condition(Reason.REPOSITORY_UNAVAILABLE, f"It cannot be read. {backoff.message}")
     yield repository.name, runtime.policies.narrowed(repository).fault
     here = repository.lanes
     yield from ((f"lane {name} in {repository.name}", here[key].pause) for key, name in lanes.items() if key in here)
@@ -87,7 +87,7 @@ def _of_repository(
         if key in here and (caution := here[key].caution):
             yield repository.name, Condition(Reason.WORKFLOW_UNSAFE, caution)
     outdated = {known.why.message: lanes[key] for key in lanes.keys() & here if (known := here[key].outdated)}
-    for why in repository.waits.values():
+    for why in repository.admission.waits.values():
         if why.reason.has(Trait.PROBLEM):
             lane = outdated.get(why.message)
             yield f"lane {lane} in {repository.name}" if lane else repository.name, why
@@ -99,7 +99,7 @@ def _of_issues(runtime: Runtime, repositories: dict[int, RepositoryRecord]) -> I
     )
     for record in [each for each in troubled if each.repository_id in repositories][:_ISSUES_LISTED]:
         subject, attempt = f"{repositories[record.repository_id].name}#{record.number}", record.current_attempt
-        yield from ((subject, Condition(Reason.CALL_FAILING, each.message)) for each in record.setbacks.values())
+        yield from ((subject, Condition(Reason.CALL_FAILING, each.message)) for each in record.backoffs.values())
         if attempt and attempt.lane and attempt.tracking.unreadable_since and attempt.state is AttemptState.RUNNING:
             name = attempt.lane.name
             yield f"lane {name}", Condition(Reason.LANE_UNREADABLE, f"Lane {name} does not show its running sessions.")

@@ -63,7 +63,7 @@ def _lane(policy: Policy, record: IssueRecord, name: str | None) -> LanePolicy:
         raise ConfigError(f"There is no such lane. The lanes are {', '.join(policy.lane_names)}.")
     if attempt and attempt.lane and attempt.state in IN_FLIGHT:
         return lane_of(attempt.lane, policy)
-    return next(iter(eligibility.lanes_for(record.queue or record.tier or "", policy)), policy.lanes[0])
+    return next(iter(eligibility.lanes_for(record.queue or record.grounds.tier or "", policy)), policy.lanes[0])
 
 
 def _start(ctx: RepoContext, fresh: IssueSnapshot, policy: LanePolicy) -> Preview:

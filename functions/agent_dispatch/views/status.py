@@ -145,8 +145,8 @@ def status(runtime: Runtime, only: str | None = None) -> Status:
     actions = ACTIONS.readable(store, queries.actions_taken(now - _ACTIONS_SINCE))[::-1]
     scopes = {scope for record in known.values() for scope in gates.scopes_of(record, pauses)}
     felt = [pause for pause in pauses if pause.scope in scopes or concerns(pause.subject, only)]
-    troubles = tuple(trouble for trouble in beat.troubles if concerns(trouble.subject, only))
-    found = problems(runtime, list(known.values()), accounts, felt, replace(beat, troubles=troubles))
+    troubles = tuple(trouble for trouble in beat.incidents if concerns(trouble.subject, only))
+    found = problems(runtime, list(known.values()), accounts, felt, replace(beat, incidents=troubles))
     return Status(
         at=now,
         last_sweep=beat.swept_at,
@@ -181,7 +181,7 @@ def stored_view(runtime: Runtime, record: IssueRecord, home: RepositoryRecord, p
 
 def _holds_things_up(record: IssueRecord, home: RepositoryRecord | None) -> bool:
     """A pull request that is stuck, or that is unreviewed while the queue waits for its slot."""
-    wait = home.waits.get(WHOLE_QUEUE) if home else None
+    wait = home.admission.waits.get(WHOLE_QUEUE) if home else None
     in_the_way = wait is not None and wait.reason is Reason.REVIEW_FULL and record.why.reason is Reason.READY_FOR_REVIEW
     return record.is_stuck or in_the_way
 
@@ -216,7 +216,7 @@ def _repository(
         review=review,
         queued=len(head) if len(head) < LISTED else store.count(queued),
         closed=closed,
-        waiting_since=repository.waiting_since if head else None,
+        waiting_since=repository.admission.waiting_since if head else None,
         queue=tuple(queue),
         under_way=tuple(under_way),
         filled_by=holders.of_review(runtime, repository) if review.used >= policy.max_in_flight else (),

@@ -38,8 +38,8 @@ def policy_remark(runtime: Runtime, repositories: list[RepositoryRecord]) -> str
 def not_served(runtime: Runtime, repository: RepositoryRecord) -> Condition | None:
     """A repository that `--repo` serves is unknown to the policy at hand, which then says nothing about it."""
     named = runtime.policies.dispatch.repositories
-    dropped = repository.in_policy and named and not runtime.serves(repository.policy_name)
-    if not (dropped or repository.unserved_since or repository.served_as is None):
+    dropped = repository.service.in_policy and named and not runtime.serves(repository.policy_name)
+    if not (dropped or repository.service.unserved_since or repository.served_as is None):
         return None
     return Condition(Reason.NOT_SERVED, f"{repository.name} is no longer served, so its issues are not followed.")
 
@@ -53,12 +53,12 @@ def repository_wait(repository: RepositoryRecord, pauses: list[Pause], now: date
     return (
         gates.pause_gate(pauses, "all", *gates.scopes_of(repository, pauses))
         or quota_gate(repository.deferred_until, now)
-        or _unless_paused(repository.waits.get(WHOLE_QUEUE))
+        or _unless_paused(repository.admission.waits.get(WHOLE_QUEUE))
     )
 
 
 def round_wait(repository: RepositoryRecord, pauses: list[Pause]) -> Condition | None:
-    decided = repository.waits.get(ROUNDS)
+    decided = repository.admission.waits.get(ROUNDS)
     return gates.pause_gate(pauses, "all", *gates.scopes_of(repository, pauses)) or (
         decided if pauses else _unless_paused(decided)
     )
@@ -70,7 +70,7 @@ def queue_wait(
     """The first closed gate for the issues in one queue."""
     lanes = eligibility.lanes_for(queue, policy)
     paused = [gates.pause_gate(pauses, f"lane:{lane.account}") for lane in lanes]
-    decided = repository.waits.get(queue)
+    decided = repository.admission.waits.get(queue)
     return (
         repository_wait(repository, pauses, now)
         or (paused[0] if paused and all(paused) else None)

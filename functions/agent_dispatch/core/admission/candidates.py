@@ -48,5 +48,5 @@ class Candidates:
 def lanes_to_try(record: IssueRecord, policy: Policy) -> list[LanePolicy]:
     """In the policy's order, but those that refused the issue come last."""
     assert record.queue is not None
-    refusals = {account: place for place, account in enumerate(record.refused_by)}
+    refusals = {account: place for place, account in enumerate(record.next_start.refused_by)}
     return sorted(eligibility.lanes_for(record.queue, policy), key=lambda lane: refusals.get(lane.account, -1))

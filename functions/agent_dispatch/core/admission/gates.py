@@ -117,10 +117,10 @@ def pause_gate(pauses: Collection[Pause], *scopes: str) -> Condition | None:
 
 
 def write_gate(repository: RepositoryRecord, now: datetime) -> Condition | None:
-    setback = repository.setbacks.get(START)
-    if setback is None or now >= setback.until:
+    backoff = repository.backoffs.get(START)
+    if backoff is None or now >= backoff.until:
         return None
-    return Condition(Reason.REPOSITORY_UNAVAILABLE, f"Nothing can start here. {setback.message}", setback.until)
+    return Condition(Reason.REPOSITORY_UNAVAILABLE, f"Nothing can start here. {backoff.message}", backoff.until)
 
 
 def ci_gate(load: CiLoad, limits: CiBackpressure) -> Condition | None:

@@ -115,7 +115,7 @@ class _Planner:
             return why
         if why := (yield from self._review_gate()):
             return why
-        if sweep.repository.turns:
+        if sweep.repository.admission.in_line_for:
             return None  # It stands in line for a lane. Reading CI costs two calls, so that waits until there is room.
         return (yield from self._ci_gate())
 
@@ -175,7 +175,7 @@ class _Planner:
     def _read_for_round(self, record: IssueRecord) -> Plan[IssueSnapshot | None]:
         """None if the round is no longer due, or cannot be sent yet."""
         snapshot = yield from self._recent(record.number)
-        has_earlier_sessions = len(record.known_sessions) > 1  # They are read only once the round is due.
+        has_earlier_sessions = len(record.sessions.known) > 1  # They are read only once the round is due.
         if snapshot is None or snapshot.session is None or has_earlier_sessions:
             snapshot = yield from steps.Sync(record.number)
         if wait := _title_in_doubt(snapshot, (yield from steps.ReadClock())):
@@ -230,7 +230,7 @@ class _Planner:
     def _read_for_start(self, record: IssueRecord) -> Plan[IssueSnapshot | None]:
         """None if the issue cannot be read, or is no longer the one that passed the gates."""
         snapshot = yield from self._recent(record.number)
-        had_sessions = bool(record.known_sessions)  # One may have come to life since the retry.
+        had_sessions = bool(record.sessions.known)  # One may have come to life since the retry.
         if snapshot is None or snapshot.record.revision != record.revision or had_sessions:
             snapshot = yield from steps.TrySync(record, follow=had_sessions)
         if snapshot is None:

@@ -42,7 +42,9 @@ def _mine(record: IssueRecord, attempt_id: str, *states: AttemptState) -> Attemp
 
 
 def _without_search(record: IssueRecord, attempt_id: str | None) -> IssueRecord:
-    return replace(record, searches=tuple(search for search in record.searches if search.attempt_id != attempt_id))
+    return record.with_sessions(
+        searches=tuple(search for search in record.sessions.searches if search.attempt_id != attempt_id)
+    )
 
 
 def reserve(
@@ -56,7 +58,7 @@ def reserve(
 ) -> IssueRecord:
     why = Condition(Reason.STARTING, f"It is being started on lane {lane.name}.")
     attempt = replace(new_attempt(record, attempt_id, Trigger.ADMITTED, why, now), assignees=assignees)
-    return replace(record, place=None).with_attempt(
+    return record.with_next_start(place=None).with_attempt(
         replace(attempt.following(automatic=follow_up), lane=LaneRef.of(lane), started_at=now)
     )
 
@@ -80,7 +82,7 @@ def begin(record: IssueRecord, attempt_id: str, now: datetime) -> IssueRecord:
     if attempt is None or attempt.lane is None or has_expired(attempt, now):
         return record
     search = PendingCreate(attempt.lane, attempt_id, now, now + SEARCH_UNCONFIRMED_FOR)
-    record = replace(record, searches=(*record.searches, search)).with_setback(START, None)
+    record = record.with_sessions(searches=(*record.sessions.searches, search)).with_backoff(START, None)
     return record.with_attempt(move(replace(attempt, started_at=now), Trigger.SENDING, attempt.why, now))
 
 
@@ -107,16 +109,16 @@ def refused(
         return record
     ref, bars_until = LaneRef.of(lane), now + timedelta(minutes=lane.cooldown_minutes)
     search = PendingCreate(ref, attempt_id, attempt.began_at, now + SEARCH_REFUSED_FOR, bars_until, refused=True)
-    others = (s for s in _without_search(record, attempt_id).searches if not (s.refused and s.lane == ref))
-    record = replace(
-        record,
-        searches=(*others, search),
-        refusals=record.refusals + (why.reason is Reason.CREATE_REFUSED),
-        refused_by=(*(account for account in record.refused_by if account != ref.account), ref.account),
+    others = (s for s in _without_search(record, attempt_id).sessions.searches if not (s.refused and s.lane == ref))
+    record = record.with_sessions(searches=(*others, search)).with_next_start(
+        refusals=record.next_start.refusals + (why.reason is Reason.CREATE_REFUSED),
+        refused_by=(*(account for account in record.next_start.refused_by if account != ref.account), ref.account),
     )
     attempt = replace(attempt, started_at=None).with_report(note=note)
-    if record.refusals >= REFUSALS_BEFORE_QUARANTINE:
-        why = Condition(Reason.REFUSED_REPEATEDLY, f"Starting it was refused {record.refusals} times. {why.message}")
+    if record.next_start.refusals >= REFUSALS_BEFORE_QUARANTINE:
+        why = Condition(
+            Reason.REFUSED_REPEATEDLY, f"Starting it was refused {record.next_start.refusals} times. {why.message}"
+        )
         return record.with_attempt(move(attempt, Trigger.REFUSED_REPEATEDLY, why, now))
     return record.with_attempt(move(attempt, Trigger.REFUSED, why, now))
 
@@ -127,7 +129,7 @@ def unconfirmed(record: IssueRecord, attempt_id: str, why: Condition, now: datet
 
 
 def end_cooldown(record: IssueRecord) -> IssueRecord:
-    return replace(record, searches=tuple(replace(search, bars_until=None) for search in record.searches))
+    return record.with_sessions(searches=tuple(replace(search, bars_until=None) for search in record.sessions.searches))
 
 
 def _attach(
@@ -145,8 +147,12 @@ def _attach(
     elif attempt.is_starting or attempt.state is AttemptState.REJECTED:
         attempt = move(attempt, Trigger.SESSION_FOUND, why, now)
     record = end_cooldown(_without_search(record, session.attempt_id))
-    known = (*record.known_sessions, session.reference)
-    return replace(record, known_sessions=known, refusals=0, refused_by=(), retry_lane=None).with_attempt(attempt)
+    known = (*record.sessions.known, session.reference)
+    return (
+        record.with_sessions(known=known)
+        .with_next_start(refusals=0, refused_by=(), retry_lane=None)
+        .with_attempt(attempt)
+    )
 
 
 def created(record: IssueRecord, attempt_id: str, session: SessionRecord, now: datetime) -> IssueRecord:
@@ -166,7 +172,7 @@ def after_search(record: IssueRecord, search: SessionSearch, attempt_id: str, no
 
 def adopt(record: IssueRecord, marked: list[SessionRecord], attempt_id: str, now: datetime) -> IssueRecord:
     """Adopts a session that carries the issue's marker and that no attempt has had. A second one is flagged."""
-    found = [session for session in marked if session.reference not in record.known_sessions]
+    found = [session for session in marked if session.reference not in record.sessions.known]
     if not found:
         return record
     attempt, duplicates = record.attempt, found
@@ -177,11 +183,11 @@ def adopt(record: IssueRecord, marked: list[SessionRecord], attempt_id: str, now
         why = Condition(Reason.ADOPTED, message)
         attempt = attempt or new_attempt(record, attempt_id, Trigger.SESSION_FOUND, why, now)
         # With no record of our own, finished sessions are the issue's earlier attempts and not duplicates.
-        has_history = bool(record.known_sessions or record.searches)
+        has_history = bool(record.sessions.known or record.sessions.searches)
         duplicates = [session for session in found if session is not best and (session.live or has_history)]
         record = _attach(record, attempt, best, why, now)
-    known = dict.fromkeys([*record.known_sessions, *(session.reference for session in found)])
-    record = replace(record, known_sessions=tuple(known))
+    known = dict.fromkeys([*record.sessions.known, *(session.reference for session in found)])
+    record = record.with_sessions(known=tuple(known))
     return flag_duplicates(record, duplicates, now) if duplicates else record
 
 

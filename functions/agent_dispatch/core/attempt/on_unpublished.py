@@ -1,6 +1,5 @@
 """Work that was finished and could not be published. A retry publishes it, and does not pay the agent again."""
 
-from dataclasses import replace
 from datetime import datetime
 
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
@@ -39,7 +38,7 @@ def publish(record: IssueRecord, attempt: Attempt, command: Command, now: dateti
     """Moves the retry to the outbox, for the caller to send once."""
     if not attempt.pull_requests:
         record = record.with_attempt(move(attempt, Trigger.UNFLAGGED, PUBLISHING, now))
-    return replace(record, command=None).with_message(Message("publish", "", now, command.by, typed=command.typed))
+    return record.with_inbox(command=None).with_message(Message("publish", "", now, command.by, typed=command.typed))
 
 
 def under_way(attempt: Attempt) -> Attempt:
@@ -56,7 +55,7 @@ def impossible(record: IssueRecord, message: Message) -> IssueRecord:
         return record
     retry = Command("retry", message.by, message.at, typed=message.typed)
     record = record.with_attempt(record.attempt.with_report(fault=None))
-    return replace(record.without_messages(message), command=retry)
+    return record.without_messages(message).with_inbox(command=retry)
 
 
 def has_round_to_repeat(attempt: Attempt) -> bool:

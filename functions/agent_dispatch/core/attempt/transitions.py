@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Final, Literal
 
-from agent_dispatch.core.attempt.record import Attempt, AttemptState, Grounds, Transition
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, Transition
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.reasons import Condition
 from agent_dispatch.core.state_table import IllegalTransition, StateTable
@@ -124,16 +124,7 @@ def move(attempt: Attempt, trigger: Trigger, why: Condition, now: datetime) -> A
 
 
 def new_attempt(record: IssueRecord, attempt_id: str, trigger: Trigger, why: Condition, now: datetime) -> Attempt:
-    grounds = Grounds(
-        record.tier,
-        record.approver,
-        record.approved,
-        record.opened_at,
-        record.queued_at,
-        record.retried_by,
-        record.retry_typed,
-    )
-    return noted(Attempt(attempt_id, _state_after(_phase_of(record), trigger), why, now, grounds=grounds), now)
+    return noted(Attempt(attempt_id, _state_after(_phase_of(record), trigger), why, now, grounds=record.grounds), now)
 
 
 def without_attempt(record: IssueRecord, trigger: Trigger) -> IssueRecord:

@@ -10,8 +10,8 @@ _PERMANENT = timedelta(minutes=15), 4, timedelta(days=1)
 _FAILURES_BEFORE_PARKING = 3
 
 
-def must_wait(setback: Backoff | None, digest: str, now: datetime) -> bool:
-    return setback is not None and setback.digest == digest and now < setback.until
+def must_wait(backoff: Backoff | None, digest: str, now: datetime) -> bool:
+    return backoff is not None and backoff.digest == digest and now < backoff.until
 
 
 def set_back(

@@ -18,7 +18,7 @@ from agent_dispatch.core.text.sanitize import WITHHELD
 _SPENDING = ("start", "approve", "reply", "revise", "retry")
 _EDITED = "Nothing was done or sent: its comment was edited before it was read. Write it in a new comment."
 #: Far longer than a function can live, so a worker that was frozen in the middle of a removal is gone by then.
-UNFLAGGING_DOUBT = timedelta(minutes=30)
+LABEL_REMOVAL_DOUBT = timedelta(minutes=30)
 _TIMELINE_LAG = timedelta(minutes=2)
 
 
@@ -52,7 +52,7 @@ def _unread_commands(
         later = (each for each in issue.comments if each.id > comment.id and each.at < since)
         return commands.verb_of(comment) == "start" and "cancel" not in map(commands.verb_of, later)
 
-    unread = (comment for comment in issue.comments if comment.id > record.last_command_id and counts(comment))
+    unread = (comment for comment in issue.comments if comment.id > record.inbox.last_command_id and counts(comment))
     return [(comment.author, command) for comment in unread if (command := parse(comment, lanes))]
 
 
@@ -87,12 +87,12 @@ def _heard(who: Actor, command: Command, record: IssueRecord, issue: Issue, poli
     return command
 
 
-def _unflagging(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -> LabelEvent | None:
+def _label_removal(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -> LabelEvent | None:
     """A removal of our label that is newer than the label, is not our own, and has not been acted on."""
     label, view = flag_label(record, policy), record.view
     if label is None or label in issue.labels or view.flagged_at is None or not issue.open:
         return None
-    if any(now - begun < UNFLAGGING_DOUBT for begun in view.unflagging):
+    if any(now - begun < LABEL_REMOVAL_DOUBT for begun in view.pending_label_removals):
         return None
     event = issue.last_event(label)
     fresh = event and not event.added and event.at >= view.flagged_at and event.id != view.spent_event_id
@@ -110,19 +110,19 @@ def awaits_timeline(record: IssueRecord, issue: Issue, policy: Policy) -> bool:
 
 
 def people_asking(record: IssueRecord, issue: Issue, policy: Policy, since: datetime, now: datetime) -> list[Actor]:
-    event = _unflagging(record, issue, policy, now)
+    event = _label_removal(record, issue, policy, now)
     return [author for author, _ in _unread_commands(record, issue, since)] + ([event.actor] if event else [])
 
 
 def accept(record: IssueRecord, issue: Issue, policy: Policy, since: datetime, now: datetime) -> IssueRecord:
     """Takes the next request into the record. The same write consumes it, so it is carried out once."""
-    event = _unflagging(record, issue, policy, now)
+    event = _label_removal(record, issue, policy, now)
     if record.request is None and event and issue.has_rights(event.actor, Rights.TRIAGE):
         view = replace(record.view, spent_event_id=event.id)
         command = Command("release", event.actor.login, now)
         if why := issue.objection_to(event.actor):
             command = _refused(command, f"Nothing starts, and the label is put back. {why.message}")
-        return replace(record, view=view, command=command)
+        return replace(record, view=view).with_inbox(command=command)
     written = _unread_commands(record, issue, since, policy.lane_names)
     unread = [(who, what, _heard(who, what, record, issue, policy)) for who, what in written]
     # Commands are taken in order, so one that ends the wait must not be stuck behind one that does not.
@@ -131,11 +131,11 @@ def accept(record: IssueRecord, issue: Issue, policy: Policy, since: datetime, n
         if taken and not free:
             break
         # Someone else's command is consumed too, so that it does not come to life if they gain access later.
-        record = replace(record, last_command_id=command.comment_id or 0)
+        record = record.with_inbox(last_command_id=command.comment_id or 0)
         if taken and taken.verb == "start" and not taken.objection:
-            record = replace(record, start=Approval(who, taken.at, taken.comment_id))
+            record = record.with_next_start(approval=Approval(who, taken.at, taken.comment_id))
         if taken:
-            return replace(record, command=replace(taken, at=now))
+            return record.with_inbox(command=replace(taken, at=now))
     return record
 
 
@@ -158,13 +158,13 @@ def accept_on_pull_request(
     for who, command in unread_on_pull_request(record, pull, since, policy.lane_names):
         record = replace(record, attempt=attempt.with_followed_pull(last_command_id=command.comment_id))
         if taken := _heard(who, command, record, issue, policy):
-            return replace(record, command=replace(taken, at=now))
+            return record.with_inbox(command=replace(taken, at=now))
     return record
 
 
 def gives_way(record: IssueRecord, newer: Command) -> bool:
     """A retry that waits for a session to stop is replaced by a newer retry or by a cancel."""
-    waits = record.command is not None and record.command.verb in ("retry", "release")
+    waits = record.inbox.command is not None and record.inbox.command.verb in ("retry", "release")
     return waits and newer.verb in ("retry", "cancel") and not newer.objection
 
 

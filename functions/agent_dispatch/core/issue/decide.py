@@ -66,7 +66,7 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
         record = command_intake.accept_on_pull_request(
             record, issue, seen.session.pull, policy, repository.commands_since, now
         )
-    command = record.command
+    command = record.inbox.command
     if seen.search:
         record = _follow(on_start.after_search(record, seen.search, seen.spare_id, now), seen, policy, now)
     record, routing = eligibility.reassess(record, issue, seen.routing, repository, policy, now)
@@ -88,7 +88,12 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
     effects += (*_stops(record, seen.session), *_timers(stored, record, now))
     if record.why.reason is Reason.DELAYED and record.why.until and record.why != stored.why:
         effects.append(SweepAt(record.why.until))
-    if command and command.comment_id and command.comment_id > stored.last_command_id and not command.on_pull_request:
+    if (
+        command
+        and command.comment_id
+        and command.comment_id > stored.inbox.last_command_id
+        and not command.on_pull_request
+    ):
         effects.append(Acknowledge(command.comment_id))
     record, shown = show(record, issue, policy, now, routing)
     if not (effects or stored.view.pending) and _is_shown(record, shown, policy):
@@ -100,7 +105,7 @@ def _is_shown(record: IssueRecord, effects: tuple[Effect, ...], policy: Policy) 
     """A change that alters no label or comment leaves nothing pending, which spares the write that would clear that."""
     unchanged = (WriteLabels(LabelChanges(), LabelChanges()), WriteStatus())
     said = comment.digest(comment.status_comment(record, policy))
-    return effects == unchanged and not record.setbacks and record.view.comment_digest == said
+    return effects == unchanged and not record.backoffs and record.view.comment_digest == said
 
 
 def _follow(record: IssueRecord, seen: Observation, policy: Policy, now: datetime) -> IssueRecord:
@@ -113,10 +118,12 @@ def _follow(record: IssueRecord, seen: Observation, policy: Policy, now: datetim
 
 
 def _obey(record: IssueRecord, seen: Observation, policy: Policy, now: datetime) -> IssueRecord:
-    waits, attempt, issue = seen.repository.waits, record.current_attempt, seen.issue
+    waits, attempt, issue = seen.repository.admission.waits, record.current_attempt, seen.issue
     gate = waits.get(WHOLE_QUEUE, waits.get(record.queue)) if record.queue else None
     gate = waits.get(ROUNDS) if _follow_up(record).due_at else gate
-    approved = bool(attempt and issue and is_unchanged_since(issue, attempt.began_at, policy, record.start))
+    approved = bool(
+        attempt and issue and is_unchanged_since(issue, attempt.began_at, policy, record.next_start.approval)
+    )
     return on_command.carry_out(record, seen.session, gate, policy, now, text_approved=approved)
 
 
@@ -155,10 +162,12 @@ def take_in(record: IssueRecord, seen: Observation, policy: Policy) -> IssueReco
         return record
     record = command_intake.accept(record, seen.issue, policy, seen.repository.commands_since, seen.at)
     text = seen.issue.text_digest
-    first = (record.text_digest == text and record.duplicate_of) or unattended.original(record.number, seen.twins)
-    record = replace(record, text_digest=text, duplicate_of=first)
-    return replace(
-        record, digest=seen.issue.digest(seen.fingerprint), merged_pull=seen.merged_pull or record.merged_pull
+    first = (record.rivals.text_digest == text and record.rivals.duplicate_of) or unattended.original(
+        record.number, seen.twins
+    )
+    record = record.with_rivals(text_digest=text, duplicate_of=first)
+    return replace(record, digest=seen.issue.digest(seen.fingerprint)).with_rivals(
+        merged_pull=seen.merged_pull or record.rivals.merged_pull
     )
 
 
@@ -166,7 +175,7 @@ def needs_sessions(stored: IssueRecord, record: IssueRecord, issue: Issue | None
     """Whether what `take_in` found cannot be decided without asking the lanes."""
     attempt = record.current_attempt
     if attempt is None:
-        return bool(record.others) and stored.open != record.open
+        return bool(record.sessions.others) and stored.open != record.open
     vetoed = issue is not None and attempt.state is AttemptState.RUNNING and on_issue.personal_veto(issue, policy)
     news = vetoed or stop_warnings.is_unnoted(record, issue, policy)
     return bool(record.request or news or attempt.follow_up.due_at or stored.open != record.open)
@@ -184,8 +193,10 @@ def show(
     labels = WriteLabels(state_changes(issue.labels, record, policy) | routing, routing)
     record = record.mark_dirty() if labels.changes else record  # No listing shows the difference a second time.
     if Labels(labels.changes.remove).among(filter(None, (policy.attention_label, policy.completion_label))):
-        unsure = (begun for begun in record.view.unflagging if now - begun < command_intake.UNFLAGGING_DOUBT)
-        record, labels = record.mark_dirty(unflagging=(*unsure, now)), replace(labels, unflagging=now)
+        unsure = (
+            begun for begun in record.view.pending_label_removals if now - begun < command_intake.LABEL_REMOVAL_DOUBT
+        )
+        record, labels = record.mark_dirty(pending_label_removals=(*unsure, now)), replace(labels, removal_begun_at=now)
     record = notices.keep_current(record, issue, policy, now)
     return Decision(record, (labels, WriteStatus(), *map(PostNotice, _notices(record))))
 

@@ -30,8 +30,8 @@ class WriteLabels:
     changes: LabelChanges
     #: Those of the changes that are the router's.
     routing: LabelChanges
-    #: The entry in `PublishedState.unflagging` that success takes out.
-    unflagging: datetime | None = None
+    #: The entry in `PublishedState.pending_label_removals` that success takes out.
+    removal_begun_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,9 @@ def confirm(stored: IssueRecord, before: IssueRecord, after: IssueRecord) -> Iss
         return after
     # Another run decided something meanwhile, so what was just written may be out of date. If that was the
     # removal of a newer attention label, it must be put back and not be taken for a person's request.
-    removed = set(before.view.unflagging) - set(after.view.unflagging)
+    removed = set(before.view.pending_label_removals) - set(after.view.pending_label_removals)
     stored = stored.without_messages(*(message for message in before.outbox if message not in after.outbox))
-    return replace(stored, setbacks=after.setbacks).mark_dirty(
-        unflagging=tuple(begun for begun in stored.view.unflagging if begun not in removed),
+    return replace(stored, backoffs=after.backoffs).mark_dirty(
+        pending_label_removals=tuple(begun for begun in stored.view.pending_label_removals if begun not in removed),
         flagged_at=None if removed else stored.view.flagged_at,
     )

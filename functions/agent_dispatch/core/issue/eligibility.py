@@ -58,11 +58,13 @@ def in_scope(issue: IssueSummary, repository: RepositoryRecord, policy: Policy) 
 
 
 def _out_of_scope(issue: IssueSummary, repository: RepositoryRecord, policy: Policy) -> str | None:
-    if policy.automatic_scope == "new" and not repository.backfilled and issue.created_at < repository.first_seen_at:
+    if (
+        policy.automatic_scope == "new"
+        and not repository.scope.backfilled
+        and issue.created_at < repository.first_seen_at
+    ):
         return "It was opened before the dispatcher's first run"
-    return (
-        "It was not taken before the last upgrade" if unattended.declined_earlier(issue, repository, policy) else None
-    )
+    return "It was not taken before the last upgrade" if unattended.is_passed_over(issue, repository, policy) else None
 
 
 def _veto(labels: Labels, policy: Policy) -> Condition | None:
@@ -108,22 +110,22 @@ def start_digest(labels: Labels, policy: Policy) -> str:
 def _already_merged(record: IssueRecord, issue: Issue, policy: Policy) -> Condition | None:
     """A merge that leaves the issue open may have resolved it, so what was approved before it must be approved anew."""
     merges = [Merge(pull.url, pull.merged_at) for pull in issue.linked_pulls if pull.merged_at]
-    last = max(filter(None, (*merges, record.merged_pull)), key=lambda merge: merge.at, default=None)
+    last = max(filter(None, (*merges, record.rivals.merged_pull)), key=lambda merge: merge.at, default=None)
     label = policy.queue_label
-    found = approval.approval_of(issue, policy, record.start)
+    found = approval.approval_of(issue, policy, record.next_start.approval)
     approved = found if isinstance(found, Approval) else None
-    if last is None or any(at and at >= last.at for at in (approved and approved.at, record.retried_at)):
+    if last is None or any(at and at >= last.at for at in (approved and approved.at, record.next_start.retried_at)):
         return None
     how = f"remove `{label}` and add it again" if label in issue.labels else f"add `{label}`"
     return Condition(Reason.ALREADY_MERGED, f"A pull request for it was merged: {last.url} If work remains, {how}.")
 
 
 def _refused_start(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -> Condition | None:
-    setback = record.setbacks.get(START)
-    if setback is None or not must_wait(setback, start_digest(issue.labels, policy), now):
+    backoff = record.backoffs.get(START)
+    if backoff is None or not must_wait(backoff, start_digest(issue.labels, policy), now):
         return None
-    message = f"It cannot start without its label. {setback.message} It is tried again when its labels change."
-    return Condition(Reason.CALL_FAILING, message, setback.until)
+    message = f"It cannot start without its label. {backoff.message} It is tried again when its labels change."
+    return Condition(Reason.CALL_FAILING, message, backoff.until)
 
 
 def _admit(
@@ -147,7 +149,7 @@ def _still_owed(issue: Issue, why: Condition) -> Todo | None:
 
 
 def _pinned(record: IssueRecord, issue: Issue, policy: Policy) -> LanePolicy | None:
-    asked = policy.lane_named(record.retry_lane or "")
+    asked = policy.lane_named(record.next_start.retry_lane or "")
     return asked if asked and policy.allows(asked) else approval.pinned_lane(issue, policy)
 
 
@@ -173,7 +175,11 @@ def assess(
     declined = automatic_label_declined(issue, record, policy)
     changes = LabelChanges() if too_old else router_changes(labels, route, policy, declined=declined)
     verdict = _admit(
-        replace(issue, labels=labels.changed(changes.add, changes.remove)), route, policy, too_old, record.start
+        replace(issue, labels=labels.changed(changes.add, changes.remove)),
+        route,
+        policy,
+        too_old,
+        record.next_start.approval,
     )
     if isinstance(verdict, Candidate) and not verdict.manual:
         verdict = unattended.hold(record, issue, policy, now) or verdict
@@ -183,15 +189,19 @@ def assess(
     if isinstance(verdict, Candidate):
         verdict = _already_merged(record, issue, policy) or _refused_start(record, issue, policy, now) or verdict
     else:
-        record = record.with_setback(START, None)
+        record = record.with_backoff(START, None)
     waits_on_pulls = isinstance(verdict, Condition) and verdict.reason is Reason.HAS_PULL_REQUEST
-    record = replace(record, awaited_pulls=issue.open_pull_requests if waits_on_pulls else ())
+    record = record.with_rivals(awaited_pulls=issue.open_pull_requests if waits_on_pulls else ())
 
     withdrawing = policy.automatic_queue_label in Labels(changes.remove)
     withdrew = withdrawing or (record.view.withdrew_automatic and policy.automatic_queue_label not in issue.labels)
-    record = replace(record, tier=route.tier, queue=None, view=replace(record.view, withdrew_automatic=withdrew))
+    record = replace(record, queue=None, view=replace(record.view, withdrew_automatic=withdrew)).with_grounds(
+        tier=route.tier
+    )
     if isinstance(verdict, Condition):
-        return replace(record, standing=verdict, queued_at=None, place=None, todo=_still_owed(issue, verdict)), changes
+        return replace(record, standing=verdict, todo=_still_owed(issue, verdict)).with_grounds(
+            queued_at=None
+        ).with_next_start(place=None), changes
 
     queue = _queue(pinned, route.tier, policy)
     if record.cooldown:
@@ -201,15 +211,15 @@ def assess(
         how = f"{verdict.approver.login} approved it" if verdict.manual else unasked
         why = Condition(Reason.QUEUED, f"It is queued: {how}.")
     approver = None if verdict.approver.bot else verdict.approver.login
-    return replace(
-        record, standing=why, queue=queue, queued_at=record.queued_at or now, approver=approver, approved=verdict.manual
+    return replace(record, standing=why, queue=queue).with_grounds(
+        queued_at=record.grounds.queued_at or now, approver=approver, approved=verdict.manual
     ), changes
 
 
 def route_of(issue: IssueSummary, routing: RoutingPolicy, repository: RepositoryRecord) -> Route:
     name, number, labels = repository.policy_name, issue.number, issue.labels.names
     route = router.route(routing, repository=name, number=number, title=issue.title, body=issue.body, labels=labels)
-    return held_by_phrase(route, issue, repository.own_file)
+    return held_by_phrase(route, issue, repository.repo_config)
 
 
 def reassess(

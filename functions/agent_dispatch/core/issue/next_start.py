@@ -48,3 +48,18 @@ class Place:
     of: int
     at: datetime
     gate: str
+
+
+@dataclass(frozen=True)
+class NextStart:
+    #: The latest `/agent start`.
+    approval: Approval | None = None
+    instructions: tuple[StartInstruction, ...] = ()
+    last_ending: Ending | None = None
+    place: Place | None = None
+    #: The last retry, and the lane that it asked for.
+    retried_at: datetime | None = None
+    retry_lane: str | None = None
+    refusals: int = 0
+    #: Accounts that refused it, oldest first. Other lanes are tried before them.
+    refused_by: tuple[str, ...] = ()

@@ -25,9 +25,7 @@ _HISTORY = timedelta(days=1)
 def owner(record: IssueRecord, issue: Issue, policy: Policy) -> str | None:
     """Whoever approved it, or else its author, unless that is an outsider, whose commands would not count."""
     trusted = not issue.author.bot and issue.association in policy.trusted_author_associations
-    return (record.current_attempt.grounds if record.current_attempt else record).approver or (
-        issue.author.login if trusted else None
-    )
+    return (record.current_attempt or record).grounds.approver or (issue.author.login if trusted else None)
 
 
 def was_told(record: IssueRecord, key: str) -> bool:
@@ -124,7 +122,7 @@ def _question(attempt: Attempt, who: str | None) -> News | None:
 
 
 def _voided_approval(record: IssueRecord, issue: Issue, policy: Policy) -> News | None:
-    approval = latest(issue, policy, record.start)
+    approval = latest(issue, policy, record.next_start.approval)
     edited = max((edit.at for edit in issue.edits), default=None)
     if record.standing.reason is not Reason.EDITED_AFTER_APPROVAL or not (approval and edited):
         return None

@@ -50,26 +50,26 @@ def answer(record: IssueRecord, text: str, now: datetime, *, done: bool = False)
     """Ends the request that is under way."""
     assert record.request is not None
     by, verb = record.request
-    asking = record.sending or record.command
+    asking = record.sending or record.inbox.command
     typed = asking is not None and asking.typed
     record, dropped = start_instructions.within_limit(record)
     text = " ".join(filter(None, (text, _fate_of_its_text(record), dropped)))
-    record = record.without_messages(record.sending) if record.sending else replace(record, command=None)
+    record = record.without_messages(record.sending) if record.sending else record.with_inbox(command=None)
     return with_answer(record, Answer(verb, by, now, done, text, typed))
 
 
 def _fate_of_its_text(record: IssueRecord) -> str | None:
     if message := record.sending:
         return f"{_NOT_SENT} Use `/agent reply TEXT`." if message.kind == "approve" and message.text else None
-    if record.command is None or not record.command.text:
+    if record.inbox.command is None or not record.inbox.command.text:
         return None
-    return _KEPT if record.command.verb in ("start", "retry") else _NOT_SENT
+    return _KEPT if record.inbox.command.verb in ("start", "retry") else _NOT_SENT
 
 
 def with_answer(record: IssueRecord, given: Answer) -> IssueRecord:
     if given.verb in ("retry", "release") and given.done and record.attempt is None and record.view.clearing:
-        record = replace(record, retried_by=given.by, retry_typed=given.typed)
-    return replace(record, answers=(*record.answers, given)[-_ANSWERS_KEPT:]).mark_dirty()
+        record = record.with_grounds(retried_by=given.by, retry_typed=given.typed)
+    return record.with_inbox(answers=(*record.inbox.answers, given)[-_ANSWERS_KEPT:]).mark_dirty()
 
 
 def carry_out(
@@ -82,7 +82,7 @@ def carry_out(
     text_approved: bool = True,
 ) -> IssueRecord:
     """Answers the waiting request, leaves it waiting, or moves it to the outbox for the caller to send it once."""
-    command = record.command
+    command = record.inbox.command
     if record.sending:
         return answer(record, _UNSURE, now) if now - record.sending.at > _SENDING_TIME else record
     if command is None:
@@ -93,11 +93,11 @@ def carry_out(
         record = start_instructions.keep(record, command)
     match command.verb:
         case "start":
-            return _start(replace(record, place=None), command, now)
+            return _start(record.with_next_start(place=None), command, now)
         case "help":
             return answer(record, _HELP, now)
         case "status":
-            record = replace(record, place=None)  # The sweep then counts it anew.
+            record = record.with_next_start(place=None)  # The sweep then counts it anew.
             return answer(record, f"{record.why.message} {gate.message if gate else ''}".strip(), now, done=True)
         case "approve" | "reply" | "revise" if _seeks_first_session(record):
             return _wait(record, command, "Nothing was sent: its session has not been found.", now)
@@ -226,7 +226,7 @@ def _steer(record: IssueRecord, command: Command, seen: SessionObservation, now:
     if approving and seen.session.state is not SessionState.AWAITING_PLAN_APPROVAL:
         return answer(record, "No plan is waiting for approval.", now)
     message = Message("approve" if approving else "reply", command.argument or command.text, now, command.by)
-    return replace(record, command=None).with_message(message)
+    return record.with_inbox(command=None).with_message(message)
 
 
 def sent(record: IssueRecord, message: Message, problem: str | None, now: datetime, *, woke: bool) -> IssueRecord:
@@ -252,9 +252,9 @@ def _cancel(
     attempt = record.current_attempt
     if attempt is None:
         veto = f" To keep it from starting, add `{policy.vetoes[0]}`." if policy.vetoes and record.queue else ""
-        if record.start:
+        if record.next_start.approval:
             veto = f" If a label queues it too, add `{policy.vetoes[0]}`." if veto else ""
-            record = replace(record, start=None, directions=(), place=None)
+            record = record.with_next_start(approval=None, instructions=(), place=None)
             return answer(
                 record, f"`/agent start` is taken back, with all text that waited for the agent.{veto}", now, done=True
             )
@@ -279,7 +279,7 @@ def release(record: IssueRecord) -> IssueRecord:
     record = without_attempt(start_instructions.hand_on(record), Trigger.RETRIED).mark_dirty(
         clearing=True, flagged_at=None
     )
-    return replace(record, refusals=0, queued_at=None, place=None)
+    return record.with_next_start(refusals=0, place=None).with_grounds(queued_at=None)
 
 
 def _retry(
@@ -297,7 +297,7 @@ def _retry(
         return salvaged
     if attempt and (held_back := _hold_back(record, attempt, command, seen, now)):
         return held_back
-    record = replace(record, retry_lane=lane.name if lane else None, retried_at=now)
+    record = record.with_next_start(retry_lane=lane.name if lane else None, retried_at=now)
     if attempt is None:
         if record.standing.reason is Reason.ALREADY_MERGED:
             return answer(record, "It may start again.", now, done=True)
@@ -307,7 +307,9 @@ def _retry(
     if command.force and (attempt.is_alive or seen.problem or any(other.at_work for other in seen.others)):
         text += " An earlier session may still be running, and may open a pull request of its own."
         if attempt.lane and attempt.session:
-            record = replace(record, others=(*record.others, OtherSession(attempt.lane, attempt.session.id)))
+            record = record.with_sessions(
+                others=(*record.sessions.others, OtherSession(attempt.lane, attempt.session.id))
+            )
     return answer(release(record), text, now, done=True)
 
 

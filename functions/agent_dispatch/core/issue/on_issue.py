@@ -21,16 +21,16 @@ _REOPENED = Condition(Reason.REOPENED, "The issue was reopened after its attempt
 
 
 def note_issue(record: IssueRecord, issue: Issue | None, policy: Policy, attempt_id: str, now: datetime) -> IssueRecord:
-    searches = tuple(search for search in record.searches if search.bars_until or now < search.until)
-    record = replace(record, searches=searches, todo=None)
+    searches = tuple(search for search in record.sessions.searches if search.bars_until or now < search.until)
+    record = replace(record, todo=None).with_sessions(searches=searches)
     attempt = record.attempt
     is_open = issue is not None and issue.open
     if attempt and attempt.state is AttemptState.RESERVED and (on_start.has_expired(attempt, now) or not is_open):
         record = on_start.never_sent(record, attempt.id, on_start.INTERRUPTED, now)
     if issue is not None:
         legacy = bool(issue.labels.among(policy.legacy_dispatch_labels))
-        record = replace(
-            record, title=issue.title, opened_at=issue.created_at, rank=rank(issue, policy), held_by_label=legacy
+        record = replace(record, title=issue.title, rank=rank(issue, policy), held_by_label=legacy).with_grounds(
+            opened_at=issue.created_at
         )
     if issue is None or not issue.open:
         return _closed(record, _GONE if issue is None else _CLOSED, now)
@@ -40,20 +40,23 @@ def note_issue(record: IssueRecord, issue: Issue | None, policy: Policy, attempt
     return record if record.current_attempt or record.view.clearing else _import(record, issue, policy, attempt_id, now)
 
 
-def note_unreadable(record: IssueRecord, setback: Backoff, now: datetime) -> IssueRecord:
+def note_unreadable(record: IssueRecord, backoff: Backoff, now: datetime) -> IssueRecord:
     """It keeps its review slot, since its pull request may be open, unless it only had a reservation."""
     if record.attempt and on_start.has_expired(record.attempt, now):
         record = on_start.never_sent(record, record.attempt.id, on_start.INTERRUPTED, now)
-    return replace(record, setbacks=record.setbacks | {READ: setback})
+    return replace(record, backoffs=record.backoffs | {READ: backoff})
 
 
 def _closed(record: IssueRecord, why: Condition, now: datetime) -> IssueRecord:
     if (attempt := record.current_attempt) and record.open:
         record = record.with_attempt(move(stop_if_alive(attempt), Trigger.ISSUE_CLOSED, why, now))
     # A cool-down on a closed issue would never be ended, so its search ends with its time like any other.
-    searches = tuple(search for search in record.searches if now < search.until)
-    return replace(record, open=False, standing=why, queue=None, queued_at=None, searches=searches).with_setback(
-        START, None
+    searches = tuple(search for search in record.sessions.searches if now < search.until)
+    return (
+        replace(record, open=False, standing=why, queue=None)
+        .with_grounds(queued_at=None)
+        .with_sessions(searches=searches)
+        .with_backoff(START, None)
     )
 
 

@@ -21,7 +21,7 @@ _DROPPED = "The store was restored from a backup, so this is not carried out now
 def revive_repository(record: RepositoryRecord, now: datetime) -> RepositoryRecord:
     # GitHub's times have no fraction, so a command from this very second may have been carried out too.
     since = now.replace(microsecond=0) + timedelta(seconds=1)
-    return replace(record, commands_since=since, fingerprint=None, scan=IssueScan(), accounts_in_use=())
+    return replace(record, commands_since=since, fingerprint=None, scan=IssueScan()).with_admission(accounts_in_use=())
 
 
 def revive_issue(record: IssueRecord, lanes: Sequence[LaneRef], now: datetime) -> IssueRecord:
@@ -38,7 +38,7 @@ def revive_issue(record: IssueRecord, lanes: Sequence[LaneRef], now: datetime) -
         forgetful = record.current_attempt.following(automatic=False, due=(), due_at=None, instructions=())
         record = replace(record, attempt=forgetful.with_followed_pull(fingerprint=None))
     attempt, until = record.current_attempt, now + SEARCH_UNCONFIRMED_FOR
-    searches = [replace(s, until=until) for s in record.searches if s.attempt_id != _LATER_ATTEMPT]
+    searches = [replace(s, until=until) for s in record.sessions.searches if s.attempt_id != _LATER_ATTEMPT]
     if attempt and attempt.lane:
         if attempt.state is AttemptState.RESERVED:  # Left as it is, it would expire as never sent, and start again.
             record = record.with_attempt(move(attempt, Trigger.RESTORED, _MAY_BE_SENT, now))
@@ -46,4 +46,4 @@ def revive_issue(record: IssueRecord, lanes: Sequence[LaneRef], now: datetime) -
         # It may have been retried on any lane. As after a refusal, a lane with no list at all has no session.
         searches += (PendingCreate(lane, _LATER_ATTEMPT, now, until, refused=True) for lane in lanes)
     unsettled = attempt or record.queue or record.held_by_label
-    return replace(record, searches=tuple(searches), todo="look" if unsettled else record.todo)
+    return replace(record, todo="look" if unsettled else record.todo).with_sessions(searches=tuple(searches))

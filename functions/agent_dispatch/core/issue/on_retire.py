@@ -90,7 +90,7 @@ def _is_on_lane(attempt: Attempt | None, lane: LaneRef) -> bool:
 def _successors(facts: RetirementFacts) -> list[SessionRecord]:
     """Sessions on other lanes that have taken the issue over, as after a lost store or an old backup."""
     newest = max((session.created_at for session in facts.sessions if session.created_at), default=None)
-    unknown = (s for s in facts.others if s.reference not in facts.record.known_sessions)
+    unknown = (s for s in facts.others if s.reference not in facts.record.sessions.known)
     later = [session for session in unknown if newest is None or session.created_at > newest]
     return [session for session in facts.others if session.live or session in later]
 
@@ -100,7 +100,7 @@ def _belongs(facts: RetirementFacts, issue: Issue, policy: Policy) -> bool:
     record, attempt = facts.record, facts.record.current_attempt
     if attempt and attempt.lane:
         return _is_on_lane(attempt, facts.lane)
-    unknown = [session for session in facts.sessions if _reference(facts, session) not in record.known_sessions]
+    unknown = [session for session in facts.sessions if _reference(facts, session) not in record.sessions.known]
     # Our own labels on an issue that no attempt claims are about to be cleared.
     labels = issue.labels if attempt else issue.labels.changed((), policy.state_labels)
     if labels.among(facts.old.started) or any(session.alive for session in unknown):
@@ -151,7 +151,7 @@ def _outcome(facts: RetirementFacts, issue: Issue, now: datetime) -> tuple[Retir
         return "review", f"Its pull request was merged, so it is not started again: {delivered[0].url}"
     if facts.doubt:
         return "wait", f"Another lane may have it. {facts.doubt}"
-    searches = (search for search in facts.record.searches if search.lane.account == facts.lane.account)
+    searches = (search for search in facts.record.sessions.searches if search.lane.account == facts.lane.account)
     settled = [s.bars_until or (s.sent_at if s.refused else s.sent_at + _CREATE_SETTLES) for s in searches]
     if not facts.sessions and any(now < moment for moment in settled):
         return "wait", "A start was sent moments ago, and its session may still appear."
@@ -188,8 +188,8 @@ def _with_sessions(facts: RetirementFacts, record: IssueRecord) -> IssueRecord:
         if session.alive != attempt.is_alive:
             attempt = move_session(attempt, SessionTrigger.SIGN_OF_LIFE if session.alive else SessionTrigger.ENDED)
         record = record.with_attempt(attempt)
-    known = dict.fromkeys([*record.known_sessions, *(_reference(facts, session) for session in facts.sessions)])
-    return replace(record, known_sessions=tuple(known))
+    known = dict.fromkeys([*record.sessions.known, *(_reference(facts, session) for session in facts.sessions)])
+    return record.with_sessions(known=tuple(known))
 
 
 def held(facts: RetirementFacts, attempt_id: str, now: datetime) -> IssueRecord:
@@ -208,8 +208,8 @@ def settled(facts: RetirementFacts, step: RetirementStep, attempt_id: str, now: 
         return _with_sessions(facts, held(facts, attempt_id, now))
     if step.outcome == "follow":
         successors = _successors(facts)
-        known = tuple(k for k in record.known_sessions if k not in {session.reference for session in successors})
-        record = without_attempt(replace(record, known_sessions=known), Trigger.SUPERSEDED)
+        known = tuple(k for k in record.sessions.known if k not in {session.reference for session in successors})
+        record = without_attempt(record.with_sessions(known=known), Trigger.SUPERSEDED)
         return on_start.adopt(record, successors, attempt_id, now)
     if step.outcome == "done":
         record = record.with_attempt(
@@ -232,5 +232,5 @@ def released(record: IssueRecord, lane: LaneRef, by: str, now: datetime) -> Issu
         return record
     text = f"Lane {lane.name} is retired, so the issue may start again on another lane."
     answer = Answer("retry", by, now, True, text, typed=True)
-    searches = tuple(search for search in record.searches if search.lane.account != lane.account)
-    return on_command.with_answer(on_command.release(replace(record, searches=searches)), answer)
+    searches = tuple(search for search in record.sessions.searches if search.lane.account != lane.account)
+    return on_command.with_answer(on_command.release(record.with_sessions(searches=searches)), answer)

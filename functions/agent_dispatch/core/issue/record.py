@@ -8,15 +8,16 @@ from agent_dispatch.core.attempt.record import (
     IN_FLIGHT,
     Attempt,
     AttemptState,
+    Grounds,
     LaneRef,
 )
-from agent_dispatch.core.issue.next_start import Approval, Ending, Place, StartInstruction
+from agent_dispatch.core.issue.next_start import NextStart
 from agent_dispatch.core.model.stored import Stored
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.session.record import SessionPhase
 
 _OUTBOX_LENGTH = 10
-#: The setbacks that belong to no effect: reading the issue, and labelling it for a start.
+#: The backoffs that belong to no effect: reading the issue, and labelling it for a start.
 READ, START = "Read", "Start"
 
 
@@ -124,7 +125,7 @@ class PublishedState:
     #: When the attention or completion label went on, by GitHub's clock. Only a later removal asks for a retry.
     flagged_at: datetime | None = None
     #: Removals of that label that we have begun and not confirmed. With a personal token they look like a person's.
-    unflagging: tuple[datetime, ...] = ()
+    pending_label_removals: tuple[datetime, ...] = ()
     spent_event_id: str | None = None
     #: We took the automatic label off, so we may put it back.
     withdrew_automatic: bool = False
@@ -134,10 +135,39 @@ class PublishedState:
     told: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Rivals:
+    """Other work on the same thing."""
+
+    #: Of its title and body; and the issue that had the same first. That stands until its own text changes.
+    text_digest: str | None = None
+    duplicate_of: int | None = None
+    #: Other people's pull requests that it waits for, and the last of them that was merged.
+    awaited_pulls: tuple[str, ...] = ()
+    merged_pull: Merge | None = None
+
+
+@dataclass(frozen=True)
+class IssueSessions:
+    """Those that it has had or may have, whatever became of their attempts."""
+
+    #: Those that an attempt has had, as `account/id`. None of them is ever adopted again.
+    known: tuple[str, ...] = ()
+    #: Those that are at work beside the attempt, and have been flagged or accepted as such.
+    others: tuple[OtherSession, ...] = ()
+    searches: tuple[PendingCreate, ...] = ()
+
+
+@dataclass(frozen=True)
+class Inbox:
+    #: The one that is being carried out, and the last comment that was read as one.
+    command: Command | None = None
+    last_command_id: int = 0
+    answers: tuple[Answer, ...] = ()
+
+
 #: What a sweep still owes an issue: a round, a fresh read, a check of what obstructs it, or its routing labels.
 Todo = Literal["round", "look", "recheck", "route"]
-#: How often reconciliation visits: each time; less often; in its daily pass.
-Watch = Literal["active", "review", "resting"]
 
 
 @dataclass(frozen=True)
@@ -153,49 +183,21 @@ class IssueRecord(Stored):
     queue: str | None = None
     #: Lowest first.
     rank: int = 0
-    queued_at: datetime | None = None
-    tier: str | None = None
-    approver: str | None = None
-    #: By a label or `/agent start`, and not by the router.
-    approved: bool = False
-    opened_at: datetime | None = None
+    grounds: Grounds = Grounds()
     #: Carries a label that holds a review slot and that no attempt of ours accounts for.
     held_by_label: bool = False
     todo: Todo | None = None
     digest: str | None = None
-    #: Of its title and body; and the issue that had the same first. That stands until its own text changes.
-    text_digest: str | None = None
-    duplicate_of: int | None = None
+    rivals: Rivals = Rivals()
+    next_start: NextStart = NextStart()
 
     attempt: Attempt | None = None
-    #: Sessions that an attempt has had, as `account/id`. None of them is ever adopted again.
-    known_sessions: tuple[str, ...] = ()
-    #: Those that are at work beside the attempt, and have been flagged or accepted as such.
-    others: tuple[OtherSession, ...] = ()
-    #: Other people's pull requests that it waits for, and the last of them that was merged.
-    awaited_pulls: tuple[str, ...] = ()
-    merged_pull: Merge | None = None
-    retried_at: datetime | None = None
-    retried_by: str | None = None
-    retry_typed: bool = False
-    searches: tuple[PendingCreate, ...] = ()
-    refusals: int = 0
-    #: Accounts that refused it, oldest first. Other lanes are tried before them.
-    refused_by: tuple[str, ...] = ()
-    retry_lane: str | None = None
+    sessions: IssueSessions = IssueSessions()
 
-    #: The latest `/agent start`.
-    start: Approval | None = None
-    directions: tuple[StartInstruction, ...] = ()
-    last_ending: Ending | None = None
-    place: Place | None = None
-
-    command: Command | None = None
-    last_command_id: int = 0
-    answers: tuple[Answer, ...] = ()
+    inbox: Inbox = Inbox()
     outbox: tuple[Message, ...] = ()
     #: By the effect's name, or `READ` or `START`.
-    setbacks: dict[str, Backoff] = field(default_factory=dict)
+    backoffs: dict[str, Backoff] = field(default_factory=dict)
     view: PublishedState = PublishedState()
     #: Counts writes, so that a decision taken on an older record cannot be committed.
     revision: int = 0
@@ -211,7 +213,7 @@ class IssueRecord(Stored):
 
     @property
     def cooldown(self) -> PendingCreate | None:
-        return next((search for search in self.searches if search.bars_until), None)
+        return next((search for search in self.sessions.searches if search.bars_until), None)
 
     @property
     def holds_review(self) -> bool:
@@ -229,7 +231,7 @@ class IssueRecord(Stored):
         """Who asked for what, while that is under way."""
         if message := self.sending:
             return message.by, _ASKED_WITH[message.kind]
-        return (self.command.by, self.command.verb) if self.command else None
+        return (self.inbox.command.by, self.inbox.command.verb) if self.inbox.command else None
 
     @property
     def unconfirmed(self) -> bool:
@@ -237,7 +239,7 @@ class IssueRecord(Stored):
         attempt = self.attempt
         if attempt is None or attempt.tracking.phase is not SessionPhase.SOUGHT:
             return False
-        return any(search.attempt_id == attempt.id and not search.refused for search in self.searches)
+        return any(search.attempt_id == attempt.id and not search.refused for search in self.sessions.searches)
 
     @property
     def awaits_session(self) -> bool:
@@ -251,26 +253,6 @@ class IssueRecord(Stored):
         return self.attempt.account if self.attempt and self.awaits_session else None
 
     @property
-    def watch(self) -> Watch | None:
-        attempt = self.current_attempt
-        if self.view.pending or self.request or self.unconfirmed or (self.cooldown and self.queue):
-            return "active"
-        phase = attempt.tracking.phase if attempt else None
-        expectant = attempt and (attempt.follow_up.live or (attempt.followed_pull.poll_soon and self.holds_review))
-        if expectant or phase is SessionPhase.STOPPING or (self.others and not self.open):
-            return "active"
-        if attempt and attempt.state in IN_FLIGHT:
-            idle = attempt.state is AttemptState.IN_REVIEW or attempt.why.reason is Reason.USAGE_LIMIT
-            return "review" if idle else "active"
-        flagged = attempt is not None and attempt.is_quarantined
-        if flagged and phase is SessionPhase.WORKING:
-            return "active"
-        if self.searches:
-            return "review"
-        may_wake = self.open and attempt is None and self.known_sessions
-        return "resting" if flagged or may_wake or self.setbacks or self.holds_review else None
-
-    @property
     def is_stuck(self) -> bool:
         """Its pull request is in review, and needs more of a person than that."""
         attempt = self.current_attempt
@@ -280,13 +262,28 @@ class IssueRecord(Stored):
         due_at = self.current_attempt.follow_up.due_at if self.current_attempt and self.open else None
         return due_at is not None and due_at <= now
 
+    def with_grounds(self, **changes: Any) -> "IssueRecord":
+        return replace(self, grounds=replace(self.grounds, **changes))
+
+    def with_rivals(self, **changes: Any) -> "IssueRecord":
+        return replace(self, rivals=replace(self.rivals, **changes))
+
+    def with_next_start(self, **changes: Any) -> "IssueRecord":
+        return replace(self, next_start=replace(self.next_start, **changes))
+
+    def with_sessions(self, **changes: Any) -> "IssueRecord":
+        return replace(self, sessions=replace(self.sessions, **changes))
+
+    def with_inbox(self, **changes: Any) -> "IssueRecord":
+        return replace(self, inbox=replace(self.inbox, **changes))
+
     def mark_dirty(self, **view: Any) -> "IssueRecord":
         """Marks the labels and the comment as possibly behind, with any other change to what we know of them."""
         return replace(self, view=replace(self.view, pending=True, **view))
 
-    def with_setback(self, name: str, setback: Backoff | None) -> "IssueRecord":
-        kept = {other: each for other, each in self.setbacks.items() if other != name}
-        return replace(self, setbacks=kept | {name: setback}).mark_dirty() if setback else replace(self, setbacks=kept)
+    def with_backoff(self, name: str, backoff: Backoff | None) -> "IssueRecord":
+        kept = {other: each for other, each in self.backoffs.items() if other != name}
+        return replace(self, backoffs=kept | {name: backoff}).mark_dirty() if backoff else replace(self, backoffs=kept)
 
     def with_message(self, message: Message) -> "IssueRecord":
         """A full outbox loses its oldest notice."""

@@ -13,9 +13,9 @@ _WORDS_CHARACTERS = 3000
 
 def _with(record: IssueRecord, *given: StartInstruction) -> IssueRecord:
     """Words that are repeated are kept once, as the latest."""
-    new = [each for each in given if each not in record.directions]
-    kept = (each for each in record.directions if each.text not in (other.text for other in new))
-    return replace(record, directions=(*kept, *new))
+    new = [each for each in given if each not in record.next_start.instructions]
+    kept = (each for each in record.next_start.instructions if each.text not in (other.text for other in new))
+    return record.with_next_start(instructions=(*kept, *new))
 
 
 def keep(record: IssueRecord, command: Command) -> IssueRecord:
@@ -29,12 +29,14 @@ def keep(record: IssueRecord, command: Command) -> IssueRecord:
 
 def within_limit(record: IssueRecord) -> tuple[IssueRecord, str]:
     """Also returns a sentence on what had to make room."""
-    kept = list(record.directions)
+    kept = list(record.next_start.instructions)
     while sum(len(each.text) for each in kept) > MAX_INSTRUCTION_CHARACTERS and len(kept) > 1:
         del kept[0]
-    if dropped := len(record.directions) - len(kept):
+    if dropped := len(record.next_start.instructions) - len(kept):
         limit = f"a start takes {MAX_INSTRUCTION_CHARACTERS:,} characters of them"
-        return replace(record, directions=tuple(kept)), f"The oldest {dropped} instruction(s) are dropped: {limit}."
+        return record.with_next_start(
+            instructions=tuple(kept)
+        ), f"The oldest {dropped} instruction(s) are dropped: {limit}."
     return record, ""
 
 
@@ -48,13 +50,13 @@ def hand_on(record: IssueRecord) -> IssueRecord:
     record = _with(record, *(StartInstruction(each.by, each.text, question=each.question) for each in texts))
     pulls = (f"Its pull request: {pull.url} ({pull.state})." for pull in attempt.pull_requests[:3])
     words = attempt.report.note and attempt.report.note[:_WORDS_CHARACTERS]
-    return replace(record, last_ending=Ending(" ".join([attempt.why.message, *pulls]), words))
+    return record.with_next_start(last_ending=Ending(" ".join([attempt.why.message, *pulls]), words))
 
 
 def current(record: IssueRecord, issue: Issue, policy: Policy) -> list[StartInstruction]:
     """As their comments read now. Deleting or hiding a comment takes its text back."""
     found = []
-    for direction in record.directions:
+    for direction in record.next_start.instructions:
         if direction.comment_id is None or issue.is_out_of_sight(direction.comment_id):
             found.append(direction)
         elif (comment := issue.comment(direction.comment_id)) and not comment.hidden:

@@ -1,7 +1,8 @@
 """What the store remembers about a repository."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any
 
 from agent_dispatch.core.issue.record import Backoff
 from agent_dispatch.core.lane.record import Health, ScanCursor
@@ -9,7 +10,7 @@ from agent_dispatch.core.model.patterns import matches
 from agent_dispatch.core.model.stored import Stored
 from agent_dispatch.core.reasons import Condition
 
-#: In `RepositoryRecord.waits`: a gate that holds back the whole queue.
+#: In `AdmissionStatus.waits`: a gate that holds back the whole queue.
 WHOLE_QUEUE = "all"
 #: And one that holds back the rounds that are due.
 ROUNDS = "rounds"
@@ -42,11 +43,50 @@ class RepoConfigFile:
 
 
 @dataclass(frozen=True)
-class JudgedEarlier:
-    """The issues that an earlier router has judged: those opened before a time, or up to a number."""
+class IssueRange:
+    """The issues that were opened before a time, or have a number up to one."""
 
     before: datetime
     up_to: int
+
+
+@dataclass(frozen=True)
+class RoutingScope:
+    """Which of its older issues the router may take."""
+
+    #: Those from before the first run, too.
+    backfilled: bool = False
+    #: Of these, only those that carry the automatic label already. The rest wait for a backfill.
+    passed_over: IssueRange | None = None
+
+
+@dataclass(frozen=True)
+class AdmissionStatus:
+    #: What the last admission decided, by `IssueRecord.queue`.
+    waits: dict[str, Condition] = field(default_factory=dict)
+    #: Since when work has been waiting with nothing started.
+    waiting_since: datetime | None = None
+    last_reserved_at: datetime | None = None
+    #: Accounts on which it has reserved a slot. Retiring one takes it out, so those here need no read to rule that out.
+    accounts_in_use: tuple[str, ...] = ()
+    #: The accounts for which it holds a `LaneQueueEntry`.
+    in_line_for: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Service:
+    #: The policy named it at its last run.
+    in_policy: bool = False
+    #: Since when the scheduled runs have no longer served it.
+    unserved_since: datetime | None = None
+
+
+@dataclass(frozen=True)
+class DailyPass:
+    """The last one over its resting issues, and the number after which the next goes on."""
+
+    at: datetime | None = None
+    after: int = 0
 
 
 @dataclass(frozen=True)
@@ -60,36 +100,21 @@ class RepositoryRecord(Stored):
     #: Commands written earlier are not carried out.
     commands_since: datetime
     former_names: tuple[str, ...] = ()
-    backfilled: bool = False
-    #: Of the router at its last sweep. The default is the last one that did not store it.
-    router_version: int = 3
-    judged_earlier: JudgedEarlier | None = None
+    scope: RoutingScope = RoutingScope()
     fingerprint: str | None = None
     labels_due: bool = False
     scan: IssueScan = IssueScan()
     deferred_until: datetime | None = None
-    #: What the last admission decided, by `IssueRecord.queue`.
-    waits: dict[str, Condition] = field(default_factory=dict)
-    #: Since when work has been waiting with nothing started.
-    waiting_since: datetime | None = None
-    last_reserved_at: datetime | None = None
+    admission: AdmissionStatus = field(default_factory=AdmissionStatus)
     #: By account.
     lanes: dict[str, Health] = field(default_factory=dict)
-    #: Accounts on which it has reserved a slot. Retiring one takes it out, so those here need no read to rule that out.
-    accounts_in_use: tuple[str, ...] = ()
-    #: The accounts for which it holds a `LaneQueueEntry`.
-    turns: tuple[str, ...] = ()
     #: By `READ`, for its listing, and `START`, for a refusal of every write.
-    setbacks: dict[str, Backoff] = field(default_factory=dict)
-    #: The policy named it at its last run; and since when the scheduled runs have no longer served it.
-    in_policy: bool = False
-    unserved_since: datetime | None = None
-    #: The last daily pass over its resting issues, and the number after which the next goes on.
-    rested_at: datetime | None = None
-    rested_after: int = 0
+    backoffs: dict[str, Backoff] = field(default_factory=dict)
+    service: Service = Service()
+    daily_pass: DailyPass = DailyPass()
     #: The last few documents that its runs could not read, as `COLLECTION/ID`. `status` reads them again.
     unreadable: tuple[str, ...] = ()
-    own_file: RepoConfigFile | None = None
+    repo_config: RepoConfigFile | None = None
 
     @property
     def policy_name(self) -> str:
@@ -98,6 +123,12 @@ class RepositoryRecord(Stored):
     @property
     def names(self) -> tuple[str, ...]:
         return self.name, *self.former_names
+
+    def with_admission(self, **changes: Any) -> "RepositoryRecord":
+        return replace(self, admission=replace(self.admission, **changes))
+
+    def with_service(self, **changes: Any) -> "RepositoryRecord":
+        return replace(self, service=replace(self.service, **changes))
 
     def is_among(self, pattern: str) -> bool:
         return matches(pattern, self.name) or matches(pattern, self.policy_name)

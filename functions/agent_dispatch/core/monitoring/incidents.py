@@ -30,11 +30,11 @@ def of_repository(repository: RepositoryRecord, policy: Policy, now: datetime) -
     for account, lane in {lane.account: lane.name for lane in reversed(policy.lanes)}.items():
         if account in repository.lanes and (why := repository.lanes[account].pause) and health.is_fault(why):
             yield Incident(scope, f"lane {lane} in {name}", why.reason, why.message, now)
-    for queue, why in repository.waits.items():
+    for queue, why in repository.admission.waits.items():
         # A round that needs a newer workflow is told with its pull request.
         if why.reason.has(Trait.INCIDENT) and (queue, why.reason) != (ROUNDS, Reason.WORKFLOW_OUTDATED):
             yield Incident(scope, name, why.reason, why.message, now)
-    if refusal := repository.setbacks.get(START):
+    if refusal := repository.backoffs.get(START):
         yield Incident(scope, name, Reason.REPOSITORY_UNAVAILABLE, f"Nothing starts in it. {refusal.message}", now)
 
 
@@ -52,14 +52,14 @@ def unread_sessions(lane: LanePolicy, message: str, now: datetime) -> Incident:
 
 def next_message(beat: Heartbeat, scopes: Collection[str], now: datetime) -> tuple[Heartbeat, list[Incident]]:
     """The incidents for one message, the first of them in these scopes, and the heartbeat with them marked as told."""
-    untold = [incident for incident in beat.troubles if not incident.told]
+    untold = [incident for incident in beat.incidents if not incident.told]
     first = next((each for each in untold if each.scope in scopes and _is_ripe(each, now)), None)
     if first is None:
         return beat, []
     group = [first, *(x for x in untold if x != first and _is_same_outage(first, x))]
-    covered = any(_covers(each, first) for each in beat.troubles if each.told)
-    marked = tuple(replace(x, told=True) if x in group else x for x in beat.troubles)
-    return replace(beat, troubles=marked), [] if covered else group
+    covered = any(_covers(each, first) for each in beat.incidents if each.told)
+    marked = tuple(replace(x, told=True) if x in group else x for x in beat.incidents)
+    return replace(beat, incidents=marked), [] if covered else group
 
 
 def _is_ripe(incident: Incident, now: datetime) -> bool:

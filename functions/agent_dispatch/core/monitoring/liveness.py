@@ -38,19 +38,19 @@ def with_incidents(beat: Heartbeat, found: Mapping[str, Sequence[Incident]], now
     current = {incident.key: incident for troubles in found.values() for incident in troubles}
     kept = {
         incident.key: incident
-        for incident in beat.troubles
+        for incident in beat.incidents
         if (now < incident.lapses_at if incident.lapses_at else incident.scope not in found or incident.key in current)
     }
-    return replace(beat, troubles=(*kept.values(), *(each for key, each in current.items() if key not in kept)))
+    return replace(beat, incidents=(*kept.values(), *(each for key, each in current.items() if key not in kept)))
 
 
 def failed_sweeps(beat: Heartbeat) -> list[Incident]:
     """Refused credentials explain every other failure."""
-    return beat.within(CREDENTIALS) or [each for each in beat.troubles if each.scope.startswith(sweep_scope(""))]
+    return beat.within(CREDENTIALS) or [each for each in beat.incidents if each.scope.startswith(sweep_scope(""))]
 
 
 def is_working(beat: Heartbeat, served: Collection[str], now: datetime) -> bool:
     """It sweeps on time, and at least one of its repositories with success."""
-    failing = {incident.scope for incident in beat.troubles}
+    failing = {incident.scope for incident in beat.incidents}
     reachable = CREDENTIALS not in failing and any(sweep_scope(name) not in failing for name in served)
     return reachable and beat.swept_at is not None and stopped(beat, now) is None

@@ -44,10 +44,10 @@ class Heartbeat(Stored):
     silence_minutes: float = SILENCE_MINUTES
     #: When `serve` was told to stop.
     stopped_at: datetime | None = None
-    troubles: tuple[Incident, ...] = ()
+    incidents: tuple[Incident, ...] = ()
 
     def within(self, scope: str) -> list[Incident]:
-        return [incident for incident in self.troubles if incident.scope == scope]
+        return [incident for incident in self.incidents if incident.scope == scope]
 
 
 @dataclass

@@ -55,7 +55,7 @@ def _may_go_back(attempt: Attempt, reading: Reading) -> bool:
         return False
     if attempt.pull_requests:
         return True
-    return is_unchanged_since(reading.issue, attempt.began_at, reading.policy, reading.record.start)
+    return is_unchanged_since(reading.issue, attempt.began_at, reading.policy, reading.record.next_start.approval)
 
 
 def without_barred_resumption(attempt: Attempt, reading: Reading) -> Attempt:

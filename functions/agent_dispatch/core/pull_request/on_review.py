@@ -110,7 +110,7 @@ def only_waits(record: IssueRecord, policy: Policy, now: datetime) -> bool:
 
 
 def _has_loose_ends(record: IssueRecord) -> bool:
-    return bool(record.view.pending or record.request or record.setbacks)
+    return bool(record.view.pending or record.request or record.backoffs)
 
 
 def _depends_on_a_session(record: IssueRecord, attempt: Attempt) -> bool:
@@ -121,6 +121,6 @@ def _depends_on_a_session(record: IssueRecord, attempt: Attempt) -> bool:
         return True
     if attempt.follow_up.due and not attempt.follow_up.due_at:  # The round waits for its session to be idle.
         return True
-    if record.retried_at:  # An earlier attempt's session can wake at any time.
+    if record.next_start.retried_at:  # An earlier attempt's session can wake at any time.
         return True
-    return bool(record.searches or record.others)
+    return bool(record.sessions.searches or record.sessions.others)

@@ -55,7 +55,9 @@ def _mine(record: IssueRecord, name: str, trigger: RoundTrigger) -> Attempt | No
 
 
 def _without_search(record: IssueRecord, name: str | None) -> IssueRecord:
-    return replace(record, searches=tuple(search for search in record.searches if not name or search.round != name))
+    return record.with_sessions(
+        searches=tuple(search for search in record.sessions.searches if not name or search.round != name)
+    )
 
 
 def reserve(
@@ -78,7 +80,7 @@ def reserve(
     round_ = replace(round_, by=by)
     if own_session:
         search = PendingCreate(attempt.lane, attempt.id, now, now + _SEARCH_FOR, round=name)
-        record = replace(record, searches=(*record.searches, search))
+        record = record.with_sessions(searches=(*record.sessions.searches, search))
     attempt = attempt.following(
         rounds=(*follow_up.rounds, round_)[-_ROUNDS_KEPT:],
         spent=(*follow_up.spent, *follow_up.due)[-_CAUSES_KEPT:],
@@ -117,7 +119,7 @@ def _at_work(record: IssueRecord, attempt: Attempt, session: SessionRecord | Non
         awake = SessionRef(session.id, session.url, session.state)
         attempt = replace(attempt, last_figures=None, earlier_spend=attempt.spend).with_report(ending=None)
         attempt = replace(attempt, first_unpriced=attempt.is_unpriced)
-        record = replace(record, known_sessions=(*record.known_sessions, session.reference))
+        record = record.with_sessions(known=(*record.sessions.known, session.reference))
     unwanted = not record.open or (bool(attempt.pull_requests) and attempt.own_pull_request is None)
     attempt = move_session(attempt, SessionTrigger.SIGN_OF_LIFE, session=awake, resumed_at=now, finished_at=None)
     attempt = stop_if_alive(attempt) if unwanted else withdraw_stop(attempt)
@@ -129,21 +131,21 @@ def take_found(record: IssueRecord, marked: list[SessionRecord], now: datetime) 
     attempt = record.attempt
     if attempt is None or attempt.session is None:
         return record
-    found = [s for s in marked if s.round and s.attempt_id == attempt.id and s.reference not in record.known_sessions]
+    found = [s for s in marked if s.round and s.attempt_id == attempt.id and s.reference not in record.sessions.known]
     for session in list(found):
         if session.round and _mine(record, session.round, RoundTrigger.ARRIVED):
             record = arrived(record, session.round, session, now)
             return take_found(record, [each for each in found if each is not session], now)
-        overtaken = any(search.round == session.round for search in record.searches)
+        overtaken = any(search.round == session.round for search in record.sessions.searches)
         record = _without_search(record, session.round)
         if overtaken and not (session.live or session.state in WORKING):
-            record = replace(record, known_sessions=(*record.known_sessions, session.reference))
+            record = record.with_sessions(known=(*record.sessions.known, session.reference))
             found.remove(session)
     if not found or attempt.follow_up.live or attempt.is_alive:
         return record
     # Rounds that the record has forgotten, as after a restore.
     *earlier, newest = sorted(found, key=lambda session: session.created_at)
-    record = replace(record, known_sessions=(*record.known_sessions, *(each.reference for each in earlier)))
+    record = record.with_sessions(known=(*record.sessions.known, *(each.reference for each in earlier)))
     return _at_work(record, attempt.following(automatic=False), newest, now)
 
 
@@ -152,9 +154,11 @@ def refused(record: IssueRecord, name: str, lane: LanePolicy, note: str | None, 
     if (attempt := _mine(record, name, RoundTrigger.REFUSED)) is None:
         return record
     until = now + timedelta(minutes=lane.cooldown_minutes)
-    searches = (replace(s, bars_until=until, refused=True) if s.round == name else s for s in record.searches)
+    searches = (replace(s, bars_until=until, refused=True) if s.round == name else s for s in record.sessions.searches)
     attempt = move_round(attempt, RoundTrigger.REFUSED, until=until).following(refusals=attempt.follow_up.refusals + 1)
-    return replace(record, searches=tuple(searches)).with_attempt(attempt.with_report(note=note or attempt.report.note))
+    return record.with_sessions(searches=tuple(searches)).with_attempt(
+        attempt.with_report(note=note or attempt.report.note)
+    )
 
 
 def never_sent(record: IssueRecord, name: str, outdated: str | None = None) -> IssueRecord:

@@ -71,7 +71,7 @@ def ours_on(issue: Issue) -> list[Comment]:
 
 def is_wanted(record: IssueRecord) -> bool:
     voided = record.standing.reason.has(Trait.VOIDS_APPROVAL)
-    return bool(record.attempt or record.answers or record.request or record.place or voided)
+    return bool(record.attempt or record.inbox.answers or record.request or record.next_start.place or voided)
 
 
 def is_kept_current(record: IssueRecord, issue: Issue | None) -> bool:
@@ -180,7 +180,7 @@ def status_comment(record: IssueRecord, policy: Policy) -> str:
         _HEADINGS[record.current_attempt.state] if record.current_attempt else "Waiting" if record.open else "Closed"
     )
     blocks = [f"{STATUS_MARK}\n**agent-dispatch: {heading}** (`{record.why.reason}`)", inert(record.why.message)]
-    if place := record.queue and record.place:
+    if place := record.queue and record.next_start.place:
         stood = f"At {clock_time(place.at)} it was number {place.number} of {place.of} in the queue."
         blocks.append(inert(f"{stood} {place.gate}"))
     if record.current_attempt and record.current_attempt.warning:
@@ -193,7 +193,7 @@ def status_comment(record: IssueRecord, policy: Policy) -> str:
         blocks.append(quoted(attempt.report.note))
     if step := next_step(record, policy):
         blocks.append(f"**Next:** {step}")
-    requests = [*map(_answered, record.answers)]
+    requests = [*map(_answered, record.inbox.answers)]
     if record.request:
         requests.append(inert("- {} asked for `{}`, which is under way.".format(*record.request)))
     return "\n\n".join(filter(None, [*blocks, "\n".join(requests)]))

@@ -13,6 +13,7 @@ from agent_dispatch.core.routing.request import PATH, quoted
 from agent_dispatch.core.text.sanitize import WITHHELD, visible_line, visible_text
 
 # Raise this with any change to the rules or the vocabulary: it is what makes open issues be routed again.
+#: A new router may take issues that the last declined, so a new version needs a migration that sets `passed_over`.
 ROUTER_VERSION: int = 4
 
 _MAX_CHARACTERS = 32_000  # Bounds the search. A longer body needs approval, since its end may hold anything.

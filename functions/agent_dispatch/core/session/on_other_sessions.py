@@ -1,6 +1,6 @@
 """No session of an issue is assumed to stay ended: a run can be run again, and a message wakes an agent."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from agent_dispatch.core.attempt import on_start
@@ -61,15 +61,15 @@ def apply_others(
     if issue is None or not record.open:
         recent = attempt is not None and bool(attempt.timeline) and now - attempt.timeline[-1].at < _UNREADABLE_FOR
         to_stop = (other.ref for other in others if other.at_work and other.can_cancel and (other.session or recent))
-        return replace(record, others=tuple(to_stop))
+        return record.with_sessions(others=tuple(to_stop))
     if attempt and attempt.is_starting:
         return record
     active = [
         other for other in others if other.at_work or (attempt and other.has_another_pull_request(attempt, issue))
     ]
-    known = {(other.lane.account, other.id) for other in record.others}
+    known = {(other.lane.account, other.id) for other in record.sessions.others}
     new = [other for other in active if (other.stored.account, other.stored.id) not in known]
-    record = replace(record, others=tuple(other.ref for other in active))
+    record = record.with_sessions(others=tuple(other.ref for other in active))
     if why := _transferred(record, issue, new):
         held = move(attempt, Trigger.TRANSFERRED, why, now) if attempt else None
         return record.with_attempt(held or new_attempt(record, attempt_id, Trigger.TRANSFERRED, why, now))
@@ -78,7 +78,7 @@ def apply_others(
     if attempt:
         return on_start.flag_duplicates(record, [other.stored for other in new], now)
     references = {other.stored.reference for other in new}
-    record = replace(record, known_sessions=tuple(each for each in record.known_sessions if each not in references))
+    record = record.with_sessions(known=tuple(each for each in record.sessions.known if each not in references))
     return on_start.adopt(record, [other.stored for other in new], attempt_id, now)
 
 

@@ -27,7 +27,7 @@ def news(record: IssueRecord, issue: Issue | None, policy: Policy) -> str | None
     if attempt.pull_requests and attempt.session.state not in WORKING:
         return None
     found = []
-    if attempt.grounds.approved and not is_claimed(issue, policy, record.start):
+    if attempt.grounds.approved and not is_claimed(issue, policy, record.next_start.approval):
         found.append("Its approval was removed.")
     if attempt.assignees is not None and (new := [who for who in issue.assignees if who not in attempt.assignees]):
         found.append(f"It was assigned to {', '.join(new)}.")

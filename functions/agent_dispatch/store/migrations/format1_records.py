@@ -4,6 +4,8 @@ from collections.abc import Callable
 from datetime import datetime
 
 from agent_dispatch.store.migrations.format1_attempt import attempt, old_news
+from agent_dispatch.store.migrations.format1_repository import repository
+from agent_dispatch.store.migrations.format1_values import take
 from agent_dispatch.store.port import Document
 
 
@@ -15,7 +17,16 @@ def issue(old: Document, now: datetime) -> Document:
         view["told"] = [*view.get("told", ()), *old_news(old["attempt"])]
     if old.get("command"):
         new |= _command(old)
-    return new | {"view": view}
+    view |= take(view, pending_label_removals="unflagging")
+    new |= take(new, backoffs="setbacks")
+    new["grounds"] = take(new, "tier", "approver", "approved", "opened_at", "queued_at", "retried_by", "retry_typed")
+    new["rivals"] = take(new, "text_digest", "duplicate_of", "awaited_pulls", "merged_pull")
+    new["next_start"] = take(new, "last_ending", "place", "retried_at", "retry_lane", "refusals", "refused_by")
+    new["next_start"] |= take(new, approval="start", instructions="directions")
+    new["sessions"] = take(new, "others", "searches", known="known_sessions")
+    new["inbox"] = take(new, "command", "last_command_id", "answers")
+    queried = {name: old.get(name) for name in ("opened_at", "queued_at", "text_digest")}
+    return new | queried | {"view": view}
 
 
 def _command(old: Document) -> Document:
@@ -32,12 +43,15 @@ def past_attempt(document: Document, now: datetime) -> Document:
     return document | {"attempt": attempt(document["attempt"], now)}
 
 
-def repository(document: Document, now: datetime) -> Document:
-    return document
+def heartbeat(old: Document, now: datetime) -> Document:
+    new = dict(old)
+    renamed = take(new, incidents="troubles")
+    return new | renamed
 
 
 BY_COLLECTION: dict[str, Callable[[Document, datetime], Document]] = {
     "issues": issue,
     "attempts": past_attempt,
     "repositories": repository,
+    "heartbeats": heartbeat,
 }

@@ -1,0 +1,55 @@
+"""How often reconciliation visits an issue. An event or a listing can still ask for a look at any time."""
+
+from typing import Literal
+
+from agent_dispatch.core.attempt.record import IN_FLIGHT, Attempt, AttemptState
+from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.session.record import SessionPhase
+
+#: Each time; less often; in its daily pass.
+Watch = Literal["active", "review", "resting"]
+
+
+def watch_of(record: IssueRecord) -> Watch | None:
+    """None once nothing can happen to it that a listing would not show."""
+    attempt = record.current_attempt
+    if _is_owed_something(record):
+        return "active"
+    if attempt and _expects_news_soon(record, attempt):
+        return "active"
+    if attempt and attempt.state in IN_FLIGHT:
+        return "review"
+    if record.sessions.searches:  # The session of an old or a refused start may yet turn up.
+        return "review"
+    return "resting" if _may_change_unseen(record) else None
+
+
+def _is_owed_something(record: IssueRecord) -> bool:
+    if record.view.pending or record.request:
+        return True
+    if record.unconfirmed:
+        return True
+    if record.cooldown and record.queue:  # Only a look at the lane that refused it lets it start again.
+        return True
+    return bool(record.sessions.others) and not record.open  # Closing an issue stops all its sessions.
+
+
+def _expects_news_soon(record: IssueRecord, attempt: Attempt) -> bool:
+    if attempt.follow_up.live or attempt.tracking.phase is SessionPhase.STOPPING:
+        return True
+    if attempt.followed_pull.poll_soon and record.holds_review:
+        return True
+    if attempt.is_quarantined:
+        return attempt.tracking.phase is SessionPhase.WORKING
+    if attempt.state is AttemptState.IN_REVIEW or attempt.why.reason is Reason.USAGE_LIMIT:
+        return False
+    return attempt.state in IN_FLIGHT
+
+
+def _may_change_unseen(record: IssueRecord) -> bool:
+    if record.backoffs or record.holds_review:
+        return True
+    if attempt := record.current_attempt:
+        return attempt.is_quarantined
+    return record.open and bool(record.sessions.known)  # A session from before a retry can wake.
