@@ -10,6 +10,7 @@ import httpx
 from agent_dispatch.base.clock import Clock, SystemClock
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.settings import Settings
+from agent_dispatch.bootstrap.outlets import PRETENDED, REAL, Outlets
 from agent_dispatch.bootstrap.policies import Policies, load_policies
 from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.core.model.patterns import is_pattern, matches, owner_of
@@ -37,7 +38,7 @@ class Runtime:
     queue: Queue
     #: The repositories that are served, by lower-case name.
     served: dict[str, str]
-    dry_run: bool = False
+    outlets: Outlets = REAL
     new_id: Callable[[], str] = field(default=lambda: secrets.token_hex(5))
     #: These serve whatever the credentials reach, too.
     patterns: tuple[str, ...] = ()
@@ -50,6 +51,11 @@ class Runtime:
     remembered: Remembered = field(default_factory=Remembered)
     #: By repository id: the `since` of its latest listing of changes, and that listing's ETag.
     etags: dict[int, tuple[datetime, str | None]] = field(default_factory=dict)
+
+    @property
+    def dry_run(self) -> bool:
+        """For a command's output. No step asks."""
+        return self.outlets is PRETENDED
 
     @property
     def attended(self) -> bool:
@@ -91,8 +97,10 @@ class Runtime:
         return replace(self, policies=policies, served=served, patterns=tuple(filter(is_pattern, asked.values())))
 
     def rehearsal(self) -> "Runtime":
-        """A dry run whose writes to the store are kept in memory."""
-        return replace(self, store=OverlayStore(self.store), dry_run=True, etags=dict(self.etags))
+        """A dry run. What it writes to the store or learns is its own, and is forgotten with it."""
+        return replace(
+            self, store=OverlayStore(self.store), outlets=PRETENDED, remembered=Remembered(), etags=dict(self.etags)
+        )
 
 
 def connect(settings: Settings, client: httpx.Client | None = None, clock: Clock | None = None) -> Connections:
@@ -119,7 +127,8 @@ def open_runtime(
     policies = policies or load_policies(settings)
     named = tuple(by_folded_name(repositories).values())
     store = open_store(store_url(settings), read_only=dry_run, clock=connections.clock)
-    return Runtime(policies, store, connections, queue or NoQueue(), {}, dry_run, named=named).under(policies)
+    outlets = PRETENDED if dry_run else REAL
+    return Runtime(policies, store, connections, queue or NoQueue(), {}, outlets, named=named).under(policies)
 
 
 def require_lane_keys(runtime: Runtime) -> None:

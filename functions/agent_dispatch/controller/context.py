@@ -29,9 +29,7 @@ from agent_dispatch.core.state_table import IllegalTransition
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.client import GitHubReader
 from agent_dispatch.github.pulls import PullReader
-from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.lanes.port import Lane
-from agent_dispatch.lanes.registry import open_lane
 from agent_dispatch.queue.port import BUCKET_SECONDS, task_for
 from agent_dispatch.queue.request import Function, Request
 from agent_dispatch.store.tables import REPOSITORIES, Unreadable, is_retired
@@ -59,7 +57,7 @@ class RepoContext:
         self._fix_policy()
         self.deadline = self.now() + RUN_TIME
         self.lease = RepositoryLease(runtime, repository.id)
-        self.writer = GitHubWriter(runtime.github, self.address, self.lease.hold, runtime.dry_run)
+        self.writer = runtime.outlets.writer(runtime.github, self.address, self.lease.hold)
         self.sessions = SessionCache(runtime, repository, self.policy.session_scan_max_pages, self.deadline)
         self._rights: dict[str, Rights] = {}
         self._approvers = Approvers(runtime.github)
@@ -130,7 +128,7 @@ class RepoContext:
         return route_of(issue, self.runtime.policies.routing, self.repository)
 
     def lane(self, ref: LaneRef) -> Lane:
-        return open_lane(lane_of(ref, self.policy), self.runtime.connections)
+        return self.runtime.outlets.lane(lane_of(ref, self.policy), self.runtime.connections)
 
     def is_retired(self, ref: LaneRef) -> bool:
         """A retired lane is never called: its provider may be gone."""

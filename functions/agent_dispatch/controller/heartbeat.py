@@ -31,8 +31,6 @@ def change(runtime: Runtime, step: Callable[[Heartbeat], Heartbeat], *, look: bo
     memory, now = runtime.remembered, runtime.clock.monotonic()
     old = memory.read_at is None or now - memory.read_at >= liveness.BEAT_EVERY.total_seconds()
     due_for_a_read = afresh or (look and old)
-    if runtime.dry_run:
-        return
     if not due_for_a_read and step(memory.heartbeat) == memory.heartbeat:
         return
     try:

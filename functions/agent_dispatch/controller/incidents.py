@@ -56,8 +56,6 @@ def review(ctx: RepoContext) -> None:
     """At the end of a run. While nothing is wrong, it reads nothing."""
     runtime, scope, now = ctx.runtime, incidents.repository_scope(ctx.repository.id), ctx.now()
     events = [event for event in ctx.report.events if event.repository == ctx.repository.name]
-    if runtime.dry_run:
-        return
     with ctx.isolate_errors():
         found = {scope: list(incidents.of_repository(ctx.repository, ctx.policy, now))}
         if {x.key for x in found[scope]} != {x.key for x in runtime.remembered.heartbeat.within(scope)}:
@@ -104,7 +102,7 @@ def _stopped_issue(ctx: RepoContext) -> tuple[RepoContext, IssueRecord, Issue] |
 
 
 def tell_chat(runtime: Runtime, scopes: Collection[str]) -> None:
-    if not runtime.dry_run and _is_due(runtime, scopes) and notifications.destinations(runtime):
+    if _is_due(runtime, scopes) and notifications.destinations(runtime):
         _tell(runtime, scopes, None)
 
 

@@ -47,7 +47,7 @@ class RepositoryLease:
     def hold(self) -> None:
         """Takes or renews it, or raises `Busy`."""
         now = self._runtime.clock.now()
-        if self._runtime.dry_run or (self._until and self._until - now > LEASE_TIME / 2):
+        if self._until and self._until - now > LEASE_TIME / 2:
             return
         if not self._claim(now):
             self._until = None

@@ -19,7 +19,7 @@ from agent_dispatch.queue.request import Request
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Transaction
 from agent_dispatch.store.tables import NOTIFICATIONS
-from agent_dispatch.transport.destinations import Destination, read_destinations
+from agent_dispatch.transport.destinations import Destination
 
 _DELIVER = Request(issue_number=None, fill_capacity=False, bootstrap_labels=False, depth="outbox")
 #: The lease of no repository, which keeps two runs from sending the same message.
@@ -31,7 +31,7 @@ _SHORTEST_WAIT, _LONGEST_WAIT, _GIVE_UP_AFTER = timedelta(minutes=1), timedelta(
 def destinations(runtime: Runtime) -> list[Destination]:
     """A setting that cannot be read stops no work."""
     try:
-        return read_destinations(runtime.connections.settings)
+        return runtime.outlets.chats(runtime.connections.settings)
     except ConfigError as error:
         emit("warning", f"No notification is sent. {error}", logging.WARNING)
         return []
@@ -75,7 +75,7 @@ def due(runtime: Runtime, limit: int = 1) -> list[Notification]:
 def deliver(runtime: Runtime) -> None:
     """A destination that fails is tried once in a run, and the others go on."""
     by_place = {destination.place: destination for destination in destinations(runtime)}
-    if runtime.dry_run or not (by_place and due(runtime)):
+    if not (by_place and due(runtime)):
         return None
     lease, deadline = RepositoryLease(runtime, _OUTBOX), runtime.clock.now() + RUN_TIME
     failures: dict[int, str] = {}

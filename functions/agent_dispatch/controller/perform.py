@@ -1,4 +1,4 @@
-"""Performs a decision's effects. Each fails by itself and backs off. A dry run performs none."""
+"""Performs a decision's effects. Each fails by itself and backs off."""
 
 from dataclasses import replace
 
@@ -72,7 +72,7 @@ def _perform(
     ctx: RepoContext, record: IssueRecord, issue: Issue | None, effect: Effect
 ) -> tuple[IssueRecord, Issue | None]:
     match effect:
-        case StopSession(lane, session_id) if not ctx.runtime.dry_run:
+        case StopSession(lane, session_id):
             ctx.lane(lane).cancel(ctx.address, session_id)
         case Acknowledge(comment_id):
             ctx.writer.acknowledge(comment_id)
@@ -104,9 +104,7 @@ def _send(ctx: RepoContext, record: IssueRecord) -> IssueRecord:
     assert attempt and attempt.lane and attempt.session and message
     lane = ctx.lane(attempt.lane)
     try:
-        if ctx.runtime.dry_run:
-            pass
-        elif message.kind == "approve":
+        if message.kind == "approve":
             lane.approve(ctx.address, attempt.session.id)
         elif message.kind == "publish":
             lane.publish_again(ctx.address, attempt.session.id)

@@ -42,7 +42,7 @@ def sync_issue(
         except persist.Stale:
             continue
         result = replace(synced, before=result.before) if result else synced
-        stopping = any(isinstance(effect, StopSession) for effect in effects) and not ctx.runtime.dry_run
+        stopping = any(isinstance(effect, StopSession) for effect in effects)
         stopped = stopped or stopping
         unread = issue and command_intake.has_unread(
             result.record, issue, ctx.repository.commands_since, seen.session.pull

@@ -18,17 +18,16 @@ class _Comment(Wire):
 
 
 class GitHubWriter:
-    def __init__(self, api: GitHubApi, repository: Repository, before_write: Callable[[], None], dry_run: bool) -> None:
+    spends_quota = True
+
+    def __init__(self, api: GitHubApi, repository: Repository, before_write: Callable[[], None]) -> None:
         self._api = api
         self._repository = repository
         self._before_write = before_write
-        self._dry_run = dry_run
         self.count = 0
 
     def _write(self, method: str, path: str, body: Any = None) -> Reply | None:
         self.count += 1
-        if self._dry_run:
-            return None
         self._before_write()
         return self._api.write(self._repository, method, f"/repos/{self._repository.name}{path}", body)
 
@@ -66,3 +65,12 @@ class GitHubWriter:
     def acknowledge(self, comment_id: int) -> None:
         """A courtesy beside the answer in the status comment, so a refusal is ignored."""
         self._write("POST", f"/issues/comments/{comment_id}/reactions", {"content": "eyes"})
+
+
+class PretendingWriter(GitHubWriter):
+    """Sends nothing, and has no reply."""
+
+    spends_quota = False
+
+    def _write(self, method: str, path: str, body: Any = None) -> None:
+        return None

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from agent_dispatch.store.port import Document, Query, Store, T, Transaction
 from agent_dispatch.store.sqlite import SqliteStore, sortable
+from agent_dispatch.store.tables import LEASES
 
 
 class OverlayStore:
@@ -16,6 +17,8 @@ class OverlayStore:
         self._hidden: defaultdict[str, set[str]] = defaultdict(set)
 
     def get(self, collection: str, keys: Sequence[str]) -> dict[str, Document]:
+        if collection == LEASES.name:  # Those beneath guard writes that this store never makes.
+            return self._written.get(collection, keys)
         untouched = [key for key in keys if key not in self._hidden[collection]]
         return self._base.get(collection, untouched) | self._written.get(collection, keys)
 

@@ -49,7 +49,7 @@ def _sweep(ctx: RepoContext, request: Request) -> None:
     if request.fill_capacity:
         maintenance.daily_passes(ctx, begun_earlier=not policy_changed)
     synced += backlog.sync_rest(queued(synced).keys())
-    acknowledge(ctx, synced, backlog.take_write)
+    acknowledge(ctx, synced, backlog.ration.take_write)
     incidents.review(ctx)
     heartbeat.swept(ctx.runtime, ctx.served_as, scheduled=request.scheduled, recovered=listing_backoff is not None)
     _log_heartbeat(ctx.repository, ctx.now())

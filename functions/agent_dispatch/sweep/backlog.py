@@ -2,29 +2,21 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 
 from agent_dispatch.controller.context import FILL, PolicyChanged, RepoContext
 from agent_dispatch.controller.sync import sync_issue, try_sync
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot, queued
 from agent_dispatch.core.issue.watch import watch_of
-from agent_dispatch.core.model.control_records import WriteBudget
 from agent_dispatch.store import queries
-from agent_dispatch.store.port import Transaction
-from agent_dispatch.store.tables import BUDGETS, ISSUES
+from agent_dispatch.store.tables import ISSUES
 from agent_dispatch.sweep import listing
+from agent_dispatch.sweep.ration import NoRation, WriteRation
 
 _BEFORE_ADMISSION = 20
 _BATCH = 50
 #: Each sweep asks whether these are still blocked, at one call a batch. Any more wait until they change.
 _MOST_RECHECKS = 2000
-#: GitHub allows 500 content-creating requests an hour. Routing the backlog takes at most 420 in any hour.
-_WINDOW = timedelta(minutes=10)
-_WRITES_A_WINDOW = 60
-#: Routing one issue adds labels once and removes at most these three.
-_WRITES_AN_ISSUE = 4
-_PACE_SECONDS = 1
 
 
 def follow_linked(ctx: RepoContext, numbers: Set[int], known: Mapping[int, IssueRecord]) -> list[IssueSnapshot]:
@@ -49,7 +41,7 @@ class Backlog:
         self._kinds = ["look", "route"] if bulk else ["look"]
         self._tried: set[int] = set()
         self._failed = 0
-        self._routed = 0
+        self.ration = (WriteRation if ctx.writer.spends_quota else NoRation)(ctx.store, ctx.runtime.clock)
         self._rounds: list[IssueRecord] = []
         self._more = False
         self._scan_seen = ctx.repository.scan
@@ -118,14 +110,6 @@ class Backlog:
             ctx.enqueue("sweep")
         return synced
 
-    def take_write(self) -> bool:
-        """For a comment that can be done without, from the ration that routing has."""
-        return self._ctx.runtime.dry_run or self._charge(self._window(), 1, room_for=1)
-
-    def _window(self) -> datetime:
-        seconds = _WINDOW.total_seconds()
-        return datetime.fromtimestamp(self._ctx.now().timestamp() // seconds * seconds, UTC)
-
     def _batch(self, kinds: list[str]) -> list[IssueRecord]:
         found = ISSUES.readable(self._ctx.store, queries.to_do(self._ctx.repository.id, kinds, _BATCH + self._failed))
         return [record for record in found if record.number not in self._tried]
@@ -152,32 +136,15 @@ class Backlog:
     def _route(self, record: IssueRecord) -> list[IssueSnapshot]:
         ctx = self._ctx
         self._tried.add(record.number)
-        window = self._window()
         ctx.lease.hold()
-        if not ctx.runtime.dry_run and not self._charge(window, 1, room_for=_WRITES_AN_ISSUE):
+        if not self.ration.take_issue():
             self._kinds = ["look"]
             ctx.emit(
                 "deferred", "More issues wait for their routing labels, which are rationed to spare GitHub's quota."
             )
-            ctx.enqueue("sweep", at=window + _WINDOW)
+            ctx.enqueue("sweep", at=self.ration.renewed_at)
             return []
-        self._routed += 1
-        if self._routed > _BEFORE_ADMISSION and not ctx.runtime.dry_run:
-            ctx.runtime.clock.sleep(_PACE_SECONDS)
-        before = ctx.writer.count
+        writes_before = ctx.writer.count
         synced = self._sync(record)
-        if (extra := ctx.writer.count - before - 1) > 0:
-            self._charge(window, extra, room_for=0)
+        self.ration.settle_issue(ctx.writer.count - writes_before)
         return synced
-
-    def _charge(self, window: datetime, writes: int, room_for: int) -> bool:
-        def work(transaction: Transaction) -> bool:
-            budget = BUDGETS.get(transaction, "github")
-            if budget is None or budget.window < window:
-                budget = WriteBudget(window, 0)
-            if room_for and budget.used + room_for > _WRITES_A_WINDOW:
-                return False
-            BUDGETS.put(transaction, replace(budget, used=budget.used + writes))
-            return True
-
-        return self._ctx.store.transaction(work)

@@ -96,9 +96,7 @@ class Briefing:
                 if ctx.now() > until:
                     raise Unusable("fetching the others took too long")
                 screenshot = reader.fetch(wanted)
-                fetched.append(
-                    screenshot if ctx.runtime.dry_run else launch.upload(self._lane, ctx.address, screenshot)
-                )
+                fetched.append(launch.upload(self._lane, ctx.address, screenshot))
             except ServiceError as error:
                 self._dropped.append(str(error).rstrip("."))
         self.screenshots = tuple(fetched)

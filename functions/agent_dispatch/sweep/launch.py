@@ -28,7 +28,7 @@ from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.session.marker import Marker
-from agent_dispatch.core.session.observed import Session, SessionState
+from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.text.sanitize import visible_line
 from agent_dispatch.lanes.errors import Backpressure, BadKey, NoScreenshots, NotConnected, Outdated, Refusal
 from agent_dispatch.lanes.port import Work
@@ -153,8 +153,7 @@ class Launch(ABC):
     def _outcome(self, send_by: datetime) -> Outcome:
         ctx, lane = self._ctx, self._policy
         try:
-            pretended = Session(f"dry-run-{self._id}", SessionState.QUEUED, alive=True)
-            session = pretended if ctx.runtime.dry_run else self._send_with_what_it_takes(send_by)
+            session = self._send_with_what_it_takes(send_by)
         except NotSent as error:
             rest = partial(health.after_refusal, lane=lane, now=ctx.now(), backpressure=True, reached=False)
             return Outcome(

@@ -74,8 +74,7 @@ class RoundStart(Launch):
     def run(self) -> tuple[Condition | None, AdmissionResult]:
         """Also returns the gate that has closed meanwhile, if one has."""
         ctx, lane = self._ctx, self._policy
-        if not ctx.runtime.dry_run:
-            launch.prepare(self._lane, ctx.address)
+        launch.prepare(self._lane, ctx.address)
         ctx.lease.hold()
         # Counted from the read, since what it showed of the pull request is what the round is sent for.
         send_by = self._fresh.at + on_start.CREATE_WINDOW

@@ -69,8 +69,7 @@ class Start(Launch):
         ctx, lane, label = self._ctx, self._policy, self._ctx.policy.dispatch_label
         try:
             ctx.set_back(START, None)
-            if not ctx.runtime.dry_run:
-                launch.prepare(self._lane, ctx.address)
+            launch.prepare(self._lane, ctx.address)
             self._start_briefing.fetch_screenshots()
             send_by = ctx.now() + on_start.CREATE_WINDOW
             record = persist.change(ctx, self._number, lambda record: on_start.begin(record, self._id, ctx.now()))
