@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from agent_dispatch.controller.context import FILL
+from agent_dispatch.queue.request import Job
 from agent_dispatch.store.tables import ISSUES
 from tests.benchmarks.counts import add_history
 from tests.benchmarks.deployment import MEMORY, Cost, Deployment
@@ -127,7 +128,7 @@ def poll(site, pulls):
         _ready(site)
     site.run(minutes=15)
     before = site.cost
-    site.invoke("reconcile", replace(FILL, repository=site.repo.full_name, depth="daily").to_json())
+    site.invoke("reconcile", replace(FILL, repository=site.repo.full_name, job=Job.FOLLOW_DAILY).to_json())
     return site.cost - before
 
 

@@ -16,7 +16,7 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.logs import JsonFormatter
 from agent_dispatch.guard.wiring import checked_wiring
 from agent_dispatch.hosts.cloud import Worker
-from agent_dispatch.queue.request import Request
+from agent_dispatch.queue.request import Job, Request
 from infra import verify
 from tests.deploy import serving
 from tests.deploy.test_indexes import DECLARED
@@ -87,8 +87,8 @@ def test_each_schedule_sends_a_request_for_every_repository(applied):
     fill = {"issue_number": None, "fill_capacity": True, "bootstrap_labels": False}
     assert sent == {
         "sweep": Request(**fill),
-        "reconcile-active": Request(**fill, depth="active"),
-        "reconcile-resting": Request(**fill, depth="resting"),
+        "reconcile-active": Request(**fill, job=Job.FOLLOW_ACTIVE),
+        "reconcile-resting": Request(**fill, job=Job.FOLLOW_ALL),
     }
 
 

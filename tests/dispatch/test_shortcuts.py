@@ -7,6 +7,7 @@ import pytest
 from agent_dispatch import sweep
 from agent_dispatch.controller.context import FILL
 from agent_dispatch.controller.events import Report
+from agent_dispatch.queue.request import Job
 from agent_dispatch.store.tables import REPOSITORIES
 from tests.support.world import ACTIONS_LANE, JULES_LANE
 
@@ -138,7 +139,7 @@ def test_a_sweep_for_rounds_lists_no_issues_and_still_sees_a_run_that_works_agai
     if run_again:
         session.run.start()
     world.forget_calls()
-    request = replace(FILL, fill_capacity=False, depth="review", repository="acme/app")
+    request = replace(FILL, fill_capacity=False, job=Job.SEND_ROUNDS, repository="acme/app")
     sweep.handle(world.runtime, request, Report())
     assert len(world.sessions(issue)) == (1 if run_again else 2)
     assert "/repos/acme/app/issues" not in [call.path for call in world.calls()]

@@ -73,7 +73,7 @@ def work_for(name, changes):
 @pytest.mark.parametrize(("name", "changes"), NEWS)
 def test_news_of_a_pull_request_asks_for_a_look_at_its_branch(name, changes):
     function, request = work_for(name, changes)
-    assert (function, request.depth, request.branch, request.issue_number) == ("reconcile", "issue", "changes", None)
+    assert (function, request.job, request.branch, request.issue_number) == ("reconcile", "issue", "changes", None)
 
 
 @pytest.mark.parametrize(("name", "changes"), NO_NEWS)
@@ -92,11 +92,11 @@ def test_all_news_of_one_branch_merges_and_another_branchs_does_not():
 def test_a_command_on_a_pull_request_names_that_and_no_issue():
     command = {"comment.body": "\r\n/Agent revise Shorter."}
     function, request = work_for("issue_comment.created", command | ON_A_PULL_REQUEST)
-    assert (function, request.depth, request.pull_number, request.issue_number) == ("reconcile", "issue", 1, None)
+    assert (function, request.job, request.pull_number, request.issue_number) == ("reconcile", "issue", 1, None)
     function, request = work_for("issue_comment.created", command)
     assert (function, request.pull_number, request.issue_number) == ("sweep", None, 1)
 
 
 def test_a_push_to_the_default_branch_polls_all_that_is_in_review():
     function, request = work_for("push", {})
-    assert (function, request.depth) == ("reconcile", "review")
+    assert (function, request.job) == ("reconcile", "review")

@@ -19,6 +19,7 @@ from agent_dispatch.guard.wiring import checked_wiring
 from agent_dispatch.hosts import cloud
 from agent_dispatch.hosts.local import HANDLERS
 from agent_dispatch.queue.cloud_tasks import CloudTasks
+from agent_dispatch.queue.request import Job
 from agent_dispatch.sandbox import Sandbox, VirtualClock
 from agent_dispatch.store.sqlite import SqliteStore
 from agent_dispatch.webhook.receiver import Receiver
@@ -251,7 +252,7 @@ class Simulation:
     def _look_in_after(self, minutes):
         self.clock.advance(minutes=minutes)
         for function in ("reconcile", "sweep"):
-            self._schedule(function, depth="resting")
+            self._schedule(function, job=Job.FOLLOW_ALL)
             self._come_to_rest()
 
     def _come_to_rest(self):
@@ -304,8 +305,8 @@ class Simulation:
 
         self._workers.append(Worker(f"{function} {serial}", work, on_end, (serial, self.clock.now())))
 
-    def _schedule(self, function, depth="active"):
-        self._begin(function, http_post(replace(FILL, depth=depth).to_json()))
+    def _schedule(self, function, job=Job.FOLLOW_ACTIVE):
+        self._begin(function, http_post(replace(FILL, job=job).to_json()))
 
     def _deliver_webhook(self):
         outbox = self.sandbox.github.webhooks.outbox

@@ -17,7 +17,7 @@ from agent_dispatch.controller.events import Report
 from agent_dispatch.core.render.comment import STATUS_MARK
 from agent_dispatch.hosts.local import HANDLERS, LocalDispatcher
 from agent_dispatch.queue.local import LocalQueue
-from agent_dispatch.queue.request import Request
+from agent_dispatch.queue.request import Job, Request
 from agent_dispatch.sandbox import Sandbox, VirtualClock
 from agent_dispatch.store.tables import ISSUES
 
@@ -118,7 +118,7 @@ class World:
         return self._handle("sweep", request, issue.repo if issue else repo)
 
     def reconcile(self, *, repo=None, depth="resting"):
-        request = Request(issue_number=None, fill_capacity=True, bootstrap_labels=False, depth=depth)
+        request = Request(issue_number=None, fill_capacity=True, bootstrap_labels=False, job=Job(depth))
         return self._handle("reconcile", request, repo)
 
     def _handle(self, function, request, repo):

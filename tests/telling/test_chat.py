@@ -15,6 +15,7 @@ from agent_dispatch import reconcile
 from agent_dispatch.controller.context import FILL
 from agent_dispatch.controller.events import Report
 from agent_dispatch.core.render.news import for_chat
+from agent_dispatch.queue.request import Job
 from agent_dispatch.store.tables import NOTIFICATIONS, TABLES
 from tests.benchmarks.deployment import Deployment
 from tests.rounds.story import Story
@@ -161,7 +162,7 @@ def test_the_reconciliation_tells_that_the_sweeps_schedule_has_stopped(world, ch
     for _ in range(8):
         world.wait(minutes=20)
         reconcile.handle(world.runtime, FILL, Report())
-    reconcile.handle(world.runtime, replace(FILL, depth="outbox"), Report())
+    reconcile.handle(world.runtime, replace(FILL, job=Job.SEND_NOTIFICATIONS), Report())
     (heard,) = chat.heard()
     assert "No sweep has finished" in heard
 

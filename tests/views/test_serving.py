@@ -86,7 +86,7 @@ def test_the_timers_are_the_wirings_and_without_webhooks_run_every_minute(world,
     wiring["schedules"]["sweep"]["every_minutes"] = 20
     monkeypatch.setattr(local, "checked_wiring", lambda: wiring)
     monkeypatch.setitem(local.HANDLERS, "sweep", lambda *_: seen.update(["sweep"]))
-    monkeypatch.setitem(local.HANDLERS, "reconcile", lambda _, request, __: seen.update([request.depth]))
+    monkeypatch.setitem(local.HANDLERS, "reconcile", lambda _, request, __: seen.update([request.job]))
     if not webhooks:
         del world.env["GITHUB_WEBHOOK_SECRET"]
     world.serve(minutes=60, step_seconds=30)

@@ -28,7 +28,7 @@ from agent_dispatch.controller.lease import when_free
 from agent_dispatch.core.model.patterns import is_pattern
 from agent_dispatch.hosts.local import HANDLERS
 from agent_dispatch.operations.scope import known_repository
-from agent_dispatch.queue.request import Function, Request
+from agent_dispatch.queue.request import Function, Job, Request
 from agent_dispatch.sweep import backfill as older_issues
 
 _IDLE: dict[Function, str] = {
@@ -74,7 +74,7 @@ def reconcile(cli: GivenContext, repo: Repo = None, dry_run: DryRun = False, as_
     asked = cli.asked_for(runtime, repo)
     require_credentials(runtime)
     names, report = _expanded(runtime, asked)
-    _run(runtime, "reconcile", replace(FILL, depth="resting"), names, report, as_json)
+    _run(runtime, "reconcile", replace(FILL, job=Job.FOLLOW_ALL), names, report, as_json)
 
 
 def _expanded(runtime: Runtime, asked: list[str]) -> tuple[list[str], Report]:

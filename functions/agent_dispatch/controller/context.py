@@ -31,7 +31,7 @@ from agent_dispatch.github.client import GitHubReader
 from agent_dispatch.github.pulls import PullReader
 from agent_dispatch.lanes.port import Lane
 from agent_dispatch.queue.port import BUCKET_SECONDS, task_for
-from agent_dispatch.queue.request import Function, Request
+from agent_dispatch.queue.request import Function, Job, Request
 from agent_dispatch.store.tables import REPOSITORIES, Unreadable, is_retired
 
 FILL = Request(issue_number=None, fill_capacity=True, bootstrap_labels=False)
@@ -158,7 +158,7 @@ class RepoContext:
     def follow_woken(self) -> None:
         """Asks for a look at each issue whose session a listing has shown to be alive again."""
         for session in (each for scan in self.sessions.scans.values() for each in scan.woken):
-            self.enqueue("reconcile", replace(FILL, issue_number=session.issue_number, depth="issue"))
+            self.enqueue("reconcile", replace(FILL, issue_number=session.issue_number, job=Job.FOLLOW_ISSUE))
 
     def emit(self, event: str, why: Condition | str, **fields: Any) -> None:
         reason, message = (why.reason, why.message) if isinstance(why, Condition) else (None, why)

@@ -15,13 +15,13 @@ from agent_dispatch.core.model.control_records import Notification
 from agent_dispatch.core.render import news
 from agent_dispatch.github.addresses import site_url
 from agent_dispatch.queue.port import task_for
-from agent_dispatch.queue.request import Request
+from agent_dispatch.queue.request import Job, Request
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Transaction
 from agent_dispatch.store.tables import NOTIFICATIONS
 from agent_dispatch.transport.destinations import Destination
 
-_DELIVER = Request(issue_number=None, fill_capacity=False, bootstrap_labels=False, depth="outbox")
+_DELIVER = Request(issue_number=None, fill_capacity=False, bootstrap_labels=False, job=Job.SEND_NOTIFICATIONS)
 #: The lease of no repository, which keeps two runs from sending the same message.
 _OUTBOX = 0
 _BATCH = 20

@@ -29,6 +29,7 @@ from agent_dispatch.core.render import comment
 from agent_dispatch.core.render.labels import flag_label
 from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.lanes.errors import CannotPublish, Refusal
+from agent_dispatch.queue.request import Job
 from agent_dispatch.transport.client import NotSent
 
 
@@ -80,12 +81,14 @@ def _perform(
             ctx.enqueue("reconcile", bucket_seconds=bucket_seconds)
         case ComeBack(at, for_round=True):
             # One that needs a review slot needs the listing too, which shows who else holds one.
-            request = replace(FILL, fill_capacity=False, depth="review" if record.holds_review else "active")
+            request = replace(FILL, fill_capacity=False)
+            if record.holds_review:
+                request = replace(request, job=Job.SEND_ROUNDS)
             ctx.enqueue("sweep", request, at=max(at, ctx.now()))
         case SweepAt(at):
             ctx.enqueue("sweep", at=at, bucket_seconds=30)
         case ComeBack(at):
-            ctx.enqueue("reconcile", replace(FILL, issue_number=record.number, depth="issue"), at=at)
+            ctx.enqueue("reconcile", replace(FILL, issue_number=record.number, job=Job.FOLLOW_ISSUE), at=at)
         case WriteLabels(changes) if issue:
             record = replace(record, view=_write_labels(ctx, record, issue, effect))
             issue = replace(issue, labels=issue.labels.changed(changes.add, changes.remove))

@@ -24,7 +24,7 @@ from agent_dispatch.hosts.pages import add_page
 from agent_dispatch.hosts.reloading import PolicyWatch
 from agent_dispatch.queue.local import LocalQueue
 from agent_dispatch.queue.port import Task, task_for
-from agent_dispatch.queue.request import Function, Request
+from agent_dispatch.queue.request import Function, Job, Request
 from agent_dispatch.views.liveness import faults, read_heartbeat
 from agent_dispatch.webhook.receiver import MAX_BODY_BYTES, Receiver
 
@@ -55,7 +55,7 @@ def _timers(now: float, *, polling: bool) -> Iterator[_Timer]:
     for name, schedule in checked_wiring()["schedules"].items():
         request, minutes = Request.parse(schedule["body"]), schedule["every_minutes"]
         if polling:
-            minutes = schedule["polling_every_minutes"] if request.depth == "resting" else _POLL_MINUTES
+            minutes = schedule["polling_every_minutes"] if request.job == Job.FOLLOW_ALL else _POLL_MINUTES
         yield _Timer(f"timer {name}", schedule["function"], request, 60 * minutes, now)
 
 

@@ -11,7 +11,6 @@ from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.lanes.registry import providers
-from agent_dispatch.queue.request import DEPTHS
 from agent_dispatch.store import queries
 from agent_dispatch.store.tables import ATTEMPTS, ISSUES, REPOSITORIES, SESSIONS
 
@@ -40,7 +39,7 @@ def serving(runtime: Runtime, name: str) -> tuple[Runtime, str]:
 def unsettled(runtime: Runtime, repository_id: int) -> Iterator[IssueRecord]:
     """Every record that reconciliation would visit."""
     after = 0
-    while batch := ISSUES.readable(runtime.store, queries.watched(repository_id, DEPTHS, after, _BATCH)):
+    while batch := ISSUES.readable(runtime.store, queries.watched(repository_id, queries.WATCH_LEVELS, after, _BATCH)):
         yield from batch
         after = batch[-1].number
 

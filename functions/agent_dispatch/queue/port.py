@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Protocol
 
-from agent_dispatch.queue.request import Function, Request
+from agent_dispatch.queue.request import Function, Job, Request
 
 BUCKET_SECONDS = 2
 #: A task runs this long after its bucket ends, so every event that was merged into it has happened by then.
@@ -23,8 +23,8 @@ class Task:
 def task_for(function: Function, request: Request, moment: datetime, bucket_seconds: int = BUCKET_SECONDS) -> Task:
     """The task for the bucket that holds `moment`. A wider bucket merges follow-ups that many runs ask for."""
     end = (int(moment.timestamp()) // bucket_seconds + 1) * bucket_seconds
-    flags = (request.fill_capacity, request.bootstrap_labels, request.depth, request.after, request.scheduled)
-    alone = (request.issue_number, request.branch, request.pull_number) if request.depth == "issue" else None
+    flags = (request.fill_capacity, request.bootstrap_labels, str(request.job), request.after, request.scheduled)
+    alone = (request.issue_number, request.branch, request.pull_number) if request.job == Job.FOLLOW_ISSUE else None
     identity = (function, request.repository_id or request.repository, alone, flags, end)
     due = datetime.fromtimestamp(end + SETTLE_SECONDS, UTC)
     return Task(sha256(repr(identity).encode()).hexdigest(), function, request, due)

@@ -2,15 +2,32 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass, fields
-from typing import Any, Literal, get_args
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any, Literal
 
 from agent_dispatch.base.errors import ConfigError
 
 Function = Literal["sweep", "reconcile"]
-Depth = Literal["active", "review", "resting", "daily", "issue", "outbox"]
-#: How closely an issue can be watched.
-DEPTHS: tuple[Depth, ...] = ("active", "review", "resting")
+
+
+class Job(StrEnum):
+    """What a request asks for. Its JSON has the value under the key `depth`."""
+
+    #: Reconcile the attempts that are at work. It is also the value of an ordinary sweep.
+    FOLLOW_ACTIVE = "active"
+    #: Those, and the ones in review.
+    FOLLOW_REVIEWS = "review"
+    #: Every attempt. With no repository, it asks each for `FOLLOW_DAILY`.
+    FOLLOW_ALL = "resting"
+    #: As `FOLLOW_REVIEWS`, and once a day some attempts that are resting.
+    FOLLOW_DAILY = "daily"
+    #: The one issue that the request names.
+    FOLLOW_ISSUE = "issue"
+    SEND_NOTIFICATIONS = "outbox"
+    #: For a sweep, the same value has another meaning: without `fill_capacity`, it only sends the rounds that are due.
+    SEND_ROUNDS = FOLLOW_REVIEWS
+
 
 #: Intent is never inferred from the trigger, so these have no default.
 REQUIRED = ("issue_number", "fill_capacity", "bootstrap_labels")
@@ -39,11 +56,8 @@ class Request:
     #: None asks for one task for each repository.
     repository: str | None = None
     repository_id: int | None = None
-    #: Reconcile: the quietest kind of attempt to sync. `daily` is `review`, and once a day some that are resting.
-    #: `issue` is `issue_number` alone. `outbox` syncs nothing, and sends the notifications that are due.
-    #: Sweep: `review` only sends the rounds that are due.
-    depth: Depth = "active"
-    #: With `issue`, the issue can also be named by its pull request's branch or number.
+    job: Job = Job.FOLLOW_ACTIVE
+    #: With `FOLLOW_ISSUE`, the issue can also be named by its pull request's branch or number.
     branch: str | None = None
     pull_number: int | None = None
     #: Where a run that met its deadline goes on.
@@ -54,7 +68,7 @@ class Request:
     settled_at: int = 0
 
     def to_json(self) -> bytes:
-        return json.dumps(asdict(self)).encode()
+        return json.dumps({"depth" if name == "job" else name: value for name, value in asdict(self).items()}).encode()
 
     @staticmethod
     def parse(data: Any) -> "Request":
@@ -62,14 +76,16 @@ class Request:
             raise ConfigError(f"A request is a JSON object with {', '.join(REQUIRED)}.")
         if missing := [name for name in REQUIRED if name not in data]:
             raise ConfigError(f"The request lacks {', '.join(missing)}. Every request states all of them.")
-        if unknown := data.keys() - {field.name for field in fields(Request)}:
+        if unknown := data.keys() - _TYPES.keys():
             raise ConfigError(f"The request has the unknown key {min(unknown)[:50]!r}.")
         for name, value in data.items():
             if type(value) not in _TYPES[name] or (type(value) is int and not 0 <= value < 2**63):
                 raise ConfigError(f"The request's {name} has the wrong type or range: {repr(value)[:50]}.")
-        request = Request(**data)
-        if request.depth not in get_args(Depth):
-            raise ConfigError(f"The request's depth must be one of {', '.join(get_args(Depth))}.")
+        given = dict(data)
+        depth = given.pop("depth", Job.FOLLOW_ACTIVE)
+        if depth not in list(Job):
+            raise ConfigError(f"The request's depth must be one of {', '.join(Job)}.")
+        request = Request(**given, job=Job(depth))
         if request.repository is not None and not re.fullmatch(r"[\w.-]+/[\w.-]+", request.repository):
             raise ConfigError("The request's repository must be OWNER/NAME.")
         return request

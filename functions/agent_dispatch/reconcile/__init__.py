@@ -14,19 +14,28 @@ from agent_dispatch.controller.sync import try_sync
 from agent_dispatch.core.admission.gates import DAY
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot, freed_lanes, made_room, queued, settled_spend
-from agent_dispatch.core.model.repository_record import DailyPass
+from agent_dispatch.core.model.repository_record import DailyPass, RepositoryRecord
+from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request.on_review import only_waits
 from agent_dispatch.queue.port import task_for
-from agent_dispatch.queue.request import DEPTHS, Request
+from agent_dispatch.queue.request import Job, Request
 from agent_dispatch.store import queries
 from agent_dispatch.store.tables import ISSUES
 
 _BATCH = 100
 _RESTING_A_DAY = 100
+#: The values of an issue's `watch` that a job goes through, or by which it finds its repositories.
+_WATCHED = {
+    Job.FOLLOW_ACTIVE: ("active",),
+    Job.FOLLOW_REVIEWS: ("active", "review"),
+    Job.FOLLOW_DAILY: ("active", "review"),
+    Job.FOLLOW_ISSUE: ("active", "review"),
+    Job.FOLLOW_ALL: queries.WATCH_LEVELS,
+}
 
 
 def handle(runtime: Runtime, request: Request, report: Report) -> None:
-    if request.depth == "outbox":
+    if request.job == Job.SEND_NOTIFICATIONS:
         notifications.deliver(runtime)
     elif request.repository is None:
         _fan_out(runtime, request)
@@ -37,18 +46,24 @@ def handle(runtime: Runtime, request: Request, report: Report) -> None:
 
 
 def _reconcile(ctx: RepoContext, request: Request) -> None:
-    if request.depth == "review" and ctx.repository.repo_config:  # As after a push to the default branch.
-        repo_config.refresh(ctx)
-    if request.depth == "review":
-        cautions.refresh_all(ctx, only_noted=True)
-    synced = _follow_named(ctx, request) if request.depth == "issue" else list(_follow_all(ctx, request))
-    if request.depth == "daily":
-        synced += _daily_pass(ctx)
+    synced = _follow(ctx, request)
     call_next(ctx, freed_lanes(synced))
-    admissible = any(snapshot.record.cooldown is None for snapshot in queued(synced).values())
-    if request.fill_capacity and (made_room(synced) or admissible or (_waits_for_money(ctx) and settled_spend(synced))):
+    if request.fill_capacity and _sweep_could_start(synced, ctx.policy, ctx.repository):
         ctx.enqueue("sweep")
     incidents.review(ctx)
+
+
+def _follow(ctx: RepoContext, request: Request) -> list[IssueSnapshot]:
+    match request.job:
+        case Job.FOLLOW_ISSUE:
+            return _follow_named(ctx, request)
+        case Job.FOLLOW_DAILY:
+            return [*_follow_all(ctx, request), *_daily_pass(ctx)]
+        case Job.FOLLOW_REVIEWS:  # A push to the default branch asks for this, and may have changed these files.
+            if ctx.repository.repo_config:
+                repo_config.refresh(ctx)
+            cautions.refresh_all(ctx, only_noted=True)
+    return list(_follow_all(ctx, request))
 
 
 def _look_after_notifications(runtime: Runtime) -> None:
@@ -58,13 +73,13 @@ def _look_after_notifications(runtime: Runtime) -> None:
             notifications.ask_for_delivery(runtime)
 
 
-def _waits_for_money(ctx: RepoContext) -> bool:
-    capped = ctx.policy.max_monthly_spend or any(lane.counts_work_in_flight for lane in ctx.policy.lanes)
-    return bool(capped and ctx.repository.admission.waits)
-
-
-def _levels(request: Request) -> tuple[str, ...]:
-    return DEPTHS[: {"active": 1, "resting": 3}.get(request.depth, 2)]
+def _sweep_could_start(synced: list[IssueSnapshot], policy: Policy, repository: RepositoryRecord) -> bool:
+    if made_room(synced):
+        return True
+    if any(snapshot.record.cooldown is None for snapshot in queued(synced).values()):
+        return True
+    spend_is_capped = policy.max_monthly_spend or any(lane.counts_work_in_flight for lane in policy.lanes)
+    return bool(spend_is_capped and repository.admission.waits) and settled_spend(synced)
 
 
 def _follow_named(ctx: RepoContext, request: Request) -> list[IssueSnapshot]:
@@ -112,7 +127,7 @@ def _daily_pass(ctx: RepoContext) -> list[IssueSnapshot]:
 def _follow_all(ctx: RepoContext, request: Request) -> Iterator[IssueSnapshot]:
     after = request.after
     while True:
-        batch = ISSUES.readable(ctx.store, queries.watched(ctx.repository.id, _levels(request), after, _BATCH))
+        batch = ISSUES.readable(ctx.store, queries.watched(ctx.repository.id, _WATCHED[request.job], after, _BATCH))
         unchanged = _unchanged(ctx, batch)
         for record in batch:
             if ctx.out_of_time:
@@ -128,12 +143,12 @@ def _follow_all(ctx: RepoContext, request: Request) -> Iterator[IssueSnapshot]:
 def _fan_out(runtime: Runtime, request: Request) -> None:
     """One task for each repository that has unsettled attempts. The schedule reads resting ones only once a day."""
     after, deadline = request.after, runtime.clock.now() + RUN_TIME
-    while found := ISSUES.readable(runtime.store, queries.next_watched_repository(_levels(request), after)):
+    while found := ISSUES.readable(runtime.store, queries.next_watched_repository(_WATCHED[request.job], after)):
         now = runtime.clock.now()
         if now >= deadline:
             return runtime.queue.add(task_for("reconcile", replace(request, after=after), now))
         after = found[0].repository_id
-        depth = "daily" if request.depth == "resting" else request.depth
-        one = replace(request, repository=found[0].repository, repository_id=after, after=0, depth=depth)
+        job = Job.FOLLOW_DAILY if request.job == Job.FOLLOW_ALL else request.job
+        one = replace(request, repository=found[0].repository, repository_id=after, after=0, job=job)
         runtime.queue.add(task_for("reconcile", one, now))
     return None

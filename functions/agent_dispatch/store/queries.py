@@ -40,6 +40,10 @@ def queued(repository_id: int, queues: Sequence[str], after_rank: int = FIRST, l
     )
 
 
+#: How closely an issue can be watched, as its document's `watch` has it.
+WATCH_LEVELS = ("active", "review", "resting")
+
+
 def watched(repository_id: int, levels: Sequence[str], after_number: int, limit: int) -> Query:
     return Query(
         ISSUES.name,

@@ -14,7 +14,7 @@ from agent_dispatch.core.issue.backoff import must_wait
 from agent_dispatch.core.issue.record import READ
 from agent_dispatch.core.issue.snapshots import IssueSnapshot, freed_lanes, made_room, queued
 from agent_dispatch.core.model.repository_record import RepositoryRecord
-from agent_dispatch.queue.request import Request
+from agent_dispatch.queue.request import Job, Request
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Store
 from agent_dispatch.sweep import listing, maintenance, requeue
@@ -27,7 +27,7 @@ from agent_dispatch.sweep.fan_out import fan_out, is_still_settled
 def handle(runtime: Runtime, request: Request, report: Report) -> None:
     if request.repository is None:
         return fan_out(runtime, request)
-    only_rounds = request.depth == "review" and not request.fill_capacity
+    only_rounds = request.job == Job.SEND_ROUNDS and not request.fill_capacity
     with incidents.reporting_failure(runtime, "sweep", request.repository):
         run_steps(runtime, "sweep", request, report, _send_rounds if only_rounds else lambda ctx: _sweep(ctx, request))
     return None

@@ -8,6 +8,7 @@ from agent_dispatch.controller.sync import sync_issue, try_sync
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot, queued
 from agent_dispatch.core.issue.watch import watch_of
+from agent_dispatch.queue.request import Job
 from agent_dispatch.store import queries
 from agent_dispatch.store.tables import ISSUES
 from agent_dispatch.sweep import listing
@@ -30,7 +31,7 @@ def follow_linked(ctx: RepoContext, numbers: Set[int], known: Mapping[int, Issue
         return [each for record in resting for each in try_sync(ctx, record, follow=True)]
     except PolicyChanged:  # The run starts again, and its listing will not show this news a second time.
         for record in resting:
-            ctx.enqueue("reconcile", replace(FILL, issue_number=record.number, depth="issue"))
+            ctx.enqueue("reconcile", replace(FILL, issue_number=record.number, job=Job.FOLLOW_ISSUE))
         raise
 
 

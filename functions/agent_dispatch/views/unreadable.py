@@ -4,16 +4,19 @@ from datetime import datetime
 
 from agent_dispatch.core.admission.gates import DAY
 from agent_dispatch.core.model.repository_record import RepositoryRecord
-from agent_dispatch.queue.request import DEPTHS
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Query, Reader
+from agent_dispatch.store.queries import WATCH_LEVELS
 from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, SESSIONS, TABLES, Unreadable
 
 
 def unreadable(reader: Reader, repositories: list[RepositoryRecord], now: datetime) -> list[Unreadable]:
     """Of the collections that grow, only what is in use is read, and what a run has stumbled on."""
     in_use = {
-        ISSUES: [Query(ISSUES.name, (("watch", "in", DEPTHS),)), Query(ISSUES.name, (("outstanding", "==", True),))],
+        ISSUES: [
+            Query(ISSUES.name, (("watch", "in", WATCH_LEVELS),)),
+            Query(ISSUES.name, (("outstanding", "==", True),)),
+        ],
         SESSIONS: [Query(SESSIONS.name, (("live", "==", True),))],
         ATTEMPTS: [queries.attempts_begun(now - DAY)],
         ACTIONS: [queries.actions_taken(now - DAY)],

@@ -5,7 +5,7 @@ from typing import Any
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.references import issue_of_pull_request, issue_of_run
 from agent_dispatch.guard.wiring import checked_wiring
-from agent_dispatch.queue.request import Function, Request
+from agent_dispatch.queue.request import Function, Job, Request
 
 #: What an event adds to its wired request. None if it is irrelevant.
 Subject = dict[str, Any] | None
@@ -28,14 +28,18 @@ def _starts(text: Any, prefix: str) -> bool:
 
 def _issue(number: int | None) -> Subject:
     """An event that names its issue has that one followed, however long it has rested."""
-    return {"issue_number": number, "depth": "issue"} if number else {}
+    return {"issue_number": number, "depth": Job.FOLLOW_ISSUE.value} if number else {}
 
 
 def _branch(payload: Any, name: Any, home: Any = None) -> Subject:
     """All news of one branch makes the same request, so it merges. No agent works on a fork or the default branch."""
     usable = isinstance(name, str) and name.isprintable() and 0 < len(name) <= _LONGEST_BRANCH
     here = _at(home, "id") in (None, _at(payload, "repository", "id"))
-    return {"branch": name, "depth": "issue"} if usable and here and name != _default_branch(payload) else None
+    return (
+        {"branch": name, "depth": Job.FOLLOW_ISSUE.value}
+        if usable and here and name != _default_branch(payload)
+        else None
+    )
 
 
 def _default_branch(payload: Any) -> Any:
@@ -51,7 +55,11 @@ def _command(payload: Any) -> Subject:
     if _at(payload, "action") != "created" or not _starts(_at(payload, "comment", "body"), "/agent"):
         return None
     number = _at(payload, "issue", "number")
-    return {"pull_number": number, "depth": "issue"} if _is_on_pull_request(payload) else {"issue_number": number}
+    return (
+        {"pull_number": number, "depth": Job.FOLLOW_ISSUE.value}
+        if _is_on_pull_request(payload)
+        else {"issue_number": number}
+    )
 
 
 def _is_on_pull_request(payload: Any) -> bool:
