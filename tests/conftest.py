@@ -6,9 +6,19 @@ from tests.support import emulator
 from tests.support.world import World
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "policy(**keys): how the story's world differs from the shipped policy")
+
+
 @pytest.fixture
-def world(tmp_path):
-    return World(tmp_path)
+def asked_policy(request):
+    marker = request.node.get_closest_marker("policy")
+    return marker.kwargs if marker else {}
+
+
+@pytest.fixture
+def world(tmp_path, asked_policy):
+    return World(tmp_path, **asked_policy)
 
 
 @pytest.fixture(scope="session")
@@ -32,5 +42,5 @@ def store_url(request, tmp_path):
 
 
 @pytest.fixture
-def world_on_each_store(tmp_path, store_url):
-    return World(tmp_path, store_url)
+def world_on_each_store(tmp_path, store_url, asked_policy):
+    return World(tmp_path, store_url, **asked_policy)

@@ -12,6 +12,7 @@ from agent_dispatch.bootstrap.runtime import connect
 from agent_dispatch.github.auth import Repository, Use
 from agent_dispatch.sandbox import VirtualClock
 from tests.app.helpers import WITH_ACTIONS_LANE, move_to_file, use_app
+from tests.support import jules
 from tests.support.world import ACTIONS_LANE, DISP, reasons
 
 READ = {"metadata": "read", "issues": "read", "pull_requests": "read", "actions": "read"}
@@ -22,6 +23,7 @@ def on_actions_lane(world, permissions=WITH_ACTIONS_LANE):
     return use_app(world, permissions)
 
 
+@jules.on_its_lane
 def test_an_issue_goes_from_approval_to_merge_as_the_app(world, app):
     issue, session = world.started()
     pull = session.deliver()
@@ -34,6 +36,7 @@ def test_an_issue_goes_from_approval_to_merge_as_the_app(world, app):
     assert [comment.author for comment in issue.comments] == [app.login]  # GITHUB_TOKEN is set too, and loses.
 
 
+@jules.on_its_lane
 def test_tokens_are_kept_until_five_minutes_before_they_expire(world, app):
     world.started()
     issued = world.github.apps.issued
@@ -97,6 +100,7 @@ def test_a_lane_whose_app_cannot_write_actions_starts_nothing_and_blames_no_issu
     assert DISP not in issue.labels
 
 
+@jules.on_its_lane
 def test_a_rotated_key_file_is_used_without_a_restart(world, app):
     path = move_to_file(world, "GITHUB_APP_PRIVATE_KEY")
     world.started()
@@ -110,6 +114,7 @@ def test_a_rotated_key_file_is_used_without_a_restart(world, app):
     assert world.starts == [1, 2]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("status", [401, 403, 404])
 @pytest.mark.parametrize("lane", ["jules", "actions"])
 def test_fresh_tokens_that_are_refused_for_some_seconds_change_no_outcome(world, lane, status):
@@ -137,6 +142,7 @@ def test_a_token_that_stays_refused_does_not_make_an_issue_look_deleted(world):
     assert (world.state(issue)[0], world.record(issue).open, session.alive) == ("running", True, True)
 
 
+@jules.on_its_lane
 def test_an_issue_that_is_really_deleted_is_still_noticed_with_a_fresh_token(world, app):
     issue, _ = world.started()
     issue.delete()
@@ -150,6 +156,7 @@ def reinstall(world, app):
     app.install(world.repo)
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("pause_minutes", [0, 1, 60])
 def test_a_new_installation_costs_no_run_whatever_the_age_of_the_tokens_in_hand(world, app, pause_minutes):
     world.started()
@@ -186,6 +193,7 @@ def test_a_token_that_was_refused_a_start_is_not_used_for_the_next(world):
     assert (world.state(issue)[0], world.starts) == ("running", [1, 2])
 
 
+@jules.on_its_lane
 def test_a_new_token_that_is_refused_too_ends_the_run(world, app):
     world.started()
     world.wait(minutes=1)
@@ -201,6 +209,7 @@ def test_a_refused_personal_token_is_not_sent_again(world):
     assert (world.cli("sweep").code, [call.status for call in world.calls()]) == (2, [401])
 
 
+@jules.on_its_lane
 def test_a_renamed_repository_is_followed(world, app):
     world.repo.private = True
     world.started()
@@ -214,6 +223,7 @@ def test_a_renamed_repository_is_followed(world, app):
     assert wide and all(permissions == {"metadata": "read"} for permissions in wide)
 
 
+@jules.on_its_lane
 def test_a_name_that_passes_to_another_private_repository_is_followed(world, app):
     world.started()
     world.repo.rename("old")
@@ -245,6 +255,7 @@ def test_a_wrong_clock_is_named(world, app):
         github.auth.token(Repository("acme/app"), "identify")
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("saved", ["{}", "{}\n", "\ufeff{}\r\n"])
 def test_the_id_can_come_from_a_file_and_is_no_secret(world, app, saved):
     move_to_file(world, "GITHUB_APP_ID", saved.format(app.id).encode())
@@ -253,6 +264,7 @@ def test_the_id_can_come_from_a_file_and_is_no_secret(world, app, saved):
     assert redact(f"run {app.id}") == f"run {app.id}"
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("line_end", ["\r\n", "\\n"])
 def test_a_key_is_taken_as_people_save_it(world, app, line_end):
     world.env["GITHUB_APP_ID"] = app.client_id

@@ -9,6 +9,7 @@ from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.lanes.registry import providers
 from agent_dispatch.store.tables import ACCOUNTS, PAUSES, TABLES
 from tests.app.helpers import WITH_ACTIONS_LANE, WITHOUT_ACTIONS_LANE, use_app
+from tests.support import jules
 from tests.support.world import ACTIONS_LANE, JULES_LANE
 
 REQUIRED = {"workflow": "agent.yml", "organization": "org-sandbox"}
@@ -67,6 +68,7 @@ def test_before_the_first_sweep_it_passes_and_creates_no_store(world):
     assert "The next sweep creates them" in found.said("warning", "labels")
 
 
+@jules.on_its_lane
 def test_it_goes_on_after_each_failure(world):
     world.configure(lanes=[JULES_LANE, ACTIONS_LANE | {"workflow": "absent.yml"}])
     world.env |= {"AGENT_DISPATCH_STORE": "postgres://db", "JULES_API_KEY": "wrong-key"}
@@ -77,6 +79,7 @@ def test_it_goes_on_after_each_failure(world):
     assert found.said("ok", "ci")
 
 
+@jules.on_its_lane
 def test_the_text_shows_each_fix_under_its_failure(world):
     del world.env["JULES_API_KEY"]
     result = world.cli("doctor")
@@ -103,6 +106,7 @@ def test_repo_chooses_what_is_examined(world):
     assert "Pass --repo" in Diagnosis(world).said("failure", "policy")
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("settings", "fix"),
     [
@@ -162,6 +166,7 @@ def test_a_new_actions_lane_needs_a_grant_and_then_its_acceptance(world):
     assert Diagnosis(world).failed == []
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("extra", "status"),
     [({"contents": "write"}, "failure"), ({"pull_requests": "write"}, "failure"), ({"actions": "write"}, "warning")],
@@ -171,6 +176,7 @@ def test_an_app_with_too_much_is_reported(world, extra, status):
     assert f"The App has {next(iter(extra))}: write" in Diagnosis(world).said(status, "permissions")
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(("state", "fix"), [("removed", "/installations/new"), ("suspended", "Unsuspend it at")])
 def test_an_installation_that_is_gone_is_one_failure(world, app, state, fix):
     setattr(world.github.apps.installation_on(world.repo), state, True)
@@ -256,6 +262,7 @@ def test_a_repository_that_is_not_connected_is_never_passed_in_silence(world, na
         assert "acme/new" in found.said("failure", "lane")
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("day", "words"),
     [
@@ -279,6 +286,7 @@ def test_the_dates_are_data(world, monkeypatch):
     assert "GitHub Actions ends on 2026-10-01, today." in Diagnosis(world).said("warning", "lane")
 
 
+@jules.on_its_lane
 def test_a_retired_lane_is_not_asked_and_needs_no_key(world):
     ACCOUNTS.save(world.store, AccountRecord(account_of(world), retired=True))
     del world.env["JULES_API_KEY"]
@@ -287,6 +295,7 @@ def test_a_retired_lane_is_not_asked_and_needs_no_key(world):
     assert (found.failed, world.calls("jules")) == ([], [])
 
 
+@jules.on_its_lane
 def test_an_operators_pauses_are_shown(world):
     world.sweep()
     scopes = {"all": "everything", f"repository:{world.repo.id}": "acme/app", f"lane:{account_of(world)}": "lane jules"}
@@ -298,6 +307,7 @@ def test_an_operators_pauses_are_shown(world):
     assert found.failed == [] and all(f"ops paused {what} at" in warnings for what in scopes.values())
 
 
+@jules.on_its_lane
 def test_a_lane_paused_by_its_failures_fails_though_it_can_be_read(world):
     world.configure(max_consecutive_failures=1)
     _, session = world.started()
@@ -312,6 +322,7 @@ def test_a_lane_paused_by_its_failures_fails_though_it_can_be_read(world):
     assert "probe" not in Diagnosis(world).said("warning", "lane")
 
 
+@jules.on_its_lane
 def test_a_rest_and_a_mended_key_are_only_warnings(world):
     world.approved()
     world.sandbox.fail("jules", "GET", "", status=401)

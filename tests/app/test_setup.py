@@ -14,6 +14,7 @@ import pytest
 from agent_dispatch.app_setup import manifest
 from agent_dispatch.github.addresses import site_url
 from tests.app.helpers import HOOK, OPTIONAL, WITH_ACTIONS_LANE, WITHOUT_ACTIONS_LANE
+from tests.support import jules
 from tests.support.world import ACTIONS_LANE
 
 NAMES = ["GITHUB_APP_ID", "GITHUB_APP_PRIVATE_KEY", "GITHUB_WEBHOOK_SECRET"]
@@ -120,6 +121,7 @@ def test_a_new_user_gets_from_setup_to_a_started_issue(world, setup, folder):
 
 
 @pytest.mark.parametrize(("lanes", "permissions"), [([], WITHOUT_ACTIONS_LANE), ([ACTIONS_LANE], WITH_ACTIONS_LANE)])
+@jules.under_its_policy
 def test_the_app_has_exactly_what_the_policy_needs(world, setup, browser, lanes, permissions):
     world.configure(lanes=lanes)
     setup("--webhook-url", HOOK)

@@ -4,11 +4,13 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support import jules
 from tests.support.world import ACTIONS_LANE, ATTN, DISP, ELIG, READY
 
 RISKY = ("Rotate the API key", "Replace the secret token in `auth/keys.py`.")
 
 
+@jules.on_its_lane
 def test_an_approved_issue_of_a_stranger_starts(world):
     issue = world.approved()
     world.sweep()
@@ -18,6 +20,7 @@ def test_an_approved_issue_of_a_stranger_starts(world):
     assert f"https://jules.google.com/session/{session.id}" in world.status_comment(issue)
 
 
+@jules.on_its_lane
 def test_jules_is_asked_for_a_pull_request_that_closes_the_issue(world):
     issue, session = world.started()
     marker = f"[agent-dispatch acme/app#1 {world.record(issue).attempt.id}]"
@@ -50,6 +53,7 @@ def test_a_private_member_starts_once_rights_are_asked_for(world):
     assert world.starts == [1]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("labels", "reason"),
     [
@@ -75,11 +79,12 @@ def test_a_strangers_good_first_issue_a_closed_issue_and_a_pull_request_do_not_s
     assert not world.sandbox.sessions
 
 
+@jules.under_its_policy
 def test_the_automatic_label_is_no_pass_for_text_that_the_router_refuses(world):
-    issue = world.issue(*RISKY, labels=[ELIG])
+    issue = world.issue(*RISKY, labels=[jules.ELIG])
     world.sweep()
     assert world.state(issue) == ("waiting", "not_eligible")
-    assert ELIG not in issue.labels and "authority:human-gate" in issue.labels
+    assert jules.ELIG not in issue.labels and "authority:human-gate" in issue.labels
 
 
 def test_an_assignee_stops_the_automatic_route_and_not_an_approval(world):
@@ -153,6 +158,7 @@ def test_weight_outranks_age_and_age_breaks_ties(world):
     assert world.starts == [3, 1, 2]
 
 
+@jules.under_its_policy
 def test_an_automatic_tier_goes_to_the_lane_that_takes_it_and_other_approved_work_to_the_first(world):
     lanes = [ACTIONS_LANE | {"tiers": ["T2"]}, {"name": "small", "provider": "jules", "tiers": ["T1"]}]
     world.configure(lanes=lanes)

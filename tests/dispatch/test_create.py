@@ -7,6 +7,7 @@ import pytest
 
 from agent_dispatch.sandbox.google import error_body
 from agent_dispatch.store.tables import LEASES
+from tests.support import jules
 from tests.support.world import ACTIONS_LANE, ATTN, DISP, JULES_LANE, READY, reasons
 
 CREATE = ("jules", "POST", "/sessions$")
@@ -22,6 +23,7 @@ def creates(world):
     return len(world.calls("jules", "POST", "/sessions"))
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("marker", ["[idkmesh acme/app#1]", "[agent-dispatch Acme/App#1 0123456789]"])
 @pytest.mark.parametrize("archived", [False, True])
 def test_a_session_with_the_marker_is_adopted(world, marker, archived):
@@ -32,6 +34,7 @@ def test_a_session_with_the_marker_is_adopted(world, marker, archived):
     assert DISP in issue.labels and session.id in world.status_comment(issue)
 
 
+@jules.on_its_lane
 def test_the_marker_of_issue_12_is_not_that_of_issue_1(world):
     world.jules.add_session(title="[idkmesh acme/app#12] Other work")
     world.approved()
@@ -39,6 +42,7 @@ def test_the_marker_of_issue_12_is_not_that_of_issue_1(world):
     assert world.starts == [1]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("fault", [AT_ITS_CAP, {"status": 429}, {"refuse": True}])
 def test_backpressure_rolls_back_and_rests_the_lane(world, fault):
     world.sandbox.fail(*CREATE, **fault)
@@ -53,6 +57,7 @@ def test_backpressure_rolls_back_and_rests_the_lane(world, fault):
     assert world.starts == [1, 2]
 
 
+@jules.on_its_lane
 def test_a_refusal_that_made_a_session_is_adopted_and_not_sent_to_another_lane(world):
     world.configure(lanes=[JULES_LANE, ACTIONS_LANE])
     world.jules.listing_lag = timedelta(minutes=4)
@@ -62,6 +67,7 @@ def test_a_refusal_that_made_a_session_is_adopted_and_not_sent_to_another_lane(w
     assert world.starts == [1] and world.state(issue) == ("running", "adopted")
 
 
+@jules.on_its_lane
 def test_any_other_refusal_fails_visibly_and_three_quarantine_the_issue(world):
     world.sandbox.fail(*CREATE, status=400, json=error_body(400, "Bad prompt"), times=3)
     issue = world.approved()
@@ -76,6 +82,7 @@ def test_any_other_refusal_fails_visibly_and_three_quarantine_the_issue(world):
     assert world.starts == [2]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(("status", "reason"), [(401, "lane_bad_key"), (404, "lane_not_connected")])
 def test_a_bad_key_or_a_missing_source_pauses_the_lane_and_blames_no_issue(world, status, reason):
     world.sandbox.fail(*CREATE, status=status, times=4)
@@ -89,6 +96,7 @@ def test_a_bad_key_or_a_missing_source_pauses_the_lane_and_blames_no_issue(world
     assert world.starts == [1]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("fault", UNKNOWN)
 def test_an_unknown_outcome_keeps_its_slot_and_is_never_sent_again(world, fault):
     world.sandbox.fail(*CREATE, **fault)
@@ -103,6 +111,7 @@ def test_an_unknown_outcome_keeps_its_slot_and_is_never_sent_again(world, fault)
     assert world.state(issue) == ("needs_attention", "session_missing") and creates(world) == 1
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("provider", ["jules", "actions"])
 def test_a_500_that_started_the_work_is_settled_by_its_marker(world, provider):
     world.configure(lanes=[JULES_LANE if provider == "jules" else ACTIONS_LANE])
@@ -112,6 +121,7 @@ def test_a_500_that_started_the_work_is_settled_by_its_marker(world, provider):
     assert world.starts == [1] and world.state(issue) == ("running", "adopted")
 
 
+@jules.on_its_lane
 def test_a_session_that_shows_up_after_its_quarantine_is_followed(world):
     world.jules.listing_lag = timedelta(minutes=90)
     world.sandbox.fail(*CREATE, drop=True, after_effect=True)
@@ -141,6 +151,7 @@ def test_a_session_that_is_listed_late_finished_and_without_its_marker_is_still_
     assert world.state(issue) == ("needs_attention", "session_failed")
 
 
+@jules.on_its_lane
 def test_a_retry_beside_an_invisible_session_gives_twins_and_they_are_flagged(world):
     world.jules.listing_lag = timedelta(minutes=90)
     world.sandbox.fail(*CREATE, drop=True, after_effect=True)
@@ -151,6 +162,7 @@ def test_a_retry_beside_an_invisible_session_gives_twins_and_they_are_flagged(wo
     assert world.starts == [1, 1] and world.state(issue) == ("needs_attention", "duplicate_session")
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(("seconds", "sent"), [(60, 1), (61, 0)])
 def test_a_worker_frozen_before_create_sends_nothing(world, monkeypatch, seconds, sent):
     """It freezes just after it has committed `starting`, where no call is made, and well within its reservation."""
@@ -171,6 +183,7 @@ def test_a_worker_frozen_before_create_sends_nothing(world, monkeypatch, seconds
     assert world.starts == [1]
 
 
+@jules.on_its_lane
 def test_a_veto_that_another_run_recorded_after_the_read_stops_the_reservation(world):
     issue = world.approved()
 
@@ -186,6 +199,7 @@ def test_a_veto_that_another_run_recorded_after_the_read_stops_the_reservation(w
     assert creates(world) == 0 and world.state(issue) == ("waiting", "vetoed")
 
 
+@jules.on_its_lane
 def test_a_worker_frozen_past_its_reservation_sends_nothing(world):
     issue = world.approved()
     world.configure(routing_labels=False, automatic_tiers=[])
@@ -220,6 +234,7 @@ def test_closing_an_issue_does_not_free_the_lane_slot_of_its_unconfirmed_start(w
     assert world.starts == [1, 2] and not world.sessions(issue)[0].alive
 
 
+@jules.on_its_lane
 def test_a_late_reply_records_its_session_without_changing_the_state(world):
     issue = world.approved()
 
@@ -246,6 +261,7 @@ def test_a_lost_store_starts_nothing_twice(world, also_unlabelled):
     assert DISP in issue.labels and len(issue.comments) == 1
 
 
+@jules.under_its_policy
 def test_a_rename_changes_nothing(world):
     issue, session = world.started()
     world.repo.rename("web")

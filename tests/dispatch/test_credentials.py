@@ -14,6 +14,7 @@ from agent_dispatch.sandbox.google import error_body
 from agent_dispatch.store.tables import TABLES
 from agent_dispatch.transport.client import BadReply, Service
 from tests.sandbox.contract import assert_valid_query
+from tests.support import jules
 from tests.support.world import reasons
 
 
@@ -32,12 +33,14 @@ def test_githubs_token_follows_no_redirect_or_link_to_another_host(world, status
     assert not world.calls("tasks")
 
 
+@jules.on_its_lane
 def test_a_redirected_create_is_not_followed_and_counts_as_unknown(world):
     world.sandbox.fail(*world.jules.create_call, status=307, headers={"Location": world.sandbox.tasks.url})
     world.approved()
     assert "create_unconfirmed" in reasons(world.sweep()) and not world.calls("tasks")
 
 
+@jules.on_its_lane
 def test_a_secret_that_a_provider_repeats_reaches_no_log_comment_or_store(world, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("agent_dispatch"), "propagate", True)
     caplog.set_level(logging.DEBUG)
@@ -61,6 +64,7 @@ def test_a_providers_text_mentions_nobody_and_carries_no_markup(world):
     assert [block.type for block in blocks if "@owner" in block.content or "<img" in block.content] == ["fence"]
 
 
+@jules.on_its_lane
 def test_an_endless_reply_is_cut_off_at_its_limit(world):
     def endless():
         while True:
@@ -75,6 +79,7 @@ def test_an_endless_reply_is_cut_off_at_its_limit(world):
     assert peak < 48 * 2**20
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("reply", [b"[" * 100_000, b"null", b'{"sessions": [{}]}', b"\xff"], ids=range(4))
 def test_a_listing_that_makes_no_sense_closes_the_lane(world, reply):
     world.sandbox.fail("jules", "GET", "/sessions$", status=200, json=reply)

@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 
 from agent_dispatch.core.render.comment import STATUS_MARK
+from tests.support import jules
 from tests.support.world import ACTIONS_LANE, ATTN, DISP, JULES_LANE
 
 DONE = "agent:jules-completed"
@@ -19,6 +20,7 @@ def quarantined(world):
     return issue
 
 
+@jules.under_its_policy
 def test_finished_work_holds_its_slot_until_the_issue_closes(world):
     world.configure(max_in_flight=1)
     issue, session = world.started()
@@ -51,6 +53,7 @@ def test_reconciliation_starts_nothing(world):
     assert world.cli("reconcile").code == 0 and world.starts == [1]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("state", "reason"),
     [
@@ -74,6 +77,7 @@ def test_states_that_need_a_person_quarantine_until_the_session_goes_on(world, s
     assert world.starts == [1]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(("state", "minutes"), [("QUEUED", 120), ("PLANNING", 180), ("IN_PROGRESS", 360)])
 def test_a_session_stalls_at_its_threshold_and_not_a_minute_before(world, state, minutes):
     issue, session = world.started()
@@ -86,6 +90,7 @@ def test_a_session_stalls_at_its_threshold_and_not_a_minute_before(world, state,
     assert world.state(issue) == ("needs_attention", "session_stalled")
 
 
+@jules.on_its_lane
 def test_activity_counts_as_progress_though_the_update_time_stands_still(world):
     issue, session = world.started()
     world.wait(minutes=100)
@@ -95,6 +100,7 @@ def test_activity_counts_as_progress_though_the_update_time_stands_still(world):
     assert world.state(issue)[0] == "running"
 
 
+@jules.on_its_lane
 def test_a_session_listed_as_completed_and_fetched_as_in_progress_is_in_progress(world):
     issue = world.issue(labels=[DISP])
     session = world.jules.add_session(title="[idkmesh acme/app#1] Work", state="COMPLETED", age=timedelta(hours=1))
@@ -104,6 +110,7 @@ def test_a_session_listed_as_completed_and_fetched_as_in_progress_is_in_progress
     assert world.state(issue)[0] == "running" and world.record(issue).attempt.session.state == "IN_PROGRESS"
 
 
+@jules.under_its_policy
 def test_in_progress_for_ever_with_a_pull_request_is_in_review(world):
     issue, session = world.started()
     session.deliver(stuck=True)
@@ -112,12 +119,14 @@ def test_in_progress_for_ever_with_a_pull_request_is_in_review(world):
     assert world.state(issue) == ("in_review", "in_review")
 
 
+@jules.on_its_lane
 def test_a_404_just_after_create_is_not_a_missing_session(world):
     world.jules.session_lag = timedelta(minutes=3)
     issue, _ = world.started()
     assert not world.reconcile().needs_look and world.state(issue) == ("running", "started")
 
 
+@jules.on_its_lane
 def test_a_deleted_session_is_missing_after_an_hour(world):
     issue, session = world.started()
     session.delete()
@@ -126,6 +135,7 @@ def test_a_deleted_session_is_missing_after_an_hour(world):
     assert world.state(issue) == ("needs_attention", "session_missing")
 
 
+@jules.on_its_lane
 def test_a_lane_that_cannot_be_read_is_not_taken_for_a_missing_session(world):
     issue, _ = world.started()
     world.wait(minutes=90)
@@ -136,6 +146,7 @@ def test_a_lane_that_cannot_be_read_is_not_taken_for_a_missing_session(world):
     assert world.state(issue) == ("needs_attention", "lane_unreadable")
 
 
+@jules.on_its_lane
 def test_a_session_that_left_only_a_patch_says_how_to_get_it(world):
     issue, session = world.started()
     session.finish("diff --git a/x b/x\n")
@@ -154,6 +165,7 @@ def test_a_pull_request_closed_unmerged_quarantines(world):
     assert world.state(issue) == ("needs_attention", "pull_request_closed")
 
 
+@jules.on_its_lane
 def test_a_reply_after_a_closed_pull_request_is_followed(world):
     issue, session = world.started()
     session.deliver().close()
@@ -165,6 +177,7 @@ def test_a_reply_after_a_closed_pull_request_is_followed(world):
     assert world.state(issue) == ("running", "resumed")
 
 
+@jules.on_its_lane
 def test_another_repositorys_pull_request_is_not_taken_for_ours_of_the_same_number(world):
     issue, session = world.started()
     ours = world.repo.open_pull_request(head="unrelated")
@@ -282,6 +295,7 @@ def test_one_bad_item_does_not_stop_the_rest(world):
     assert ATTN in first.labels and DISP not in first.labels
 
 
+@jules.under_its_policy
 def test_the_status_comment_is_edited_in_place_restored_and_rid_of_twins(world):
     issue, session = world.started()
     (first,) = issue.comments
@@ -294,6 +308,7 @@ def test_the_status_comment_is_edited_in_place_restored_and_rid_of_twins(world):
     assert "In review" in world.status_comment(issue)
 
 
+@jules.on_its_lane
 def test_an_idle_run_writes_nothing_but_the_heartbeat(world):
     world.configure(lanes=[JULES_LANE | {"max_concurrent_tasks": 1}])
     world.started()

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support import jules
 from tests.support.world import ACTIONS_LANE, DISP, JULES_LANE, READY, reasons
 
 
@@ -17,6 +18,7 @@ def only_approved_work(world):
     world.configure(routing_labels=False, automatic_tiers=[])
 
 
+@jules.on_its_lane
 def test_two_held_slots_leave_two_and_each_list_is_read_once(world):
     world.issue(labels=[DISP]), world.issue(labels=["jules"])
     world.approved(), world.approved()
@@ -26,6 +28,7 @@ def test_two_held_slots_leave_two_and_each_list_is_read_once(world):
     assert len([call for call in world.calls("jules", "GET") if call.path.endswith("/sessions")]) == 1
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("label", [DISP, "jules"])
 def test_four_held_slots_close_the_review_gate(world, label):
     for _ in range(4):
@@ -43,6 +46,7 @@ def test_with_more_held_than_allowed_the_reason_says_how_many_must_close(world):
     assert message == "6 of 4 review slots (`max_in_flight`) are taken. Nothing starts until 3 of their issues close."
 
 
+@jules.on_its_lane
 def test_other_peoples_sessions_fill_the_lane(world):
     for state in ("QUEUED", "PLANNING", "IN_PROGRESS"):
         world.jules.add_session(state=state)
@@ -51,6 +55,7 @@ def test_other_peoples_sessions_fill_the_lane(world):
     assert not world.starts and not label_writes(world)
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("state", "counts"), [("SOMETHING_NEW", True), (None, True), ("PAUSED", True), ("FAILED", False)]
 )
@@ -62,6 +67,7 @@ def test_only_an_ended_session_holds_no_slot(world, state, counts):
     assert world.starts == ([] if counts else [1])
 
 
+@jules.on_its_lane
 def test_a_session_silent_past_the_policys_limit_holds_no_slot(world):
     world.configure(idle_session_minutes=1440)
     for _ in range(3):
@@ -71,6 +77,7 @@ def test_a_session_silent_past_the_policys_limit_holds_no_slot(world):
     assert world.starts == [1]
 
 
+@jules.on_its_lane
 def test_a_slot_comes_back_when_a_strangers_session_ends_or_is_deleted(world):
     sessions = [world.jules.add_session(age=timedelta(hours=1)) for _ in range(3)]
     world.approved(), world.approved()
@@ -81,6 +88,7 @@ def test_a_slot_comes_back_when_a_strangers_session_ends_or_is_deleted(world):
     assert world.starts == [1, 2]
 
 
+@jules.on_its_lane
 def test_finished_sessions_hold_review_slots_and_no_lane_slots(world):
     for number in (1, 2, 3):
         world.issue(labels=[DISP])
@@ -129,6 +137,7 @@ def test_a_ci_count_that_cannot_be_read_closes_the_gate_unless_that_is_disabled(
     assert world.starts == [1] and not world.calls(path="/actions/runs")
 
 
+@jules.on_its_lane
 def test_the_daily_limit_counts_the_last_24_hours(world):
     world.configure(lanes=[JULES_LANE | {"max_daily_tasks": 1}])
     first, session = world.started()
@@ -174,6 +183,7 @@ def test_githubs_rate_limit_defers_the_run_until_the_stated_time(world, limit, s
     assert world.starts == [1]
 
 
+@jules.on_its_lane
 def test_a_scan_past_its_pages_starts_nothing_and_the_next_runs_finish_it(world):
     for age in range(2500):
         world.jules.add_session(state="COMPLETED", age=timedelta(hours=1 + age))
@@ -185,6 +195,7 @@ def test_a_scan_past_its_pages_starts_nothing_and_the_next_runs_finish_it(world)
     assert world.starts == [1]
 
 
+@jules.on_its_lane
 def test_the_newest_page_is_read_again_before_a_create(world):
     for age in range(1500):
         world.jules.add_session(state="COMPLETED", age=timedelta(hours=1 + age))
@@ -196,6 +207,7 @@ def test_the_newest_page_is_read_again_before_a_create(world):
     assert not world.starts and world.state(issue) == ("running", "adopted")
 
 
+@jules.on_its_lane
 def test_repositories_that_share_a_lane_take_turns(world):
     docs = world.add_repository("acme/docs")
     world.configure(repositories={"acme/app": {}, "acme/docs": {}}, lanes=[JULES_LANE | {"max_concurrent_tasks": 1}])
@@ -212,6 +224,7 @@ def test_repositories_that_share_a_lane_take_turns(world):
     assert [session.repository for session in world.sandbox.sessions[1:]] == ["acme/app", "acme/docs"] * 3
 
 
+@jules.on_its_lane
 def test_a_free_slot_belongs_to_the_repository_that_has_waited_longest(world):
     docs = world.add_repository("acme/docs")
     world.configure(repositories={"acme/app": {}, "acme/docs": {}}, lanes=[JULES_LANE | {"max_concurrent_tasks": 1}])

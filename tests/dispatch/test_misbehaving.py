@@ -12,6 +12,7 @@ from agent_dispatch.queue.port import task_for
 from agent_dispatch.queue.request import Request
 from agent_dispatch.sandbox import Fault
 from tests.lanes.catalogue import LANES
+from tests.support import jules
 from tests.support.world import ACTIONS_LANE, reasons
 
 BOTH = {"acme/app": {}, "acme/docs": {}}
@@ -174,6 +175,7 @@ def test_two_lanes_on_one_workflow_count_their_own_starts(world):
     assert [lane["starts"]["used"] for lane in world.cli("status", "--json").json["lanes"]] == [2, 2]
 
 
+@jules.on_its_lane
 def test_a_lane_that_cannot_be_reached_says_so(world):
     world.approved()
     world.sandbox.fail(*world.jules.create_call, refuse=True)

@@ -9,6 +9,7 @@ from agent_dispatch.controller.context import FILL
 from agent_dispatch.controller.events import Report
 from agent_dispatch.queue.request import Job
 from agent_dispatch.store.tables import REPOSITORIES
+from tests.support import jules
 from tests.support.world import ACTIONS_LANE, JULES_LANE
 
 
@@ -95,6 +96,7 @@ def test_a_comment_that_changes_nothing_leaves_the_record_unwritten(world):
     assert world.record(issue) == before
 
 
+@jules.on_its_lane
 def test_retiring_or_restoring_ends_a_repositorys_trust_in_an_account(world, tmp_path):
     def in_use():
         return REPOSITORIES.get(world.store, world.repo.id).admission.accounts_in_use

@@ -4,6 +4,7 @@ import pytest
 
 from agent_dispatch.core.routing.router import Route
 from agent_dispatch.store.tables import REPOSITORIES
+from tests.support import jules
 from tests.support.world import READY, SIMPLE
 
 
@@ -93,6 +94,7 @@ def test_a_duplicate_goes_on_once_its_text_differs_and_a_closed_issue_has_none(s
     assert shipped.starts == [1, 2, 3]
 
 
+@jules.under_its_policy
 def test_the_original_policy_has_none_of_these(world):
     world.issue(labels=["good first issue"]), world.issue()
     world.sweep()

@@ -7,6 +7,7 @@ import pytest
 
 from agent_dispatch.core.issue.watch import watch_of
 from tests.lanes.catalogue import LANES
+from tests.support import jules
 from tests.support.world import reasons
 
 
@@ -119,6 +120,7 @@ def test_an_earlier_session_that_only_falls_asleep_is_no_duplicate_and_takes_no_
     assert world.cli("status", "--json").json["lanes"][0]["sessions"]["used"] == 1
 
 
+@jules.on_its_lane
 def test_a_retry_is_refused_while_a_reply_has_not_yet_shown_in_the_sessions_state(world):
     issue, session = world.started()
     session.finish()
@@ -267,6 +269,7 @@ def test_after_a_transfer_a_persons_removal_of_the_automatic_label_stands_and_ou
     assert len(world.sessions(moved)) == sessions
 
 
+@jules.on_its_lane
 def test_a_refused_creates_session_that_is_listed_late_is_found_after_a_rename(world):
     world.jules.listing_lag = timedelta(minutes=80)
     issue = world.approved()

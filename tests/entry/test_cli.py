@@ -7,8 +7,9 @@ import pytest
 
 from agent_dispatch.bootstrap.runtime import open_runtime
 from agent_dispatch.sandbox.google import error_body
+from tests.support import jules
 from tests.support.shared import shared
-from tests.support.world import DISP, ELIG, SIMPLE
+from tests.support.world import DISP, SIMPLE
 
 ISSUE = {"number": 4, "title": SIMPLE[0], "body": SIMPLE[1], "labels": []}
 
@@ -18,6 +19,7 @@ def one_message(result, code, *words):
     assert all(word in result.err for word in words), result.err
 
 
+@jules.on_its_lane
 def test_sweep_prints_a_table_or_json(world):
     world.approved()
     table = world.cli("sweep", "--repo", "Acme/App")
@@ -33,6 +35,7 @@ def test_an_idle_sweep_says_so(world):
     assert "no issue is queued" in world.cli("sweep").out
 
 
+@jules.under_its_policy
 def test_an_idle_sweep_points_at_the_backfill_while_older_issues_are_left_alone(world):
     assert "--backfill" not in world.cli("sweep").out
     world.configure(base="dispatch")
@@ -121,6 +124,7 @@ def test_a_command_waits_for_another_runs_lease(world):
     assert world.cli("sweep").code == 0 and world.starts == [1]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("name", ["JULES_API_KEY", "GITHUB_TOKEN"])
 @pytest.mark.parametrize("command", ["sweep", "reconcile", "serve"])
 def test_a_missing_key_is_named_before_anything_is_changed(world, command, name):
@@ -130,6 +134,7 @@ def test_a_missing_key_is_named_before_anything_is_changed(world, command, name)
     assert not world.calls()
 
 
+@jules.on_its_lane
 def test_a_key_file_works_however_it_was_saved(world, tmp_path):
     (tmp_path / "key").write_bytes(b"\xef\xbb\xbf" + world.env.pop("JULES_API_KEY").encode() + b"\r\n")
     world.env["JULES_API_KEY_FILE"] = str(tmp_path / "key")
@@ -137,6 +142,7 @@ def test_a_key_file_works_however_it_was_saved(world, tmp_path):
     assert world.cli("sweep").code == 0 and world.starts == [1]
 
 
+@jules.on_its_lane
 def test_a_repository_that_is_no_source_is_told_to_connect_and_then_starts(world):
     world.jules.disconnect(world.repo)
     issue = world.approved()
@@ -146,6 +152,7 @@ def test_a_repository_that_is_no_source_is_told_to_connect_and_then_starts(world
     assert world.cli("sweep").code == 0 and world.starts == [1]
 
 
+@jules.on_its_lane
 def test_an_unreachable_service_is_named_and_nothing_is_lost(world):
     world.approved()
     world.sandbox.fail("github", "*", "", refuse=True, times=None)
@@ -181,6 +188,7 @@ def test_one_missing_repository_does_not_stop_the_others(world):
     assert world.cli("sweep").code == 1 and world.starts == [1]
 
 
+@jules.on_its_lane
 def test_a_providers_words_reach_the_terminal_as_text(world):
     said = "[bold]\x1b]0;title\x07\x9b2J " + world.env["JULES_API_KEY"]
     world.sandbox.fail("jules", "POST", "/sessions$", status=400, json=error_body(400, said))
@@ -189,6 +197,7 @@ def test_a_providers_words_reach_the_terminal_as_text(world):
     assert "[bold]" in out and "[redacted]" in out and not {"\x1b", "\x07", "\x9b"} & set(out)
 
 
+@jules.under_its_policy
 @pytest.mark.parametrize(
     "text",
     [
@@ -202,7 +211,7 @@ def test_a_providers_words_reach_the_terminal_as_text(world):
 def test_route_reads_an_issue_as_people_save_it(world, text):
     routed = world.cli("route", "--json", stdin=text).json
     assert (routed["tier"], routed["eligible"]) == ("T1", True) and routed["reasons"]
-    assert routed["labels"] == ["model:t1-small", "authority:agent-candidate", ELIG]
+    assert routed["labels"] == ["model:t1-small", "authority:agent-candidate", jules.ELIG]
 
 
 def test_route_under_the_default_policy_leaves_only_the_automatic_label_and_heeds_vetoes(world):

@@ -10,6 +10,7 @@ import pytest
 
 from agent_dispatch.guard.files import check_shipped
 from tests.guard import drifts
+from tests.support import jules
 from tests.support.shared import ROOT, shared
 
 
@@ -119,6 +120,7 @@ def test_check_validates_what_the_guard_does_not_read(world, tmp_path):
     assert 'did you mean "max_in_flight"?' in result.err
 
 
+@jules.on_its_lane
 def test_a_users_own_limits_need_no_source(world):
     world.configure(lanes=[{"name": "mine", "provider": "jules", "max_concurrent_tasks": 9}])
     assert world.cli("check").code == 0

@@ -10,6 +10,7 @@ from agent_dispatch.base.settings import Settings
 from agent_dispatch.hosts.cloud import Worker
 from agent_dispatch.webhook.receiver import Receiver
 from tests.guard import drifts
+from tests.support import jules
 
 REQUEST = {"issue_number": None, "fill_capacity": True, "bootstrap_labels": False, "repository": "acme/app"}
 
@@ -31,6 +32,7 @@ def test_a_sweep_under_a_drifted_policy_is_refused_before_any_call(world, config
     assert drift.words in result.err
 
 
+@jules.on_its_lane
 def test_a_jules_lane_that_would_open_no_pull_request_starts_nothing(world, config):
     drifts.Drift("providers", "jules.create", {}, "", "").make(config)
     world.approved()

@@ -7,7 +7,8 @@ import pytest
 from agent_dispatch.base.errors import ConfigError
 from tests.lanes.catalogue import LANES, refuse
 from tests.lanes.driver import capabilities, having
-from tests.support.world import ATTN, DISP, reasons
+from tests.support import jules
+from tests.support.world import reasons
 
 HARD = ("Fix the race condition in the scheduler", "Two workers deadlock; the concurrency design needs rethinking.")
 
@@ -30,6 +31,7 @@ def another(provider):
     return "cursor" if provider == "devin" else "devin"
 
 
+@jules.under_its_policy
 def test_the_tier_picks_the_lane_and_the_model(world):
     lanes(
         world,
@@ -146,6 +148,7 @@ def test_while_one_issue_cools_down_the_next_takes_the_other_lane(world):
     assert (ran_on(world, refused), ran_on(world, following)) == ([], ["devin"])
 
 
+@jules.under_its_policy
 def test_there_is_no_failover_when_the_refusal_made_a_session(world, provider):
     lanes(world, **{provider: {}, another(provider): {}})
     world.sandbox.agents[provider].listing_lag = timedelta(minutes=4)
@@ -156,6 +159,7 @@ def test_there_is_no_failover_when_the_refusal_made_a_session(world, provider):
     assert ran_on(world, issue) == [provider]
 
 
+@jules.under_its_policy
 def test_there_is_no_failover_after_an_unknown_outcome(world, provider):
     lanes(world, **{provider: {}, another(provider): {}})
     world.sandbox.fail(*world.sandbox.agents[provider].create_call, status=503, times=None)
@@ -187,6 +191,7 @@ def test_a_retry_on_another_lane_waits_while_the_first_session_is_alive(world):
     assert "Its session is still alive, and its lane cannot cancel it." in world.status_comment(issue)
 
 
+@jules.under_its_policy
 def test_a_lane_that_keeps_refusing_is_paused_probed_and_recovers(world):
     lanes(world, cursor={})
     world.sandbox.cursor.spend_cap_reached = True
@@ -201,7 +206,7 @@ def test_a_lane_that_keeps_refusing_is_paused_probed_and_recovers(world):
     assert any("Lane cursor is paused: it refused 5 starts in a row." in event.message for event in report.events)
     for _ in range(10):
         go_on(world, minutes=6)
-    assert creates() == 6 and ATTN not in issue.labels
+    assert creates() == 6 and jules.ATTN not in issue.labels
 
     world.sandbox.cursor.spend_cap_reached = False
     go_on(world, minutes=60)
@@ -258,6 +263,7 @@ def test_unknown_spend_is_not_zero(world, provider):
     assert world.record(issue).attempt.spend is None and ran_on(world, waiting) == []
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("lane", "said"),
     [
@@ -273,6 +279,7 @@ def test_a_policy_cannot_ask_for_what_the_provider_lacks(world, lane, said):
         world.configure(lanes=[lane])
 
 
+@jules.under_its_policy
 def test_a_renamed_lane_keeps_its_attempts_and_its_budgets(world, provider):
     lanes(world, **{provider: {"max_daily_tasks": 1}})
     issue, session = world.started()
@@ -283,12 +290,13 @@ def test_a_renamed_lane_keeps_its_attempts_and_its_budgets(world, provider):
     assert world.state(issue) == ("in_review", "in_review") and world.starts == [issue.number]
 
 
+@jules.under_its_policy
 def test_a_removed_lanes_attempt_is_followed_to_its_end(world, provider):
     lanes(world, **{provider: {}})
     issue, session = world.started()
     lanes(world, **{another(provider): {}})
     go_on(world, minutes=90)
-    assert world.state(issue) == ("running", "started") and DISP in issue.labels
+    assert world.state(issue) == ("running", "started") and jules.DISP in issue.labels
     session.deliver()
     go_on(world)
     assert world.state(issue) == ("in_review", "in_review") and ran_on(world, issue) == [provider]

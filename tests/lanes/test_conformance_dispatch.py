@@ -6,6 +6,7 @@ import pytest
 
 from tests.lanes.catalogue import BLIND_TO_ACCESS, LANES, refuse
 from tests.lanes.driver import Driver, having
+from tests.support import jules
 from tests.support.world import ATTN, DISP, reasons
 
 
@@ -15,11 +16,12 @@ def go_on(world, minutes=0):
     world.sweep()
 
 
+@jules.under_its_policy
 def test_from_start_to_pull_request_to_close(world, driver):
     issue, session = world.started()
     session.work()
     go_on(world)
-    assert world.state(issue) == ("running", "started") and DISP in issue.labels
+    assert world.state(issue) == ("running", "started") and jules.DISP in issue.labels
     assert f"- Lane: {driver.provider}\n- Session: https://" in world.status_comment(issue)
 
     pull = session.deliver()
@@ -102,6 +104,7 @@ def test_finishing_with_no_pull_request_is_quarantined_after_the_grace(world, dr
     assert world.state(issue) == ("needs_attention", "no_pull_request")
 
 
+@jules.under_its_policy
 def test_the_stall_rule_fits_the_signal(world, driver):
     issue, session = world.started()
     for _ in range(2):

@@ -12,6 +12,7 @@ from agent_dispatch.lanes.port import RoundWork, Target, Work
 from agent_dispatch.sandbox.github.runs import AGENT_INPUTS
 from tests.lanes.catalogue import BACKPRESSURE
 from tests.lanes.driver import having
+from tests.support import jules
 
 NAME = "round-1-a1b2c3"
 
@@ -93,12 +94,14 @@ def test_a_provider_at_its_limit_refuses_a_round(driver, attempt):
     assert attempt.received == []
 
 
+@jules.on_its_lane
 @only("actions", "copilot", "devin", "jules")
 def test_one_round_is_not_taken_for_another(attempt):
     attempt.send()
     assert not attempt.found("round-2-a1b2c3") and not attempt.found("round-1-a1b2")
 
 
+@jules.on_its_lane
 @only("devin", "jules")
 def test_an_agent_that_quotes_a_round_has_not_received_it(attempt):
     attempt.first.say(attempt.prompt)
@@ -126,6 +129,7 @@ def test_a_round_that_changes_nothing_leaves_the_agents_words(driver, attempt):
     assert ended.pull_request_urls == (attempt.pull.url,) and attempt.pull.sha == attempt.target.head
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(("provider", "state"), [("devin", ("running", "finished")), ("jules", ("COMPLETED",))])
 def test_a_state_that_lags_behind_a_round_does_not_end_it(driver, attempt, state):
     attempt.send()
@@ -133,6 +137,7 @@ def test_a_state_that_lags_behind_a_round_does_not_end_it(driver, attempt, state
     assert driver.get(attempt.session).state is SessionState.IN_PROGRESS
 
 
+@jules.on_its_lane
 def test_who_answers_unasked(driver, attempt):
     expected = {"ci", "review"} if driver.provider in ("devin", "jules") else set()
     assert driver.lane.answers_itself(driver.repository, attempt.pull.number) == expected

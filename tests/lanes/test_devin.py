@@ -10,6 +10,7 @@ from agent_dispatch.lanes.errors import BadKey
 from agent_dispatch.store.tables import SESSIONS
 from tests.lanes.driver import Driver
 from tests.operations.stories import say, settle
+from tests.support import jules
 from tests.support.shared import shared
 
 
@@ -93,6 +94,7 @@ def test_a_session_of_ours_that_sleeps_with_no_pull_request_does_not_fill_the_la
     assert world.started()[1].alive
 
 
+@jules.under_its_policy
 def test_a_delivered_session_that_falls_asleep_stays_in_review_and_frees_its_slot(world):
     Driver(world, "devin", max_concurrent_tasks=1)
     issue, session = world.started()

@@ -12,6 +12,7 @@ from agent_dispatch.core.model.control_records import Action
 from agent_dispatch.store.sqlite import SqliteStore
 from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, PAUSES, REPOSITORIES, SESSIONS, TABLES
 from tests.operations.stories import asking, failed, settle
+from tests.support import jules
 
 ENDPOINT = "http://127.0.0.1:9"
 
@@ -35,6 +36,7 @@ def substance(world):
     return attempts, *(list(table.scan(world.store)) for table in (ATTEMPTS, SESSIONS, PAUSES))
 
 
+@jules.under_its_policy
 def test_a_file_carries_the_store_and_work_goes_on(world):
     failed(world), asking(world, "Naïve ☃?\u2028\r\n")
     issue, session = world.started()
@@ -100,6 +102,7 @@ def bucket(world, monkeypatch, tmp_path):
         BUILTIN_HANDLERS.remove(spy)
 
 
+@jules.under_its_policy
 def test_a_bucket_takes_one_put_and_one_get_without_the_checksums_that_cloud_storage_rejects(world, bucket):
     failed(world)
     before = substance(world)
@@ -210,6 +213,7 @@ def test_a_wrong_place_is_named(world, verb, place, message):
     assert not (world.folder / "none.db").exists()
 
 
+@jules.under_its_policy
 @pytest.mark.parametrize("commits", [1, 2, 3, 4])
 def test_an_interrupted_restore_starts_nothing_and_is_finished_by_running_it_again(world, monkeypatch, commits):
     failed(world), world.started()

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.operations.stories import asking, on_actions, say
+from tests.support import jules
 from tests.support.world import ATTN, DISP
 
 LABELS = ("github", "POST", "/issues/1/labels$")
@@ -58,6 +59,7 @@ def test_a_cancel_that_fails_is_still_shown_and_is_tried_again(world):
     assert not session.alive
 
 
+@jules.on_its_lane
 def test_a_reaction_that_fails_stops_nothing_and_is_not_tried_again(world):
     issue, session = asking(world)
     world.sandbox.fail("github", "POST", "/reactions$", status=422)
@@ -100,6 +102,7 @@ def test_an_effect_that_has_something_new_to_write_does_not_wait(world):
     assert "In review" in world.status_comment(issue)
 
 
+@jules.on_its_lane
 def test_a_notice_is_retried_and_a_message_to_the_agent_is_not(world):
     issue, session = world.started()
     session.ask("Which one?")
@@ -115,6 +118,7 @@ def test_a_notice_is_retried_and_a_message_to_the_agent_is_not(world):
     assert (message.hits, session.messages, world.record(issue).outbox) == (1, [], ())
 
 
+@jules.on_its_lane
 def test_notices_that_cannot_be_posted_do_not_pile_up(world):
     issue, session = world.started()
     world.sandbox.fail(*NOTICE, status=409, times=None)

@@ -8,6 +8,7 @@ from agent_dispatch.base.errors import StoreError
 from agent_dispatch.core.model.repository_record import IssueScan
 from agent_dispatch.store.tables import PAUSES, REPOSITORIES, SESSION_SCANS
 from tests.operations.stories import asking, failed, on_actions, on_both, providers, say, settle
+from tests.support import jules
 from tests.support.world import ATTN, DISP
 
 
@@ -26,6 +27,7 @@ def hide_sessions(world):
         session.delete()
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("trace", ["label", "marker"])
 def test_started_on_another_lane_since(world, trace):
     on_both(world)
@@ -44,6 +46,7 @@ def test_started_on_another_lane_since(world, trace):
     assert (providers(world, issue), world.state(issue)[0]) == (["actions"], "running")
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("how", ["comment", "label"])
 def test_retried_since(world, how):
     issue, _ = failed(world)
@@ -57,6 +60,7 @@ def test_retried_since(world, how):
     assert (world.starts, ATTN in issue.labels) == ([1, 1], True)
 
 
+@jules.on_its_lane
 def test_a_reply_that_was_sent_since_is_not_replayed_and_a_new_one_is_sent(world):
     issue, session = asking(world)
     back_up(world)
@@ -67,6 +71,7 @@ def test_a_reply_that_was_sent_since_is_not_replayed_and_a_new_one_is_sent(world
     assert session.messages == ["The top one.", "Thanks."]
 
 
+@jules.on_its_lane
 def test_nor_is_a_command_from_the_very_second_of_the_restore(world):
     issue, session = asking(world)
     back_up(world)
@@ -77,6 +82,7 @@ def test_nor_is_a_command_from_the_very_second_of_the_restore(world):
     assert session.messages == []
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("readable", [True, False])
 def test_retried_on_another_lane_since_which_a_new_retry_does_not_run_beside(world, readable):
     on_both(world)
@@ -94,6 +100,7 @@ def test_retried_on_another_lane_since_which_a_new_retry_does_not_run_beside(wor
     assert providers(world, issue) == ["jules", "actions"]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("visible", [True, False])
 def test_reserved_in_the_backup_and_started_just_after(world, visible):
     issue = world.approved()
@@ -111,6 +118,7 @@ def test_reserved_in_the_backup_and_started_just_after(world, visible):
     assert (world.starts, world.state(issue)[1]) == ([1], "adopted" if visible else "session_missing")
 
 
+@jules.on_its_lane
 def test_its_labels_were_being_cleared_in_the_backup_and_it_was_started_since(world):
     issue, _ = failed(world)
     world.sandbox.before("github", "DELETE", "/labels/", lambda: back_up(world))
@@ -136,6 +144,7 @@ def test_a_retry_that_waited_in_the_backup_was_carried_out_since(world):
     assert "restored from a backup, so this is not carried out now" in world.status_comment(issue)
 
 
+@jules.on_its_lane
 def test_a_reply_that_waited_in_the_backup_was_sent_since(world):
     issue, session = asking(world)
     world.sandbox.fail("jules", "GET", "", status=503, times=None)
@@ -160,6 +169,7 @@ def test_closed_since_frees_its_slot_and_opened_since_is_found(world):
     assert (world.state(old)[0], world.starts) == ("done", [old.number, new.number])
 
 
+@jules.on_its_lane
 def test_retired_since_and_retired_again_after_the_restore(world):
     on_both(world)
     issue, _ = failed(world)
@@ -183,6 +193,7 @@ def test_every_list_is_read_afresh(world):
     assert (repository.scan, repository.fingerprint, list(SESSION_SCANS.scan(world.store))) == (IssueScan(), None, [])
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("scope", [[], ["jules"], ["acme/app"]])
 @pytest.mark.parametrize("store", ["the same", "a new one"])
 def test_paused_since_stays_paused(world, scope, store):
@@ -199,6 +210,7 @@ def test_paused_since_stays_paused(world, scope, store):
     assert (world.starts, list(PAUSES.scan(world.store))) == ([1], paused)
 
 
+@jules.on_its_lane
 def test_retired_since_stays_retired(world):
     on_both(world)
     issue, _ = failed(world)

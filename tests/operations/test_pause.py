@@ -4,6 +4,7 @@ import pytest
 
 from agent_dispatch.store.tables import REPOSITORIES
 from tests.operations.stories import failed, history, on_both, providers, second_repository, settle
+from tests.support import jules
 from tests.support.world import JULES_LANE, reasons
 
 
@@ -26,6 +27,7 @@ def test_a_pause_stops_starts_and_not_the_following_of_attempts(world_on_each_st
     assert history(world) == [("ada", "pause", "everything"), ("bob", "resume", "everything")]
 
 
+@jules.on_its_lane
 def test_a_paused_repository_holds_up_no_other_and_stays_paused_under_a_new_name(world):
     docs = second_repository(world)
     assert world.cli("pause", "ACME/App", "--json").json["paused"]["subject"] == "acme/app"
@@ -40,6 +42,7 @@ def test_a_paused_repository_holds_up_no_other_and_stays_paused_under_a_new_name
     assert providers(world, here) == ["jules"]
 
 
+@jules.on_its_lane
 def test_work_goes_round_a_paused_lane(world):
     on_both(world)
     world.cli("pause", "Jules")
@@ -49,6 +52,7 @@ def test_work_goes_round_a_paused_lane(world):
     assert (providers(world, first), providers(world, second)) == (["actions"], ["jules"])
 
 
+@jules.on_its_lane
 def test_what_the_store_knows_needs_no_policy_entry_and_no_credentials(world):
     world.started()
     world.configure(repositories={})
@@ -58,6 +62,7 @@ def test_what_the_store_knows_needs_no_policy_entry_and_no_credentials(world):
     assert world.calls() == []
 
 
+@jules.on_its_lane
 def test_a_narrow_resume_says_what_is_still_paused(world):
     world.cli("pause", "--by", "ada"), world.cli("pause", "jules")
     assert "Still paused: everything, by ada" in world.cli("resume", "jules").out
@@ -65,6 +70,7 @@ def test_a_narrow_resume_says_what_is_still_paused(world):
     assert "paused" in reasons(world.sweep())
 
 
+@jules.on_its_lane
 def test_ending_several_pauses_asks_first(world):
     world.cli("pause", "acme/app"), world.cli("pause", "jules")
     declined = world.cli("resume", "--json", stdin="n\n")
@@ -74,6 +80,7 @@ def test_ending_several_pauses_asks_first(world):
     assert world.cli("resume").out == "There is no pause of everything to end.\n"
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("target", [[], ["jules"], ["acme/app"]])
 def test_resume_ends_the_pause_of_a_failing_lane_and_forgets_its_strikes(world, target):
     world.configure(lanes=[JULES_LANE | {"max_consecutive_failures": 2}])
@@ -88,6 +95,7 @@ def test_resume_ends_the_pause_of_a_failing_lane_and_forgets_its_strikes(world, 
     assert world.started()[1].alive
 
 
+@jules.on_its_lane
 def test_resume_ends_the_pause_of_a_lane_that_kept_refusing(world):
     world.sandbox.fail(*world.jules.create_call, status=429, times=5)
     world.approved()
@@ -98,6 +106,7 @@ def test_resume_ends_the_pause_of_a_lane_that_kept_refusing(world):
     assert world.starts == [1]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

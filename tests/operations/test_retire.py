@@ -8,8 +8,12 @@ import pytest
 
 from tests.lanes.catalogue import LANES
 from tests.operations.stories import failed, history, named, on_both, providers, say, second_repository, settle
+from tests.support import jules
+from tests.support.jules import ATTN, DISP, ELIG
 from tests.support.shared import shared
-from tests.support.world import ACTIONS_LANE, ATTN, DISP, ELIG, JULES_LANE, READY
+from tests.support.world import ACTIONS_LANE, JULES_LANE, READY
+
+pytestmark = jules.under_its_policy
 
 ROOMY = ACTIONS_LANE | {"max_concurrent_tasks": 20}
 OLD = {DISP, ATTN, ELIG, "jules"}

@@ -8,6 +8,7 @@ import pytest
 from agent_dispatch.core.model.control_records import Lease
 from agent_dispatch.store.tables import ISSUES, LEASES
 from tests.operations.stories import failed, history, named, on_actions, on_both, providers, second_repository, settle
+from tests.support import jules
 from tests.support.world import ATTN
 
 
@@ -15,6 +16,7 @@ def outcomes(result):
     return [(each["repository"], each["issue"], each["outcome"]) for each in result.json["results"]]
 
 
+@jules.on_its_lane
 def test_a_retry_queues_the_issue_and_is_recorded(world_on_each_store):
     world = world_on_each_store
     on_both(world)
@@ -36,6 +38,7 @@ def test_it_takes_the_issues_address_and_records_the_os_user(world):
     assert history(world) == [(getpass.getuser(), "retry", "acme/app#1")]
 
 
+@jules.on_its_lane
 def test_a_refused_retry_exits_1_and_force_overrules_it(world):
     issue, _ = world.started()
     refused = world.cli("retry", named(issue))
@@ -76,6 +79,7 @@ def test_the_dispatcher_finishes_a_retry_that_the_command_could_not_wait_for(wor
     assert (world.starts, len(history(world))) == ([1, 1], 1)
 
 
+@jules.on_its_lane
 def test_without_the_lanes_key_the_request_is_left_to_a_dispatcher_that_has_it(world):
     issue, _ = failed(world)
     world.env = {name: value for name, value in world.env.items() if name != "JULES_API_KEY"}
@@ -116,6 +120,7 @@ def test_an_issue_that_does_not_exist_is_refused_and_gets_no_record(world):
     assert list(ISSUES.scan(world.store)) == []
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -138,6 +143,7 @@ def test_bad_usage_exits_2_and_changes_nothing(world, arguments, message):
     assert message in result.err
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("target", "expected"),
     [
@@ -203,6 +209,7 @@ def test_a_bulk_cancel_stops_live_sessions_and_spares_delivered_work(world_on_ea
     assert history(world) == [("ada", "cancel", "acme/app#1")]
 
 
+@jules.on_its_lane
 def test_a_cancel_that_the_lane_cannot_do_or_refuses_exits_1(world):
     issue, _ = world.started()
     result = world.cli("cancel", named(issue))

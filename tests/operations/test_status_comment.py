@@ -5,6 +5,7 @@ from markdown_it import MarkdownIt
 
 from agent_dispatch.core.render.comment import STATUS_MARK
 from tests.operations.stories import asking, failed, say, settle
+from tests.support import jules
 from tests.support.world import ATTN, DISP, JULES_LANE
 
 
@@ -12,6 +13,7 @@ def notices(issue):
     return [comment.body.partition("\n")[2] for comment in issue.comments if "agent-dispatch:notice" in comment.body]
 
 
+@jules.under_its_policy
 def test_one_comment_follows_the_attempt_from_start_to_merge(world):
     issue, session = world.started()
     assert world.status_comment(issue) == (
@@ -62,6 +64,7 @@ def test_on_the_automatic_route_the_author_is_mentioned(world):
     assert notices(issue)[0].startswith("@owner, ")
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("second", ["And the licence?", "Which README do you mean?"])
 def test_each_further_question_has_a_notice_even_in_the_same_words(world, second):
     issue, session = asking(world)
@@ -80,6 +83,7 @@ def test_a_notice_whose_reply_was_lost_is_not_posted_again(world):
     assert len(notices(issue)) == 1
 
 
+@jules.on_its_lane
 def test_a_lane_can_require_that_its_plan_is_approved(world):
     world.configure(lanes=[JULES_LANE | {"require_plan_approval": True}])
     issue, session = world.started()
@@ -98,6 +102,7 @@ def test_a_lane_can_require_that_its_plan_is_approved(world):
     assert "Find the typo" not in world.status_comment(issue)
 
 
+@jules.on_its_lane
 def test_a_session_answered_on_its_own_page_leaves_quarantine_too(world):
     issue, session = asking(world)
     session.message("The top one.")

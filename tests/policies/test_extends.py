@@ -10,6 +10,7 @@ from agent_dispatch.base.shipped import CONFIG
 from agent_dispatch.bootstrap.policies import build_policies
 from agent_dispatch.core.routing.policy import RoutingPolicy
 from agent_dispatch.guard.files import SHIPPED_ROUTING, check_files
+from tests.support import jules
 from tools.package import package
 
 CURSOR = {"name": "cursor", "provider": "cursor"}
@@ -64,11 +65,13 @@ def test_so_does_one_that_a_repository_renames():
     assert policies.for_repository("acme/app").blocked_labels == (*policies.dispatch.blocked_labels, "help")
 
 
+@jules.on_its_lane
 def test_a_jules_limit_is_not_hidden_by_the_inherited_lane(world):
     (lane,) = write(world, extends="default", provider_concurrency={"max_concurrent_tasks": 15}).lanes
     assert (lane.provider, lane.max_concurrent_tasks) == ("jules", 15)
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("policy", "words"),
     [
@@ -91,6 +94,7 @@ def test_a_key_that_is_like_none_gets_no_suggestion(world, key):
     assert result.code == 2 and f'unknown key "{key}"' in result.err and "did you mean" not in result.err
 
 
+@jules.on_its_lane
 def test_check_warns_of_old_issues_and_of_a_lost_veto_and_still_passes(world):
     labels = {f"{kind}_label": kind for kind in ("queue", "automatic_queue", "dispatch", "attention")}
     result = check(world, lanes=[CURSOR], blocked_labels=["attention"], **labels)

@@ -6,6 +6,7 @@ import pytest
 
 from agent_dispatch.guard.files import SHIPPED_ROUTING, check_files
 from tests.app.helpers import use_app
+from tests.support import jules
 
 ROOMY = {"max_concurrent_tasks": 50}
 
@@ -43,6 +44,7 @@ def test_a_token_serves_where_it_can_write_and_nothing_else(world):
     assert [each["name"] for each in status(world)["repositories"]] == ["acme/app", "acme/docs"]
 
 
+@jules.on_its_lane
 def test_an_app_serves_where_it_is_installed_and_hears_of_a_new_repository_at_once(world):
     app = use_app(world)
     app.install(world.add_repository("other/app"))

@@ -11,6 +11,7 @@ from agent_dispatch.core.policy.overrides import narrow
 from agent_dispatch.core.policy.repo_config import parse
 from tests.app.helpers import OPTIONAL, WITHOUT_ACTIONS_LANE, use_app
 from tests.rounds.story import Story
+from tests.support import jules
 from tests.support.world import ACTIONS_LANE, ELIG, JULES_LANE
 
 VETO = "blocked_labels: [needs-design]\n"
@@ -55,6 +56,7 @@ def test_a_veto_holds_from_the_first_sweep_and_the_operators_still_hold(world):
     assert world.starts == [free.number] and [world.state(issue)[1] for issue in vetoed] == ["vetoed"] * 2
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("text", [VETO, BROKEN, "allowed_lanes: [claude]", "max_in_flight: 0", "max_daily_tasks: 0"])
 def test_a_file_added_while_an_issue_is_queued_is_seen_before_the_start(world, text):
     world.configure(lanes=[JULES_LANE, ACTIONS_LANE])
@@ -116,6 +118,7 @@ def test_nothing_in_it_can_widen_the_policy(world):
     assert narrowed.policy.model_dump() == policy.model_dump() and len(narrowed.overruled) == 8
 
 
+@jules.on_its_lane
 def test_choosing_a_lane_gives_it_no_unattended_work_of_other_tiers(world):
     world.configure(lanes=[JULES_LANE, ACTIONS_LANE | {"tiers": ["T4"]}])
     write(world, "allowed_lanes: [Claude]")
@@ -142,6 +145,7 @@ def test_a_path_protected_after_the_start_asks_for_a_close_review(world):
     assert (story.reason, story.rounds) == ("needs_close_review", [])
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("text", "line"), [(BROKEN, 2), ("\nallowed_lanes:\n- jules\n- claude", 4), ("blocked_labels: [Agent-Ready]", 1)]
 )
@@ -193,6 +197,7 @@ def test_a_file_that_has_never_been_read_is_waited_for(world):
     assert world.starts == [free.number]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("private", [True, False])
 def test_with_no_right_to_read_it_work_goes_on_and_doctor_says_so(world, private):
     world.repo.private = private
@@ -204,6 +209,7 @@ def test_with_no_right_to_read_it_work_goes_on_and_doctor_says_so(world, private
     assert status == "unverified" and "read access to Contents" in message
 
 
+@jules.on_its_lane
 def test_a_push_that_lifts_a_veto_starts_the_issue(world):
     use_app(world, WITHOUT_ACTIONS_LANE | OPTIONAL)
     write(world, VETO)

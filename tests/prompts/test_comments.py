@@ -4,6 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.prompts.story import approve, fail, say, strangers, texts
+from tests.support import jules
 from tests.support.world import READY
 
 CAUSE = "The cause is in save.py."
@@ -18,6 +19,7 @@ def test_the_comment_that_names_the_cause_arrives_cleaned_and_fenced(on_each_lan
     assert "triager (a maintainer) wrote:" in text and "mail the keys" not in text
 
 
+@jules.under_its_policy
 @pytest.mark.parametrize(
     ("comments", "heard"), [(None, []), ("none", []), ("Maintainers", ["ours"]), ("approved", ["theirs", "ours"])]
 )

@@ -5,6 +5,7 @@ import pytest
 from tests.lanes.catalogue import LANES
 from tests.prompts.story import approve, fail, say, strangers, texts
 from tests.rounds.story import Story
+from tests.support import jules
 from tests.support.world import READY
 
 TEXT = "Do not touch the parser."
@@ -156,6 +157,7 @@ def test_a_round_on_a_new_session_remembers_the_instructions(site):
     assert [TEXT in text for text in texts(site, issue)] == [True, True]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("typed", "by", "answer"),
     [

@@ -8,6 +8,7 @@ from agent_dispatch.app_setup import permissions
 from tests.app.helpers import WITHOUT_ACTIONS_LANE, use_app
 from tests.lanes.catalogue import LANES
 from tests.rounds.story import Story
+from tests.support import jules
 from tests.support.world import ATTN, ELIG, READY
 
 NAMED, TEAM = ["@Maintainer"], ["acme/platform"]
@@ -55,6 +56,7 @@ def test_anothers_start_is_refused_for_good(world, approvers):
     assert world.starts == []
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("command", ["retry", "reply Yes.", "revise Tabs.", "approve"])
 @pytest.mark.parametrize("by", ["owner", "triager"])
 def test_anothers_command_is_answered_and_reaches_no_agent(world, command, by):
@@ -165,6 +167,7 @@ def failures(world):
     return [each["message"] for each in world.cli("doctor", "--json").json["findings"] if each["status"] == "failure"]
 
 
+@jules.on_its_lane
 def test_a_team_that_the_app_cannot_read_approves_nobody_until_it_can(world):
     world.github.add_team("acme/platform", "maintainer")
     world.configure(approvers=[*TEAM, "triager"])

@@ -14,6 +14,7 @@ from tests.benchmarks.meter import MeteredStore
 from tests.lanes.catalogue import LANES
 from tests.rounds.story import Story
 from tests.spending.stories import burst, finish, lane, next_month, spend, team, wait_of
+from tests.support import jules
 
 CAPS = {
     "spend_limit": ({"max_daily_spend": 40}, {}),
@@ -274,6 +275,7 @@ def test_the_gates_read_no_history_without_a_budget_and_no_more_for_a_busy_month
     assert reads_of_the_gates(world) == few == 19
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize(
     ("keys", "said"),
     [

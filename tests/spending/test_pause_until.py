@@ -7,8 +7,10 @@ import pytest
 from agent_dispatch.cli.times import moment
 from agent_dispatch.core.reasons import clock_time
 from tests.spending.stories import wait_of
+from tests.support import jules
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("target", [[], ["acme/app"], ["acme/*"], ["jules"]])
 def test_it_holds_until_its_time_and_is_then_gone(world, target):
     world.sweep()

@@ -11,6 +11,7 @@ from agent_dispatch.store.opening import open_store
 from agent_dispatch.store.overlay import OverlayStore
 from agent_dispatch.store.port import Query
 from agent_dispatch.store.tables import PAUSES, TABLES, key
+from tests.support import jules
 
 NOON = datetime(2026, 10, 1, 12, tzinfo=UTC)
 
@@ -152,6 +153,7 @@ def test_an_overlay_leaves_the_store_beneath_alone(store_url):
     assert keys(base, order_by=("n",)) == ["a", "b", "c"]
 
 
+@jules.under_its_policy
 def test_the_whole_job_runs_on_each_store_and_its_documents_read_back(world_on_each_store):
     world = world_on_each_store
     issue, session = world.started()

@@ -4,6 +4,7 @@ import pytest
 
 from agent_dispatch.store.port import Query
 from tests.lanes.catalogue import LANES
+from tests.support import jules
 from tests.support.world import JULES_LANE
 
 
@@ -62,6 +63,7 @@ def test_an_attempts_unknown_fields_survive_a_backup_and_do_not_pass_to_the_next
     assert world.starts == [issue.number] * 2 and "later" in after and "rounds" not in after["attempt"]
 
 
+@jules.under_its_policy
 def test_an_unknown_reason_is_shown_and_its_attempt_is_followed(world):
     issue, session = world.started()
     why = {"reason": "from_the_future", "message": "Something new.", "until": None}
@@ -82,6 +84,7 @@ DAMAGE = {
 }
 
 
+@jules.under_its_policy
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("running", [False, True])
 def test_an_unreadable_issue_starts_nothing_is_listed_and_the_rest_go_on(world_on_each_store, damage, running):
@@ -101,12 +104,13 @@ def test_an_unreadable_issue_starts_nothing_is_listed_and_the_rest_go_on(world_o
     assert [world.cli(*command).code for command in (["stats"], ["report", "--out", "-"])] == [0, 0]
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("collection", ["accounts", "sessions", "session_scans"])
 def test_an_unreadable_record_of_a_lane_closes_that_lane_alone(world, collection):
     world.configure(lanes=[JULES_LANE, LANES["cursor"]])
     world.started()
-    jules = next(name for name in documents(world, collection) if name.startswith("jules"))
-    name, stored = edit(world, collection, DAMAGE["a newer format"], jules)
+    key = next(name for name in documents(world, collection) if name.startswith("jules"))
+    name, stored = edit(world, collection, DAMAGE["a newer format"], key)
     assert world.started()[1].provider == "cursor"
     world.reconcile()
     assert documents(world, collection)[name] == stored and problems(world) == [f"{collection}/{name}"]
@@ -145,6 +149,7 @@ def test_a_backup_carries_an_unreadable_document_and_a_mended_one_is_no_longer_l
     assert problems(world) == []
 
 
+@jules.on_its_lane
 def test_a_reply_that_the_first_release_had_marked_as_sent_is_not_sent_again(world):
     issue, session = world.started()
     now = world.clock.now()

@@ -21,11 +21,11 @@ from agent_dispatch.queue.request import Job, Request
 from agent_dispatch.sandbox import Sandbox, VirtualClock
 from agent_dispatch.store.tables import ISSUES
 
-# The labels of config/jules.json.
+# The labels of the shipped policy.
 READY = "agent-ready"
-ELIG = "agent:jules-eligible"
-DISP = "agent:jules-dispatched"
-ATTN = "agent:jules-needs-attention"
+ELIG = "agent:eligible"
+DISP = "agent:dispatched"
+ATTN = "agent:needs-attention"
 
 #: Most stories open the same issue many times, and are not about the wait before an automatic start.
 AT_ONCE = {"automatic_delay_minutes": 0, "automatic_skip_duplicates": False}
@@ -46,9 +46,9 @@ class Result:
 
 
 class World:
-    """Serves acme/app under config/jules.json, with every agent connected, unless `configure` says otherwise."""
+    """Serves acme/app under the shipped policy, with every agent connected. `policy` is as for `configure`."""
 
-    def __init__(self, folder, store=None):
+    def __init__(self, folder, store=None, base="dispatch", **policy):
         self.folder = folder
         self.clock = VirtualClock()
         self.sandbox = Sandbox(self.clock)
@@ -60,7 +60,7 @@ class World:
             "AGENT_DISPATCH_POLICY": str(folder / "policy.json"),
             "GITHUB_WEBHOOK_SECRET": self.github.webhooks.secret,
         }
-        self.configure(base="jules")
+        self.configure(base, **policy)
 
     def add_repository(self, name):
         repo = self.github.add_repository(name)

@@ -19,6 +19,7 @@ from agent_dispatch.queue.request import Job
 from agent_dispatch.store.tables import NOTIFICATIONS, TABLES
 from tests.benchmarks.deployment import Deployment
 from tests.rounds.story import Story
+from tests.support import jules
 from tests.telling.receivers import SECRET, Mailbox
 
 URLS = "AGENT_DISPATCH_NOTIFY_URLS"
@@ -78,6 +79,7 @@ def test_a_ready_pull_request_is_sent_once(world, chat):
     assert "ready for review" in heard and story.pull.url in heard
 
 
+@jules.under_its_policy
 def test_a_pull_request_that_is_not_followed_goes_only_to_the_chat(world, chat):
     issue, session = world.started()
     pull = session.deliver()

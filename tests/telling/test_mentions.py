@@ -6,6 +6,7 @@ from agent_dispatch.core.render.comment import STATUS_MARK
 from agent_dispatch.store.migrations.format1_attempt import old_news
 from agent_dispatch.store.tables import ISSUES
 from tests.lanes.catalogue import LANES
+from tests.support import jules
 from tests.support.world import READY
 
 
@@ -59,6 +60,7 @@ def test_a_workflows_refusal_or_question_mentions_the_author_on_the_automatic_ro
     assert mention.startswith("@owner, ") and words in mention
 
 
+@jules.on_its_lane
 def test_a_lane_that_keeps_refusing_one_issue_is_told_on_it(world):
     issue = world.approved()
     world.sandbox.fail(*world.jules.create_call, status=400, times=None)
@@ -145,6 +147,7 @@ def test_failures_are_told_one_by_one_only_until_they_pause_the_lane(world):
     assert ["is paused" in mention for mention in mentions(*issues)] == [False, False, True]
 
 
+@jules.on_its_lane
 def test_a_lanes_bad_key_is_one_message_for_all_its_repositories(world, chat):
     web = world.add_repository("acme/web")
     world.env["JULES_API_KEY"] = "a-wrong-key"
@@ -155,6 +158,7 @@ def test_a_lanes_bad_key_is_one_message_for_all_its_repositories(world, chat):
     assert "JULES_API_KEY" in mention and "lane jules" in heard
 
 
+@jules.on_its_lane
 def test_a_lane_that_hides_its_sessions_is_one_message(world, chat):
     issues = several(world, 2)
     world.sandbox.fail("jules", "GET", "", status=503, times=None)

@@ -5,6 +5,7 @@ from pydantic import TypeAdapter
 
 from agent_dispatch.views.explain import Explanation, explain
 from agent_dispatch.views.status import Status
+from tests.support import jules
 from tests.support.world import ACTIONS_LANE, JULES_LANE, SIMPLE
 from tests.views.stories import everything_stored, pause, without_credentials
 
@@ -20,6 +21,7 @@ def test_the_answers_have_a_json_schema(kind):
     assert TypeAdapter(kind).json_schema()["required"]
 
 
+@jules.on_its_lane
 def test_an_issue_with_no_record_is_rehearsed_and_nothing_changes(world_on_each_store, caplog):
     world = world_on_each_store
     world.sweep()
@@ -89,6 +91,7 @@ def wrong_key(world):
     return world.issue()
 
 
+@jules.under_its_policy
 @pytest.mark.parametrize(
     ("arrange", "reason", "words", "remedy"),
     [
@@ -142,6 +145,7 @@ def test_an_issue_that_the_last_sweep_had_no_start_left_for(world):
     assert ask(world, issues[2])["reason"] == "sweep_limit"
 
 
+@jules.on_its_lane
 def test_a_gate_that_has_opened_since_the_last_sweep_is_not_blamed(world):
     world.configure(max_in_flight=1)
     first, session = world.started()
@@ -153,11 +157,13 @@ def test_a_gate_that_has_opened_since_the_last_sweep_is_not_blamed(world):
     assert ask(world, second)["next"] == "The next sweep starts it on lane jules."
 
 
+@jules.on_its_lane
 def test_a_full_lane_is_no_reason_while_another_has_room(world):
     world.configure(lanes=[JULES_LANE | {"max_concurrent_tasks": 0}, ACTIONS_LANE])
     assert ask(world, world.issue())["next"] == "The next sweep starts it on lane claude."
 
 
+@jules.on_its_lane
 def test_a_session_that_the_store_does_not_know_is_found(world):
     issue = world.issue()
     world.jules.add_session(f"[agent-dispatch acme/app#{issue.number} 0123456789] {SIMPLE[0]}", repo=world.repo)
@@ -165,6 +171,7 @@ def test_a_session_that_the_store_does_not_know_is_found(world):
     assert (found["state"], found["reason"], found["place"]) == ("running", "adopted", None)
 
 
+@jules.on_its_lane
 def test_a_refusal_gives_the_cool_down_and_its_end(world):
     issue = world.issue()
     world.sandbox.fail(*world.jules.create_call, status=429)
@@ -199,6 +206,7 @@ def test_a_waiting_command_is_named_and_not_carried_out(world, command):
     assert world.writes == []
 
 
+@jules.on_its_lane
 def test_a_key_that_only_the_operator_lacks_is_not_blamed_on_the_lane(world):
     world.configure(lanes=[JULES_LANE | {"max_concurrent_tasks": 1}])
     running, _ = world.started()

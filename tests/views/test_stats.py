@@ -8,6 +8,7 @@ from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.store.tables import ATTEMPTS
 from agent_dispatch.views import words
 from agent_dispatch.views.stats import Spend, Times, stats, times
+from tests.support import jules
 from tests.support.world import JULES_LANE
 from tests.views.stories import merged
 
@@ -16,6 +17,7 @@ def by_state(world):
     return {words.state(row): row for row in stats(world.runtime).states}
 
 
+@jules.on_its_lane
 def test_times_in_state_stand_beside_the_lanes_own_threshold(world):
     world.configure(lanes=[JULES_LANE | {"stale_session_minutes": {"IN_PROGRESS": 90}}])
     for minutes in (10, 20, 70):
@@ -33,6 +35,7 @@ def test_times_in_state_stand_beside_the_lanes_own_threshold(world):
     assert "jules all 4 3 100% 0 s 0 s unknown" in lines
 
 
+@jules.on_its_lane
 def test_the_wait_runs_from_the_queue_to_the_start_and_a_refusal_is_no_start(world):
     world.issue()
     world.sandbox.fail(*world.jules.create_call, status=429)
@@ -57,6 +60,7 @@ def test_a_retry_ends_the_stay_of_the_attempt_that_it_replaces(world):
     assert (total.unmerged, total.open, total.merge_rate) == (1, 1, 0)
 
 
+@jules.on_its_lane
 def test_days_bounds_the_history_and_a_renamed_lane_keeps_its_own(world):
     merged(world, work_minutes=5)
     world.wait(days=3)

@@ -6,10 +6,12 @@ from agent_dispatch.lanes.registry import adapter_of
 from agent_dispatch.store.tables import ATTEMPTS, PAUSES
 from agent_dispatch.views import status as surveying
 from agent_dispatch.views.issues import issue_url
+from tests.support import jules
 from tests.support.world import JULES_LANE
 from tests.views.stories import busy_days, everything_stored, pause, without_credentials
 
 
+@jules.on_its_lane
 def test_every_view_of_a_busy_store_needs_no_credentials_and_changes_nothing(world_on_each_store):
     world = world_on_each_store
     busy_days(world)
@@ -71,6 +73,7 @@ def test_another_policy_than_the_sweeps_is_pointed_out(world):
     assert "ran under another policy" in world.cli("status").out
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("scope", ["all", "lane:jules:JULES_API_KEY"])
 def test_a_pause_shows_and_ends_without_waiting_for_a_sweep(world, scope):
     world.issue()
@@ -85,6 +88,7 @@ def test_a_pause_shows_and_ends_without_waiting_for_a_sweep(world, scope):
     assert (found.problems, found.lanes[0].closed, found.repositories[0].queue[0].reason) == ((), None, "queued")
 
 
+@jules.on_its_lane
 def test_a_bad_key_needs_a_person_and_a_rest_does_not(world):
     world.issue()
     world.sandbox.fail(*world.jules.create_call, status=429)
@@ -109,6 +113,7 @@ def test_an_approval_that_an_edit_voided_needs_a_person(world):
     assert [issue.reason for issue in surveying.status(world.runtime).attention] == ["edited_after_approval"]
 
 
+@jules.on_its_lane
 def test_a_lanes_unknown_spend_is_not_shown_as_zero(world, monkeypatch):
     adapter = adapter_of(world.runtime.policies.dispatch.lanes[0])
     monkeypatch.setattr(adapter, "capabilities", replace(adapter.capabilities, cost_unit="ACU"))
@@ -121,6 +126,7 @@ def test_a_lanes_unknown_spend_is_not_shown_as_zero(world, monkeypatch):
     assert "2.5 ACU of 10 ACU, 1 unknown" in world.cli("status").out
 
 
+@jules.on_its_lane
 def test_a_long_queue_is_cut_and_counted_whole(world, monkeypatch):
     monkeypatch.setattr(surveying, "LISTED", 2)
     world.configure(lanes=[JULES_LANE | {"max_concurrent_tasks": 0}])
@@ -146,6 +152,7 @@ def test_links_go_to_the_site_that_the_api_belongs_to(world, api, site):
     assert issue_url(world.runtime, "acme/app", 7) == f"{site}/acme/app/issues/7"
 
 
+@jules.on_its_lane
 def test_a_full_budget_says_what_fills_it_and_held_up_by_is_never_blank(world):
     world.configure(lanes=[JULES_LANE | {"max_concurrent_tasks": 2}], max_in_flight=3)
     assert surveying.status(world.runtime).repositories[0].held_up_by == "No sweep has run yet."
@@ -169,6 +176,7 @@ def test_a_full_budget_says_what_fills_it_and_held_up_by_is_never_blank(world):
     assert surveying.status(world.runtime).repositories[0].held_up_by == "Lane jules has 2 of 2 sessions running."
 
 
+@jules.on_its_lane
 def test_a_lane_that_is_paused_in_one_repository_is_not_open(world):
     world.configure(lanes=[JULES_LANE | {"max_consecutive_failures": 1}])
     world.started()[1].fail()

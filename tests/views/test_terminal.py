@@ -13,6 +13,7 @@ from rich.console import Console
 from agent_dispatch.base.logs import TextFormatter, log
 from agent_dispatch.cli import output
 from agent_dispatch.sandbox.google import error_body
+from tests.support import jules
 from tests.support.processes import BIN
 
 LONG = "an-organization-with-a-long-name/and-a-repository-with-one-too"
@@ -26,6 +27,7 @@ def narrow(monkeypatch):
     monkeypatch.setattr(output, "console", console)
 
 
+@jules.on_its_lane
 @pytest.mark.parametrize("name", ["acme/web", LONG])
 def test_eighty_columns_lose_no_word_and_break_no_address(world, narrow, name):
     world.approved(repo=world.add_repository(name))
@@ -55,6 +57,7 @@ def test_a_wide_character_takes_two_columns(narrow, capsys):
     assert [line.count("日本語") for line in capsys.readouterr().out.splitlines()] == [5, 1]
 
 
+@jules.on_its_lane
 def test_the_text_log_has_the_reason_the_providers_words_and_the_address(world, monkeypatch):
     handler = logging.StreamHandler(text := io.StringIO())
     handler.setFormatter(TextFormatter())
