@@ -2,6 +2,7 @@
 
 import pytest
 
+from agent_dispatch.store.migrations import format1_records
 from agent_dispatch.store.port import Query
 from tests.lanes.catalogue import LANES
 from tests.support import jules
@@ -154,7 +155,8 @@ def test_a_reply_that_the_first_release_had_marked_as_sent_is_not_sent_again(wor
     issue, session = world.started()
     now = world.clock.now()
     command = {"verb": "reply", "by": "maintainer", "at": now, "argument": "Yes.", "sent_at": now}
-    edit(world, "issues", lambda document: document.update(command=command, format=1))
+    outbox = format1_records.issue({"command": command}, now)["outbox"]
+    edit(world, "issues", lambda document: document.update(outbox=outbox))
     for _ in range(2):
         world.reconcile()
         world.wait(minutes=6)

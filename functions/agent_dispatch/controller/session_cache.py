@@ -54,6 +54,7 @@ class Scan:
     unidentified: list[Session] = field(default_factory=list)
     news: bool = False
     #: By id: those that it showed completed and the snapshot had as over, on a lane that `lists_in_full`.
+    #: Without it, each round would cost a further call to read its attempt's ended session.
     still_ended: dict[str, Session] = field(default_factory=dict)
 
 

@@ -30,7 +30,10 @@ _BULK = 20
 
 @dataclass(frozen=True)
 class Unsaved:
-    """A listing in which at most one issue had changed, as is usual. To sync it at once spares a mark."""
+    """A listing in which at most one issue had changed, as is usual.
+
+    To sync it at once spares the write of a mark. With those writes, 100 repositories pass Firestore's free quota.
+    """
 
     scan: IssueScan
     etag: str | None
