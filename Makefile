@@ -5,10 +5,14 @@ DOWNLOAD := $(BIN)/python -m pip download --quiet --disable-pip-version-check --
 NEW_ENOUGH = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run test agents check lint infra package deploy soak bench mutants schemas lock
+.PHONY: run quick test agents check lint infra package deploy soak bench mutants schemas lock
 
 run: .venv/run.stamp
 	$(BIN)/agent-dispatch demo
+
+# The router's corpora and the cleaner's oracles, in tests/core, take too long for this.
+quick: lint
+	$(BIN)/pytest -q tests/lifecycle tests/admission tests/core/test_phrases.py tests/core/test_prompt.py
 
 test: check lint infra
 	$(BIN)/pytest -n auto
