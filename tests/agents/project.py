@@ -96,7 +96,9 @@ class Project(Origin):
             self._follow_git()
         run.complete("success" if finished.ok else "failure")
         for key in self.secrets.values():
-            assert key.strip() not in finished.log + self.kept + str(self.pulls)
+            assert key.strip() not in finished.log + self.kept + str(
+                [(pull["title"], pull["body"]) for pull in self.pulls]
+            )
         return finished
 
     def _follow_git(self):

@@ -1,5 +1,6 @@
 """The central workflow with its caller, a user's own, the runs' isolation, and failures outside the agent."""
 
+import json
 from pathlib import Path
 
 from agent_dispatch.workflows import render
@@ -17,7 +18,7 @@ def test_a_caller_runs_the_central_workflow_on_its_own_repository(project, world
     finished = project.solve(shell("cp deps.lock app.txt"), say("Copied the version."))
     assert project.state == ("in_review", "in_review") and "Copied the version." in project.comment
     assert project.changes(project.pulls[0]["head"]) == ["M app.txt"] and project.published("app.txt") == "v2"
-    assert "'pakage'" in str(finished.requests[0]["messages"][0])
+    assert "'pakage'" in json.dumps(finished.requests[0]["messages"][0])
 
 
 def test_a_workflow_of_the_users_own_is_followed_and_shows_no_proof(project):

@@ -52,7 +52,7 @@ class Codex(Program):
             report.message = report.message or ""
         elif event["type"] == "turn.failed":
             report.error = str(event["error"]["message"])
-            if "token budget" in report.error:
+            if report.error == "budget reached":
                 report.limit = "Codex was stopped at this run's limit of tokens."
 
     def finish(self, ran: Ran) -> None:
