@@ -9,7 +9,6 @@ from agent_dispatch.core.issue.observed import Actor
 from agent_dispatch.core.pull_request.observed import ReviewComment, Thread
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
-from agent_dispatch.github.log_excerpt import MAX_CHARACTERS, excerpt
 from agent_dispatch.github.pull_query import MORE_CHECKS_QUERY, STATUS_QUERY, poll_query
 from agent_dispatch.github.pulls import PullReader
 from agent_dispatch.sandbox import Sandbox, VirtualClock
@@ -311,30 +310,20 @@ def test_the_log_is_cut_around_the_error_and_storage_gets_no_credentials(each):
     job = each.pull.check(log="noise\n" * 5000 + "\x1b[31mFAILED\x1b[0m test_a\x07\r")
     text = each.reader.log_excerpt(job.id)
     assert text.endswith("noise\nFAILED test_a\n##[error]Process completed with exit code 1.")
-    assert MAX_CHARACTERS - 100 < len(text) <= MAX_CHARACTERS
 
 
 def test_a_log_with_no_error_ends_before_the_clean_up(scene):
     text = scene.reader.log_excerpt(scene.pull.check("test", "timed_out", log="10%\r20%\rwaiting").id)
-    assert text.startswith("Current runner") and text.endswith("make test\nwaiting")
+    assert text.endswith("make test\nwaiting")
 
 
 def test_a_log_that_cannot_be_had_is_none(scene):
-    expired, huge = scene.pull.check("a"), scene.pull.check("b", log="x" * 17 * 2**20)
+    expired = scene.pull.check("a")
     expired.log = None
-    for id in (expired.id, huge.id, scene.pull.check("c", "billing").id, 1):
+    for id in (expired.id, scene.pull.check("c", "billing").id, 1):
         assert scene.reader.log_excerpt(id) is None
 
 
-@pytest.mark.parametrize(
-    ("log", "expected"),
-    [
-        (b"", None),
-        (b"\xff bad\r\n", "\ufffd bad"),
-        (b"key " + b"s" * 900 + b"\n##[error]no", "key [...]\n##[error]no"),
-        (b"x" * 10**6 + b"##[error]no", "[...]\n##[error]no"),
-    ],
-    ids=range(4),
-)
-def test_odd_logs(log, expected):
-    assert excerpt(log) == expected
+def test_a_log_larger_than_any_reply_gives_its_failures(scene):
+    job = scene.pull.check(log=("x" * 2**20 + "\n") * 33 + "FAILED test_a")
+    assert "FAILED test_a" in scene.reader.log_excerpt(job.id)

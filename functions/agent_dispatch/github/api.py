@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -82,6 +82,14 @@ class GitHubApi:
         return self.rest.repeat(lambda: self.rest.send("GET", path, headers, params=params), _is_broken)
 
     def download(self, repository: Repository, path: str, max_bytes: int) -> Reply:
+        return self._from_storage(repository, path, replace(self.rest, max_reply_bytes=max_bytes))
+
+    def download_condensed(
+        self, repository: Repository, path: str, condense: Callable[[Iterator[bytes]], bytes]
+    ) -> Reply:
+        return self._from_storage(repository, path, replace(self.rest, condense=condense))
+
+    def _from_storage(self, repository: Repository, path: str, service: Service) -> Reply:
         """GitHub redirects to a signed address on a storage host, which must never see our credentials."""
         reply = self.get(repository, path)
         if reply.status != 302:
@@ -89,7 +97,7 @@ class GitHubApi:
         address = reply.headers.get("location", "")
         if not address.startswith(("https://", self.rest.base_url.partition("//")[0] + "//")):
             raise BadReply("GitHub pointed to a download that is not encrypted, so it was not fetched.")
-        storage = replace(self.rest, name="GitHub's storage", base_url=address, max_reply_bytes=max_bytes)
+        storage = replace(service, name="GitHub's storage", base_url=address)
         return storage.repeat(lambda: storage.send("GET", "", {}))
 
     def graphql(self, repository: Repository, query: str, variables: Mapping[str, Any]) -> Reply:

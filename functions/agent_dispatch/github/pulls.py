@@ -25,13 +25,12 @@ from agent_dispatch.github.pull_query import (
 )
 from agent_dispatch.github.pull_runs import MAX_PAGES, Run, RunReader, is_refusal, pages
 from agent_dispatch.github.queries import LARGEST_NUMBER, Answer, ask
-from agent_dispatch.transport.client import BadReply, TooLarge
+from agent_dispatch.transport.client import BadReply
 from agent_dispatch.transport.models import Wire
 
 _POLLED_AT_ONCE = 100
 #: After a push to the base, a read only starts GitHub working out what conflicts. To wait spares reading each in full.
 _MERGEABILITY_WAITS_SECONDS = (3, 6)
-_LARGEST_LOG_BYTES = 16 * 2**20
 #: Added to the fingerprint of a status that may change with nothing to show for it, so that the next poll differs.
 _UNSETTLED = "?"
 T = TypeVar("T")
@@ -90,13 +89,12 @@ class PullReader:
         return summaries
 
     def log_excerpt(self, job_id: int) -> str | None:
-        """Untrusted, and not redacted. None if the log is gone, forbidden or larger than 16 MiB."""
+        """Untrusted, and not redacted. None if the log is gone or forbidden."""
         path = f"/repos/{self._repository.name}/actions/jobs/{job_id:d}/logs"
-        try:
-            reply = self._api.download(self._repository, path, _LARGEST_LOG_BYTES)
-        except TooLarge:
+        reply = self._api.download_condensed(self._repository, path, lambda pieces: excerpt(pieces).encode())
+        if reply.status in (403, 404, 410):
             return None
-        return None if reply.status in (403, 404, 410) else excerpt(checked(reply, "reading a job's log").content)
+        return checked(reply, "reading a job's log").content.decode(errors="replace") or None
 
     def _recent_runs(self, summaries: Collection[Summary]) -> list[Run]:
         try:

@@ -1,7 +1,7 @@
 """Requests to one remote service: bounded, never redirected elsewhere, and clear about whether they were sent."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -16,6 +16,7 @@ from agent_dispatch.transport.retry import retry
 
 #: Above ten issues at GitHub's largest body, with every character escaped.
 MAX_REPLY_BYTES = 32 * 2**20
+_PIECE_BYTES = 2**16
 USER_AGENT = "agent-dispatch"
 
 
@@ -128,6 +129,8 @@ class Service:
     clock: Clock
     retry_policy: RetryPolicy = RetryPolicy()
     max_reply_bytes: int = MAX_REPLY_BYTES
+    #: Makes a good reply's content from its pieces as they arrive, for one that is too large to hold.
+    condense: Callable[[Iterator[bytes]], bytes] | None = None
 
     def send(
         self,
@@ -171,17 +174,22 @@ class Service:
         return url
 
     def _receive(self, response: httpx.Response) -> Reply:
-        content = bytearray()
+        read = self.condense if self.condense and response.is_success else self._whole
         try:
-            for chunk in response.iter_bytes():
-                content += chunk
-                if len(content) > self.max_reply_bytes:
-                    limit = self.max_reply_bytes / 2**20
-                    raise TooLarge(f"{self.name} sent a reply larger than the limit of {limit:g} MiB.")
+            content = read(response.iter_bytes(_PIECE_BYTES))
         finally:
             response.close()
         at = _http_date(response.headers.get("date", "")) or self.clock.now()
-        return Reply(self.name, response.status_code, response.headers, bytes(content), at)
+        return Reply(self.name, response.status_code, response.headers, content, at)
+
+    def _whole(self, pieces: Iterator[bytes]) -> bytes:
+        content = bytearray()
+        for piece in pieces:
+            content += piece
+            if len(content) > self.max_reply_bytes:
+                limit = self.max_reply_bytes / 2**20
+                raise TooLarge(f"{self.name} sent a reply larger than the limit of {limit:g} MiB.")
+        return bytes(content)
 
     def repeat(self, send: Callable[[], Reply], worth_repeating: Callable[[Reply], bool] = _is_transient) -> Reply:
         """For requests that are safe to repeat. Gives up rather than come back sooner than it was asked to."""
