@@ -70,25 +70,31 @@ class Backlog:
         return []
 
     def sync_pressing(self, first: int | None, *, recheck: bool) -> list[IssueSnapshot]:
-        ctx = self._ctx
         synced = self._sync_first(first)
         kinds = ["round", *self._kinds]
         if recheck:
             kinds.append("recheck")
         batch = self._batch(kinds)
         self._rounds = [record for record in batch if record.todo == "round"]
-        obstructed = [record for record in batch if record.todo == "recheck"]
-        if recheck and len(batch) + len(self._tried) >= _BATCH:  # There may be more than one batch shows.
-            obstructed = ISSUES.readable(ctx.store, queries.to_do(ctx.repository.id, ["recheck"], _MOST_RECHECKS))
-        obstructed = [record for record in obstructed if not record.why.until or record.why.until <= ctx.now()]
-        for start in range(0, len(obstructed), _BATCH):
-            some = {record.number: record for record in obstructed[start : start + _BATCH]}
-            with ctx.isolate_errors():
-                for number in ctx.github.unobstructed(list(some)):
-                    synced += self._sync(some[number])
+        if recheck:
+            synced += self._recheck(batch)
         marked = [record for record in batch if record.todo in self._kinds]
         self._more = len(marked) > _BEFORE_ADMISSION or len(batch) >= _BATCH
         return synced + self._work_through(marked[:_BEFORE_ADMISSION])
+
+    def _recheck(self, batch: list[IssueRecord]) -> list[IssueSnapshot]:
+        """Syncs the obstructed issues that GitHub now shows to be free."""
+        ctx, synced = self._ctx, []
+        obstructed = [record for record in batch if record.todo == "recheck"]
+        if len(batch) + len(self._tried) >= _BATCH:  # There may be more than one batch shows.
+            obstructed = ISSUES.readable(ctx.store, queries.to_do(ctx.repository.id, ["recheck"], _MOST_RECHECKS))
+        due = [record for record in obstructed if not record.why.until or record.why.until <= ctx.now()]
+        for start in range(0, len(due), _BATCH):
+            by_number = {record.number: record for record in due[start : start + _BATCH]}
+            with ctx.isolate_errors():
+                for number in ctx.github.unobstructed(list(by_number)):
+                    synced += self._sync(by_number[number])
+        return synced
 
     def stored_rounds(self) -> list[IssueRecord]:
         self._rounds = self._batch(["round"])

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from agent_dispatch.controller.capacity import is_watcher, remove_turns
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.core.admission.result import AdmissionResult
+from agent_dispatch.core.admission.result import AdmissionResult, with_waits
 from agent_dispatch.core.lane.record import LaneQueueEntry
-from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.model.repository_record import WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.store.tables import TURNS
 
@@ -17,43 +17,35 @@ _PAUSE_BETWEEN_BATCHES = timedelta(seconds=30)
 
 
 def conclude(ctx: RepoContext, outcome: AdmissionResult, *, whole_queue: bool) -> set[str]:
-    """Returns the accounts on which the repository's turn has passed to the next.
-
-    A run that saw only part of the queue adds to what is known, and drops nothing.
-    """
+    """Returns the accounts on which the repository's turn has passed to the next."""
     if why := outcome.waits.get(WHOLE_QUEUE):
         ctx.emit("waiting", why)
         outcome |= AdmissionResult(reasons=frozenset([why.reason]))
     held = set(ctx.repository.admission.in_line_for)
     wanted = outcome.wanted if whole_queue else outcome.wanted | held
-    first_in_line = _keep_turns(ctx, outcome, held, wanted)
+    watches_a_lane = _keep_turns(ctx, outcome, held, wanted)
     now = ctx.now()
 
     def decided(repository: RepositoryRecord) -> RepositoryRecord:
-        passed_the_gates = outcome.sent or outcome.waits
-        kept = {
-            queue: why
-            for queue, why in repository.admission.waits.items()
-            if queue != WHOLE_QUEUE or not passed_the_gates
-        }
-        kept.pop(ROUNDS, None)  # Every run considers all the rounds that are due.
-        waits = outcome.waits if whole_queue else kept | outcome.waits
-        since = now if outcome.started else repository.admission.waiting_since or now
-        return repository.with_admission(
-            waits=waits, waiting_since=since if waits else None, in_line_for=tuple(sorted(wanted))
-        )
+        status = with_waits(repository.admission, outcome, now, whole_queue=whole_queue)
+        return replace(repository, admission=replace(status, in_line_for=tuple(sorted(wanted))))
 
     ctx.update_repository(decided)
+    _come_back(ctx, outcome, watches_a_lane=watches_a_lane)
+    return (held - wanted) | (held & outcome.started)
+
+
+def _come_back(ctx: RepoContext, outcome: AdmissionResult, *, watches_a_lane: bool) -> None:
+    """Asks for another sweep where no event will."""
     for why in outcome.waits.values():
         if why.reason is Reason.LANE_USAGE_LIMIT and why.until:
             ctx.enqueue("sweep", at=why.until)
     if outcome.again or Reason.SCAN_INCOMPLETE in outcome.reasons:
         ctx.enqueue("sweep")
     elif Reason.SWEEP_LIMIT in outcome.reasons and ctx.policy.max_dispatch_per_sweep:
-        ctx.enqueue("sweep", at=now + _PAUSE_BETWEEN_BATCHES, bucket_seconds=30)
-    elif first_in_line or any(reason.has(Trait.POLLED) for reason in outcome.reasons):
+        ctx.enqueue("sweep", at=ctx.now() + _PAUSE_BETWEEN_BATCHES, bucket_seconds=30)
+    elif watches_a_lane or any(reason.has(Trait.POLLED) for reason in outcome.reasons):
         ctx.enqueue("sweep", bucket_seconds=_POLL_SECONDS)
-    return (held - wanted) | (held & outcome.started)
 
 
 def _keep_turns(ctx: RepoContext, outcome: AdmissionResult, held: set[str], wanted: frozenset[str]) -> bool:

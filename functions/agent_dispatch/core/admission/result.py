@@ -1,8 +1,10 @@
 """What admission did, and why the rest waits."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
+from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, AdmissionStatus
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason, Trait
 
@@ -52,3 +54,19 @@ def waiting(queue: str | None, closed: list[tuple[LanePolicy, Condition]]) -> Ad
         wanted=frozenset(lane.account for lane, why in closed if why.reason.has(Trait.SHARED)),
         reasons=frozenset(why.reason for _, why in closed),
     )
+
+
+def with_waits(
+    status: AdmissionStatus, result: AdmissionResult, now: datetime, *, whole_queue: bool
+) -> AdmissionStatus:
+    """A run that saw only part of the queue keeps what is known of the rest."""
+    waits = {} if whole_queue else dict(status.waits)
+    waits.pop(ROUNDS, None)  # Every run considers all the rounds that are due.
+    if result.sent or result.waits:  # It came before the gates, so it knows afresh whether one holds the whole queue.
+        waits.pop(WHOLE_QUEUE, None)
+    waits |= result.waits
+    if not waits:
+        return replace(status, waits={}, waiting_since=None)
+    if result.started or status.waiting_since is None:
+        return replace(status, waits=waits, waiting_since=now)
+    return replace(status, waits=waits)
