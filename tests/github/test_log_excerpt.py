@@ -93,6 +93,11 @@ def test_an_endless_log_is_left_with_a_word_and_the_failures_so_far():
     assert text.startswith("--- FAIL: TestTotal") and text.endswith(TOO_LONG)
 
 
+def test_a_slow_log_is_left_when_time_runs_out():
+    late = iter([False, True])
+    assert excerpt([b"FAILED test_", b"a\nFAILED test_b\n"], lambda: next(late)) == f"FAILED test_a\n{TOO_LONG}"
+
+
 def test_memory_does_not_grow_with_the_log():
     def peak(count):
         pieces = (f"error: {line} {'x' * 200}\n".encode() for n in range(count) for line in many(f"{'y' * n} {{}}"))

@@ -8,15 +8,14 @@ import heapq
 import math
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from agent_dispatch.github.log_lines import plain_lines
 
 MAX_CHARACTERS = 6000
-#: Reading more would use up the time in which a round must be sent.
-MAX_MEBIBYTES = 64
-TOO_LONG = f"[The log is too long: only its first {MAX_MEBIBYTES} MiB were read. Run the check to see the rest.]"
+_MAX_BYTES = 128 * 2**20
+TOO_LONG = "[The log is too long, so its end was not read. Run the check to see the rest.]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,9 +140,9 @@ class _Step:
             self.best.offer(number, _TAIL_RANK + _PER_TAIL_LINE * distance, text)
 
 
-def excerpt(pieces: Iterable[bytes]) -> str:
+def excerpt(pieces: Iterable[bytes], out_of_time: Callable[[], bool] = lambda: False) -> str:
     """In the log's order, with each gap marked. Untrusted, and but for private keys not redacted."""
-    limited = _Limited(pieces)
+    limited = _Limited(pieces, out_of_time)
     best, count = _best_lines(plain_lines(limited))
     ending = [TOO_LONG] if limited.was_cut else []
     chosen = best.ranked()
@@ -153,17 +152,18 @@ def excerpt(pieces: Iterable[bytes]) -> str:
 
 
 class _Limited:
-    def __init__(self, pieces: Iterable[bytes]) -> None:
-        self._pieces, self.was_cut = pieces, False
+    def __init__(self, pieces: Iterable[bytes], out_of_time: Callable[[], bool]) -> None:
+        self._pieces, self._out_of_time, self.was_cut = pieces, out_of_time, False
 
     def __iter__(self) -> Iterator[bytes]:
-        room = MAX_MEBIBYTES * 2**20
+        """It stops at the end of a line, since half a secret would no longer be recognised as one."""
+        size = 0
         for piece in self._pieces:
-            if len(piece) > room:
+            size += len(piece)
+            if size > _MAX_BYTES or self._out_of_time():
                 self.was_cut = True
-                yield piece[:room]
+                yield piece.partition(b"\n")[0]
                 return
-            room -= len(piece)
             yield piece
 
 

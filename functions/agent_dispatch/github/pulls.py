@@ -31,6 +31,8 @@ from agent_dispatch.transport.models import Wire
 _POLLED_AT_ONCE = 100
 #: After a push to the base, a read only starts GitHub working out what conflicts. To wait spares reading each in full.
 _MERGEABILITY_WAITS_SECONDS = (3, 6)
+#: For each log. A round must be sent within a minute of reading its pull request.
+_LOG_SECONDS = 10
 #: Added to the fingerprint of a status that may change with nothing to show for it, so that the next poll differs.
 _UNSETTLED = "?"
 T = TypeVar("T")
@@ -91,7 +93,11 @@ class PullReader:
     def log_excerpt(self, job_id: int) -> str | None:
         """Untrusted, and not redacted. None if the log is gone or forbidden."""
         path = f"/repos/{self._repository.name}/actions/jobs/{job_id:d}/logs"
-        reply = self._api.download_condensed(self._repository, path, lambda pieces: excerpt(pieces).encode())
+        clock = self._api.clock
+        until = clock.monotonic() + _LOG_SECONDS
+        reply = self._api.download_condensed(
+            self._repository, path, lambda pieces: excerpt(pieces, lambda: clock.monotonic() > until).encode()
+        )
         if reply.status in (403, 404, 410):
             return None
         return checked(reply, "reading a job's log").content.decode(errors="replace") or None
