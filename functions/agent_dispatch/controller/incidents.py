@@ -116,10 +116,10 @@ def _tell(runtime: Runtime, scopes: Collection[str], on: tuple[RepoContext, Issu
         if group and on and group[0].reason is not Reason.REPOSITORY_UNAVAILABLE:  # That takes no comment.
             ctx, record, issue = on
             before = persist.read(ctx, record.number, transaction)
-            told = news.trouble(group, notices.owner(before, issue, ctx.policy))
+            told = news.incident(group, notices.owner(before, issue, ctx.policy))
             persist.write(ctx, transaction, before, notices.tell(before, issue, told, now))
         if group:
-            title, body = f"agent-dispatch: {group[0].subject} needs attention", news.trouble(group, None).summary
+            title, body = f"agent-dispatch: {group[0].subject} needs attention", news.incident(group, None).summary
             notifications.put(transaction, notifications.addressed(runtime, destinations, title, body))
         if beat != stored:
             HEARTBEATS.put(transaction, beat)

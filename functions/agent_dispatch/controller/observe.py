@@ -70,10 +70,11 @@ def _deciding_a_round(
     assert record.current_attempt is not None
     asking = command_intake.unread_on_pull_request(record, pull, commands_since) if pull else []
     editors = approval.editors_since(issue, record.current_attempt.began_at)
-    wanted = editors and (pull or record.inbox.command or record.current_attempt.follow_up.waiting_instructions)
-    return [who for who, _ in asking] + (
-        editors + approval.people_involved(issue, policy, record.next_start.approval) if wanted else []
-    )
+    people = [who for who, _ in asking]
+    may_get_a_round = pull or record.inbox.command or record.current_attempt.follow_up.waiting_instructions
+    if editors and may_get_a_round:
+        people += editors + approval.people_involved(issue, policy, record.next_start.approval)
+    return people
 
 
 def _twins(store: Store, policy: Policy, record: IssueRecord, issue: Issue) -> tuple[IssueRecord, ...]:
@@ -243,11 +244,16 @@ def _others(ctx: RepoContext, record: IssueRecord, search: SessionSearch) -> tup
     return tuple(observed)
 
 
+def _is_up_for_admission(ctx: RepoContext, record: IssueRecord, issue: Issue) -> bool:
+    attempt = record.current_attempt
+    if attempt is None or attempt.state is AttemptState.RESERVED:  # A reservation may have expired.
+        return True
+    return bool(record.inbox.command or _asking(ctx, record, issue))
+
+
 def read_issue(ctx: RepoContext, record: IssueRecord) -> Issue | None:
     issue = _read(ctx, record.number)
-    # A reservation may have expired.
-    unclaimed = record.current_attempt is None or record.current_attempt.state is AttemptState.RESERVED
-    may_be_admitted = issue and issue.open and (unclaimed or record.inbox.command or _asking(ctx, record, issue))
+    may_be_admitted = issue and issue.open and _is_up_for_admission(ctx, record, issue)
     if issue and may_be_admitted:
         issue = _with_whole_timeline(ctx, issue, _starts(ctx.repository, record, issue))
     if issue is None:

@@ -30,7 +30,9 @@ def observe_pull_request(ctx: RepoContext, attempt: Attempt, seen: SessionObserv
         pull = _status(ctx, own, seen)
     seen = replace(seen, pull_requests=pulls, pull=pull, round_arrived=_round_arrived(ctx, attempt, seen))
     rules = ctx.policy.follow_up_on(seen.lane)
-    if pull and own and rules and seen.lane and attempt.lane and causes.present(pull, rules):
+    if pull is None or own is None or rules is None:
+        return seen
+    if seen.lane and attempt.lane and causes.present(pull, rules):
         return replace(seen, answers_itself=ctx.lane(attempt.lane).answers_itself(ctx.address, pull.number))
     return seen
 
@@ -75,7 +77,8 @@ def _pull_requests(
     pulls = [known.get(url) or github.pull_request(url, names) for url in urls]
     linked = {pull.url for pull in attempt.pull_requests if not pull.ours and pull.url not in named}
     # One that was found by its link to the issue becomes the attempt's own once the session shows its branch.
-    if (linked or not any(pulls)) and session and session.branch:
+    in_doubt = linked or not any(pulls)
+    if in_doubt and session and session.branch:
         from_branch = github.pull_requests_from(session.branch)
         pulls, linked = [*pulls, *from_branch], linked - {pull.url for pull in from_branch}
     return tuple({pull.url: replace(pull, ours=pull.url not in linked) for pull in pulls if pull}.values())
@@ -84,7 +87,9 @@ def _pull_requests(
 def _round_arrived(ctx: RepoContext, attempt: Attempt, seen: SessionObservation) -> bool | None:
     """Where a round has a session of its own, the search by marker finds it."""
     live = attempt.follow_up.live
-    if live is None or live.state is RoundState.RUNNING or seen.lane is None or not (attempt.lane and attempt.session):
+    if live is None or live.state is RoundState.RUNNING:
+        return None
+    if seen.lane is None or attempt.lane is None or attempt.session is None:
         return None
     if seen.capabilities.session_per_round:
         return False

@@ -60,16 +60,13 @@ def select(runtime: Runtime, verb: str, repository: str | None, lane: LaneRef | 
     return [
         Target(record.repository, record.number, record)
         for record in records
-        if _is_subject(verb, record)
-        and (
-            lane is None
-            or (
-                record.current_attempt
-                and record.current_attempt.lane
-                and record.current_attempt.lane.account == lane.account
-            )
-        )
+        if _is_subject(verb, record) and (lane is None or _is_on(lane, record))
     ]
+
+
+def _is_on(lane: LaneRef, record: IssueRecord) -> bool:
+    attempt = record.current_attempt
+    return attempt is not None and attempt.account == lane.account
 
 
 def carry_out(runtime: Runtime, targets: Sequence[Target], command: Command) -> Iterator[RequestResult]:
@@ -133,11 +130,8 @@ def _place(ctx: RepoContext, target: Target, command: Command) -> RequestResult 
 def _objection(record: IssueRecord, shown: IssueRecord | None, command: Command) -> str | None:
     if record.revision == 0:
         return "There is no such open issue."
-    if (
-        shown
-        and shown.current_attempt
-        and not (record.current_attempt and record.current_attempt.id == shown.current_attempt.id)
-    ):
+    listed, current = shown and shown.current_attempt, record.current_attempt
+    if listed and (current is None or current.id != listed.id):
         return "Its attempt has ended since it was listed, so it is left alone."
     if shown and not _is_subject(command.verb, record):
         return f"It has moved on since it was listed, so it is left alone. {record.why.message}"

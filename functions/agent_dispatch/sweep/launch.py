@@ -111,13 +111,12 @@ class Launch(ABC):
         if before.revision != self._fresh.record.revision:
             return None
         keeps_its_slot = before.holds_review and before.current_attempt
+        if not keeps_its_slot:
+            held = transaction.count(queries.review_holds(repository.id))
+            if full := gates.review_gate(held, ctx.policy):
+                return full
         why = (
-            (
-                None
-                if keeps_its_slot
-                else gates.review_gate(transaction.count(queries.review_holds(repository.id)), ctx.policy)
-            )
-            or gates.health_gate(lane, account, here, now)
+            gates.health_gate(lane, account, here, now)
             or repository_gate(transaction, repository, ctx.policy, lane, now)
             or gates.capacity_gate(lane, lane_usage(transaction, lane, ctx.policy.lanes, now), now)
         )

@@ -155,7 +155,8 @@ def _recall(runtime: Runtime, known: RepositoryRecord | None, name: str, number:
         quota = stored.quota_gate(error.until, runtime.clock.now()) if isinstance(error, QuotaSpent) else None
         return _Finding(IssueRecord(0, name, number, standing=quota or _UNKNOWN), policy, remarks=remarks)
     gate = _stored_gate(runtime, known, record, policy)
-    if record.queue and isinstance(error, QuotaSpent) and not (gate and gate.reason is Reason.PAUSED):
+    paused = gate is not None and gate.reason is Reason.PAUSED
+    if record.queue and isinstance(error, QuotaSpent) and not paused:
         gate = stored.quota_gate(error.until, runtime.clock.now())
     return _Finding(record, policy, gate, place_in_queue(runtime.store, record, policy), remarks=remarks)
 

@@ -87,26 +87,38 @@ def _heard(who: Actor, command: Command, record: IssueRecord, issue: Issue, poli
     return command
 
 
+def _missing_flag(record: IssueRecord, issue: Issue, policy: Policy) -> str | None:
+    """The label that we put on an open issue, if it is no longer there."""
+    if not issue.open or record.view.flagged_at is None:
+        return None
+    label = flag_label(record, policy)
+    return label if label is not None and label not in issue.labels else None
+
+
+def _removal_shown(record: IssueRecord, issue: Issue, label: str) -> LabelEvent | None:
+    event, flagged_at = issue.last_event(label), record.view.flagged_at
+    if event is None or event.added or flagged_at is None:
+        return None
+    return event if event.at >= flagged_at else None
+
+
 def _label_removal(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -> LabelEvent | None:
     """A removal of our label that is newer than the label, is not our own, and has not been acted on."""
-    label, view = flag_label(record, policy), record.view
-    if label is None or label in issue.labels or view.flagged_at is None or not issue.open:
+    label = _missing_flag(record, issue, policy)
+    if label is None:
         return None
-    if any(now - begun < LABEL_REMOVAL_DOUBT for begun in view.pending_label_removals):
+    if any(now - begun < LABEL_REMOVAL_DOUBT for begun in record.view.pending_label_removals):
         return None
-    event = issue.last_event(label)
-    fresh = event and not event.added and event.at >= view.flagged_at and event.id != view.spent_event_id
-    return event if fresh else None
+    event = _removal_shown(record, issue, label)
+    return event if event and event.id != record.view.spent_event_id else None
 
 
 def awaits_timeline(record: IssueRecord, issue: Issue, policy: Policy) -> bool:
     """Our label has just gone and GitHub does not yet show who took it. Putting it back would hide a request."""
-    label, flagged_at = flag_label(record, policy), record.view.flagged_at
-    if label is None or label in issue.labels or flagged_at is None or not issue.open:
+    label = _missing_flag(record, issue, policy)
+    if label is None or _removal_shown(record, issue, label):
         return False
-    event = issue.last_event(label)
-    shown = event is not None and not event.added and event.at >= flagged_at
-    return not shown and issue.read_at - issue.updated_at < _TIMELINE_LAG
+    return issue.read_at - issue.updated_at < _TIMELINE_LAG
 
 
 def people_asking(record: IssueRecord, issue: Issue, policy: Policy, since: datetime, now: datetime) -> list[Actor]:

@@ -80,7 +80,9 @@ def blame_lane(
 ) -> IssueRecord:
     """The failure that pauses a lane, and each that follows, is told as the lane's incident and not by itself."""
     old, new = before.attempt, record.current_attempt
-    if not (old and new and health.counts_as_failure(new) and old.why.reason is not new.why.reason):
+    if old is None or new is None:
+        return record
+    if old.why.reason is new.why.reason or not health.counts_as_failure(new):
         return record
     paused = health.is_failing(health.after_attempt(lanes.get(lane.account, Health()), lane, old, new, now))
     return _noted(record, _failure(new, None)) if paused else record
@@ -109,8 +111,10 @@ def _failure(attempt: Attempt, who: str | None) -> News:
 def _question(attempt: Attempt, who: str | None) -> News | None:
     if attempt.session is None or attempt.is_stopping or attempt.report.outcome == "declined":
         return None
-    if attempt.follow_up.sending or attempt.follow_up.due or (attempt.follow_up.rounds and attempt.own_pull_request):
-        return None  # It is answered, or the end of its round is told with its pull request.
+    if attempt.follow_up.sending or attempt.follow_up.due:
+        return None  # It is answered.
+    if attempt.follow_up.rounds and attempt.own_pull_request:
+        return None  # The end of its round is told with its pull request.
     # One that has delivered can look as if it waited, once it has fallen asleep.
     waits = attempt.session.state in _WAITING and (attempt.report.note or not attempt.pull_requests)
     if not waits and attempt.why.reason is not Reason.AWAITING_REPLY:

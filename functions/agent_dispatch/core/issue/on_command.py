@@ -67,7 +67,8 @@ def _fate_of_its_text(record: IssueRecord) -> str | None:
 
 
 def with_answer(record: IssueRecord, given: Answer) -> IssueRecord:
-    if given.verb in ("retry", "release") and given.done and record.attempt is None and record.view.clearing:
+    ended_the_attempt = given.done and record.attempt is None and record.view.clearing
+    if given.verb in ("retry", "release") and ended_the_attempt:
         record = record.with_grounds(retried_by=given.by, retry_typed=given.typed)
     return record.with_inbox(answers=(*record.inbox.answers, given)[-_ANSWERS_KEPT:]).mark_dirty()
 
@@ -153,13 +154,13 @@ def _unfit(command: Command) -> str | None:
 def _takes_a_round(record: IssueRecord, command: Command, seen: SessionObservation, policy: Policy) -> bool:
     """Before there is a pull request, a lane that takes messages gets the text at once."""
     attempt = record.current_attempt
-    if attempt is None or attempt.session is None or (command.verb == "reply" and not policy.follow_up_on(seen.lane)):
+    if attempt is None or attempt.session is None:
         return False
-    return bool(
-        attempt.own_pull_request
-        or not seen.capabilities.message
-        or (command.verb == "revise" and attempt.pull_requests)
-    )
+    if command.verb == "reply" and not policy.follow_up_on(seen.lane):
+        return False
+    if attempt.own_pull_request or not seen.capabilities.message:
+        return True
+    return command.verb == "revise" and bool(attempt.pull_requests)
 
 
 def _instruct(
@@ -304,7 +305,8 @@ def _retry(
         return answer(record, f"It has no attempt to end. {record.standing.message}", now, done=lane is not None)
     text = "The earlier attempt has ended, and the issue may start again."
     text += f" It goes to lane {lane.name}." if lane and command.text else ""
-    if command.force and (attempt.is_alive or seen.problem or any(other.at_work for other in seen.others)):
+    may_still_run = attempt.is_alive or seen.problem or any(other.at_work for other in seen.others)
+    if command.force and may_still_run:
         text += " An earlier session may still be running, and may open a pull request of its own."
         if attempt.lane and attempt.session:
             record = record.with_sessions(
@@ -346,14 +348,16 @@ def _hold_back(
     delivered = any(pull.state == "open" for pull in attempt.pull_requests)
     if command.verb == "release" and attempt.state in (AttemptState.RUNNING, AttemptState.IN_REVIEW):
         return answer(record, _FOLLOWED, now, done=True)
-    if command.verb == "release" and (attempt.is_alive or delivered) and not seen.problem:
+    can_be_followed = (attempt.is_alive or delivered) and not seen.problem
+    if command.verb == "release" and can_be_followed:
         why = Condition(Reason.RESUMED, f"{command.by} removed the label, so its session is followed again.")
         attempt = move(_wanted_again(attempt, now), Trigger.UNFLAGGED, why, now)
         return answer(record.with_attempt(attempt), _FOLLOWED, now, done=True)
     if delivered:
         return answer(record, "Its pull request is still open. Close that first.", now)
-    cancellable = attempt.is_alive and seen.capabilities.cancel and not seen.problem and command.verb == "retry"
-    if cancellable and not (command.force and attempt.is_stopping):
+    cancellable = attempt.is_alive and seen.capabilities.cancel and not seen.problem
+    done_waiting = command.force and attempt.is_stopping
+    if command.verb == "retry" and cancellable and not done_waiting:
         record = _stop(record, attempt, f"{command.by} asked for a retry, so its session was cancelled.", now)
         return _wait(record, command, f"The session has not stopped. {_FORCE}", now)
     if command.force:

@@ -25,8 +25,9 @@ def note_issue(record: IssueRecord, issue: Issue | None, policy: Policy, attempt
     record = replace(record, todo=None).with_sessions(searches=searches)
     attempt = record.attempt
     is_open = issue is not None and issue.open
-    if attempt and attempt.state is AttemptState.RESERVED and (on_start.has_expired(attempt, now) or not is_open):
-        record = on_start.never_sent(record, attempt.id, on_start.INTERRUPTED, now)
+    reserved = attempt if attempt and attempt.state is AttemptState.RESERVED else None
+    if reserved and (on_start.has_expired(reserved, now) or not is_open):
+        record = on_start.never_sent(record, reserved.id, on_start.INTERRUPTED, now)
     if issue is not None:
         legacy = bool(issue.labels.among(policy.legacy_dispatch_labels))
         record = replace(record, title=issue.title, rank=rank(issue, policy), held_by_label=legacy).with_grounds(

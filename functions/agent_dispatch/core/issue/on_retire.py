@@ -165,7 +165,8 @@ def _risk(facts: RetirementFacts, issue: Issue) -> str | None:
         return f"Its session is alive, and the lane cannot cancel it. Stop it at {alive[0].url or alive[0].id}"
     if facts.old.trigger in issue.labels:
         return f"A session that the label `{facts.old.trigger}` started cannot be found, so it may still be running."
-    if facts.problem and not (attempt and attempt.session and attempt.session.state in OVER):
+    known_to_be_over = attempt and attempt.session and attempt.session.state in OVER
+    if facts.problem and not known_to_be_over:
         return "The lane cannot be read, so its session may be alive or may have delivered."
     return None
 

@@ -110,7 +110,8 @@ def _met_limit(before: Attempt, after: Attempt) -> bool:
 def _at_limit(health: Health, lane: LanePolicy, resets_at: datetime | None, now: datetime) -> Health:
     """With no time given it rests all the same, or the whole queue would run into the limit."""
     until = resets_at or now + timedelta(minutes=lane.probe_minutes)
-    if until <= now or (health.pause and health.pause.until and health.pause.until >= until):
+    paused_until = health.pause.until if health.pause else None
+    if until <= now or (paused_until and paused_until >= until):
         return health
     message = f"Lane {lane.name} has reached its subscription's limit, and rests until {clock_time(until)}."
     return replace(health, pause=Condition(Reason.LANE_USAGE_LIMIT, message, until))
@@ -127,7 +128,8 @@ def after_attempt(health: Health, lane: LanePolicy, before: Attempt, after: Atte
     struck = after.failed and not before.failed
     if struck:
         health = replace(health, strikes=health.strikes + 1)
-    if after.failed and after.report.fault in KEY_FAULTS and (struck or after.report.fault != before.report.fault):
+    is_news = struck or after.report.fault != before.report.fault
+    if after.failed and after.report.fault in KEY_FAULTS and is_news:
         reason, cause = KEY_FAULTS[after.report.fault]
     elif struck and lane.max_consecutive_failures and health.strikes >= lane.max_consecutive_failures:
         reason = Reason.LANE_FAILING

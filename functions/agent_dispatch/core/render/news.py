@@ -24,7 +24,7 @@ _STEPS = {
 }
 _DOCTOR = "Run `agent-dispatch doctor` in a terminal to see what to mend."
 _LOST = "Issues that fail meanwhile get no message each: `agent-dispatch status` lists them."
-_TROUBLE_STEPS = {
+_INCIDENT_STEPS = {
     Reason.LANE_FAILING: _LOST,
     Reason.LANE_NO_CREDIT: _LOST,
     Reason.LANE_BAD_KEY: f"{_DOCTOR} {_LOST}",
@@ -67,7 +67,9 @@ def _mark(kind: str, attempt_id: str, about: str) -> str:
 
 def _summary(cause: str, said: str | None, step: str, people: Sequence[str | None]) -> str:
     words = " ".join((said or "").split())
-    quote = words and f'The agent said: "{words[:_QUOTED_CHARACTERS]}{"..." * (len(words) > _QUOTED_CHARACTERS)}"'
+    if len(words) > _QUOTED_CHARACTERS:
+        words = f"{words[:_QUOTED_CHARACTERS]}..."
+    quote = f'The agent said: "{words}"' if words else None
     who = ", ".join(dict.fromkeys(filter(None, people)))
     return "\n".join(filter(None, (cause, quote, step, who and f"For: {who}")))
 
@@ -88,10 +90,8 @@ def question(attempt: Attempt, occasion: str, who: str | None, *, plan: bool) ->
 
 def failure(attempt: Attempt, occasion: str, who: str | None) -> News:
     mark, cause = _mark("attention", attempt.id, occasion), attempt.why.message
-    step, more = (
-        _STEPS.get(attempt.why.reason, _RETRY),
-        " The status comment has the details." * bool(attempt.report.note),
-    )
+    step = _STEPS.get(attempt.why.reason, _RETRY)
+    more = " The status comment has the details." if attempt.report.note else ""
     summary = _summary(cause, attempt.report.note, step, [who])
     return News(mark, {mark: who}, f"this issue needs you. {cause}{more}", step, summary)
 
@@ -106,7 +106,8 @@ def voided_approval(why: Condition, occasion: str, who: str | None) -> News:
 def pull_request(attempt: Attempt, url: str, people: Mapping[str, str | None], *, reminder: bool) -> News:
     cause = "Its pull request still waits for a review." if reminder else attempt.why.message
     said = attempt.report.note if attempt.followed_pull.is_stuck and attempt.follow_up.rounds else None
-    more, step = " The agent's words are in the status comment." * bool(said), comment.review_step(attempt)
+    more = " The agent's words are in the status comment." if said else ""
+    step = comment.review_step(attempt)
     summary = _summary(_with_proof(f"{cause} {url}", attempt), said, step, list(people.values()))
     mark = _mark("mention", attempt.id, " ".join(people))
     return News(mark, people, f"{url} needs you. {cause}{more}", step, summary, comment.proof_block(attempt))
@@ -119,12 +120,12 @@ def delivery(attempt: Attempt, url: str, who: str | None) -> News:
     return News(mark, {mark: who}, None, "", _summary(opened, None, "Review it.", [who]))
 
 
-def trouble(group: Sequence[Incident], who: str | None) -> News:
+def incident(group: Sequence[Incident], who: str | None) -> News:
     """The first speaks for the others, which have the same reason."""
     first, others = group[0], [each.subject for each in group[1:]]
-    also = f"It also affects {some_of(others, _SUBJECTS_NAMED)}." * bool(others)
+    also = f"It also affects {some_of(others, _SUBJECTS_NAMED)}." if others else None
     mark = _mark("incident", first.reason, f"{first.scope} {first.since}")
-    step = _TROUBLE_STEPS.get(first.reason, _DOCTOR)
+    step = _INCIDENT_STEPS.get(first.reason, _DOCTOR)
     # The comment leaves the others out: they may be private repositories, and this one public.
     summary = "\n".join(filter(None, (first.message, also, step)))
     return News(mark, {mark: who}, f"work has stopped, and not only on this issue. {first.message}", step, summary)

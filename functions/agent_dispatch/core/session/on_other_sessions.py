@@ -60,7 +60,8 @@ def apply_others(
     attempt = record.current_attempt
     if issue is None or not record.open:
         recent = attempt is not None and bool(attempt.timeline) and now - attempt.timeline[-1].at < _UNREADABLE_FOR
-        to_stop = (other.ref for other in others if other.at_work and other.can_cancel and (other.session or recent))
+        stoppable = (other for other in others if other.at_work and other.can_cancel)
+        to_stop = (other.ref for other in stoppable if other.session or recent)
         return record.with_sessions(others=tuple(to_stop))
     if attempt and attempt.is_starting:
         return record
@@ -73,7 +74,8 @@ def apply_others(
     if why := _transferred(record, issue, new):
         held = move(attempt, Trigger.TRANSFERRED, why, now) if attempt else None
         return record.with_attempt(held or new_attempt(record, attempt_id, Trigger.TRANSFERRED, why, now))
-    if not new or (attempt and attempt.session is None and attempt.state is AttemptState.HELD):
+    held_without_a_session = attempt and attempt.session is None and attempt.state is AttemptState.HELD
+    if not new or held_without_a_session:
         return record
     if attempt:
         return on_start.flag_duplicates(record, [other.stored for other in new], now)
@@ -85,7 +87,8 @@ def apply_others(
 def _transferred(record: IssueRecord, issue: Issue, new: list[OtherObservation]) -> Condition | None:
     attempt, left = record.current_attempt, [other.stored for other in new if other.left_behind]
     imported = attempt is not None and attempt.lane is None and attempt.state is AttemptState.RUNNING
-    if not issue.transferred_from or not (imported or (left and attempt is None)):
+    an_agent_had_it = imported or (left and attempt is None)
+    if not issue.transferred_from or not an_agent_had_it:
         return None
     working = f", which is still at work: {left[0].url or left[0].id}" if left else "."
     origin = issue.transferred_from[-1].name

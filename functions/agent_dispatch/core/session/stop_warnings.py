@@ -22,7 +22,9 @@ def _is_a_persons(pull: LinkedPull, record: IssueRecord, attempt: Attempt) -> bo
 
 def news(record: IssueRecord, issue: Issue | None, policy: Policy) -> str | None:
     attempt = record.current_attempt
-    if not (issue and issue.open and attempt and attempt.session and attempt.is_alive) or attempt.is_stopping:
+    if issue is None or not issue.open or attempt is None:
+        return None
+    if attempt.session is None or not attempt.is_alive or attempt.is_stopping:
         return None
     if attempt.pull_requests and attempt.session.state not in WORKING:
         return None
