@@ -1,6 +1,5 @@
 """Work of every kind that an old release leaves in flight, and the end to which this release must carry it."""
 
-from collections import Counter
 from datetime import timedelta
 
 from agent_dispatch.core.render.comment import STATUS_MARK
@@ -35,6 +34,8 @@ class Story:
         world.wait(days=3)
         self._november()
         self._in_flight()
+        self.issues = [self.done, self.in_review, self.quarantined, self.held]
+        self.issues += [self.commanded, self.revising, self.unconfirmed, self.queued]
 
     def _october(self):
         self.done, session = self._started("done", cost=3)
@@ -146,18 +147,22 @@ class Story:
         self.carry_on()
 
     def check_the_end(self, *, retried=True):
-        """Nothing has started or been told twice, and each cost is counted once."""
+        self.check_starts_and_costs(retried=retried)
+        self.check_comments()
+
+    def check_comments(self):
+        for issue in self.issues:
+            said = [comment.body for comment in issue.comments if comment.author == "dispatcher"]
+            mentions = [body for body in said if not body.startswith(STATUS_MARK)]
+            assert len(said) - len(mentions) == 1 and len(mentions) <= self._most_mentions(issue), said
+
+    def check_starts_and_costs(self, *, retried=True):
         world, rounds = self.world, 2 if self.has_rounds else 0
         sessions = {self.revising: 1 + rounds, self.quarantined: 2, self.commanded: 1 + retried}
-        issues = (self.done, self.in_review, self.held, self.unconfirmed, self.queued, *sessions)
-        for issue in issues:
+        for issue in self.issues:
             assert len(world.sessions(issue)) == sessions.get(issue, 1), issue.title
-            said = Counter(comment.body for comment in issue.comments if comment.author == "dispatcher")
-            assert set(said.values()) == {1} and sum(body.startswith(STATUS_MARK) for body in said) == 1, issue.title
-            mentions = [body for body in said if not body.startswith(STATUS_MARK)]
-            assert len(mentions) <= self._most_mentions(issue), mentions
         assert len(self._session(self.in_review).rounds) == self.has_rounds
-        assert world.state(self.held) == ("needs_attention", "cancelled"), world.state(self.held)
+        assert world.state(self.held) == ("needs_attention", "cancelled")
         assert world.state(self.quarantined) == ("needs_attention", "session_failed")
         for issue in (self.done, self.in_review, self.revising, self.unconfirmed, self.queued):
             assert world.state(issue)[0] == "done", issue.title

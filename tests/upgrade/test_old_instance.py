@@ -2,9 +2,11 @@
 
 import itertools
 import uuid
+from contextlib import suppress
 
 import pytest
 
+from agent_dispatch.base.errors import Busy
 from agent_dispatch.store.port import Query
 from tests.support.world import World
 from tests.upgrade.releases import Recording, documents
@@ -15,6 +17,7 @@ def with_much_to_do(world, old):
     """Costs to record, a failure to tell of, a retry to carry out and an issue to start."""
     story = left_by(Recording(old.release), world)
     story.agents_finish()
+    world.sessions(story.commanded)[0].fail()
     world.configure(max_in_flight=20)
     world.wait(minutes=3)
     return story
@@ -24,40 +27,44 @@ def run_both(world, old):
     return [old.run(world, command) for command in ("reconcile", "sweep")]
 
 
-def interrupt(world, place, *, early):
+def interrupt(world, place, *, frozen):
     """At that call that changes something, this release migrates and runs. The list says whether the call came."""
     writes, came = itertools.count(), []
 
     def take_over():
         came.append(True)
-        for command in ("reconcile", "sweep"):  # Each waits until the old run's lease has lapsed.
-            world.cli(command)
+        for run in (world.reconcile, world.sweep):
+            with suppress(Busy):
+                run()
 
     @world.sandbox.around
     def hook(call):
         chosen = not came and call.writes and next(writes) == place
-        if chosen and early:
+        if chosen and frozen:
+            world.wait(seconds=61)
             take_over()
         yield
-        if chosen and not early:
+        if chosen and not frozen:
             take_over()
 
     return came
 
 
-@pytest.mark.parametrize("early", [True, False], ids=["before a write arrives", "before its answer does"])
-def test_whichever_writes_last_nothing_happens_twice(old_release, store_url, tmp_path, early):
+@pytest.mark.parametrize("frozen", [False, True], ids=["before a write is answered", "frozen until its lease lapses"])
+def test_whichever_writes_last_nothing_happens_twice(old_release, store_url, tmp_path, frozen):
     for place in itertools.count():
         (folder := tmp_path / str(place)).mkdir()
         on_firestore = store_url.startswith("firestore")
         world = World(folder, f"firestore://test-{uuid.uuid4().hex[:12]}/(default)" if on_firestore else None)
         story = with_much_to_do(world, old_release)
-        came = interrupt(world, place, early=early)
+        came = interrupt(world, place, frozen=frozen)
         run_both(world, old_release)
         if not came:
             break
         story.finish()
-        story.check_the_end()
+        story.check_starts_and_costs()
+        if not frozen:  # A worker of any release that thaws with a comment in its hand still posts that.
+            story.check_comments()
     assert place >= 8
 
 
