@@ -4,14 +4,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agent_dispatch.core.attempt.record import Charge
 from agent_dispatch.core.reasons import Reason
 from agent_dispatch.core.spend import budgets
 from agent_dispatch.core.spend.budgets import Spend
-from tests.support.builders import NOW, ago, attempt, lane, policy, session_ref, why
-from tests.support.pull_builders import in_review, round_
+from agent_dispatch.core.spend.record import month_of
+from tests.support.builders import NOW, entry, lane, policy, why
 
-IDLE = session_ref("AWAITING_USER_FEEDBACK")
 NOVEMBER = datetime(2026, 11, 1, tzinfo=UTC)
 
 
@@ -25,50 +23,20 @@ def test_spend_adds_up_without_a_rounding_error():
     [("2026-10-31T23:59:59Z", 10), ("2026-11-01T00:00Z", 11), ("2026-11-01T00:30+01:00", 10)],
 )
 def test_a_month_is_a_calendar_month_in_utc(moment, month):
-    assert budgets.month_of(datetime.fromisoformat(moment)) == datetime(2026, month, 1, tzinfo=UTC)
-
-
-@pytest.mark.parametrize(("days_ago", "month"), [((), 8), ((2,), 9), ((3, 2, 0), 10)])
-def test_an_attempt_belongs_to_the_month_of_its_last_charge(days_ago, month):
-    charged = attempt(began_at=ago(days=40), charges=tuple(Charge(ago(days=days), 1) for days in days_ago))
-    assert budgets.charged_month(charged) == datetime(2026, month, 1, tzinfo=UTC)
+    assert month_of(datetime.fromisoformat(moment)) == datetime(2026, month, 1, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
-    ("work", "minutes", "lacks_figure"),
+    ("at_work", "unpriced", "estimate", "spend"),
     [
-        (attempt("reserved"), 1, False),
-        (attempt("starting"), 10, False),
-        (attempt("rejected", started_at=None), None, False),
-        (attempt("needs_attention", session=None), None, True),
-        (attempt(), 10, False),
-        (attempt(session=IDLE, spend=1), 10, False),
-        (attempt("in_review"), None, True),
-        (attempt("in_review", spend=0), None, False),
-        (attempt("in_review", session=IDLE), 10, False),
-        (attempt("in_review", session=IDLE, spend=0), None, False),
-        (attempt("in_review", session=session_ref(), spend=1), 10, False),
-        (in_review(round_()), 4, True),
-        (in_review(round_(), facts={"spend": 1}), 4, False),
+        ([entry()], 2, None, Spend(unknown=3)),
+        ([entry()], 2, 0, Spend()),
+        ([entry()], 2, 10, Spend(expected=30)),
+        ([entry(amount=4), entry(amount=12)], 0, 10, Spend(expected=6)),
     ],
 )
-def test_work_counts_while_it_may_cost_more_or_ended_with_no_cost(work, minutes, lacks_figure):
-    assert budgets.at_work_since(work) == (minutes and ago(minutes=minutes))
-    assert budgets.lacks_figure(work) is lacks_figure
-
-
-@pytest.mark.parametrize(
-    ("at_work", "without_figure", "estimate", "spend"),
-    [
-        ([attempt()], 2, None, Spend(unknown=3)),
-        ([attempt()], 2, 0, Spend()),
-        ([attempt()], 2, 10, Spend(expected=30)),
-        ([attempt(spend=4), attempt(spend=12)], 0, 10, Spend(expected=6)),
-        ([in_review(round_(spend=1), facts={"spend": 9})], 0, 10, Spend(expected=9)),
-    ],
-)
-def test_work_counts_as_its_estimate_less_what_it_has_reported(at_work, without_figure, estimate, spend):
-    assert budgets.outstanding(at_work, without_figure, estimate) == spend
+def test_work_counts_as_its_estimate_less_what_it_has_reported(at_work, unpriced, estimate, spend):
+    assert budgets.outstanding(at_work, unpriced, estimate) == spend
 
 
 @pytest.mark.parametrize(

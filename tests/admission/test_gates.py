@@ -6,12 +6,12 @@ import pytest
 
 from agent_dispatch.core.admission import gates
 from agent_dispatch.core.admission.gates import CiLoad, LaneUsage
-from agent_dispatch.core.attempt.record import Charge
 from agent_dispatch.core.lane.record import AccountRecord, Health, LaneQueueEntry, OutdatedWorkflow
 from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.policy.dispatch import CiBackpressure
 from agent_dispatch.core.spend.budgets import Spend
-from tests.support.builders import CURSOR, NOW, ago, attempt, backoff, lane, later, policy, repository, why
+from agent_dispatch.core.spend.record import Charge
+from tests.support.builders import CURSOR, NOW, ago, attempt, backoff, entry, lane, later, policy, repository, why
 
 SOON = later(seconds=1)
 
@@ -135,17 +135,17 @@ def test_a_lane_closes_at_its_sessions_its_starts_or_its_spend(limits, used, clo
 
 
 @pytest.mark.parametrize(
-    ("attempts", "stand_in", "spend", "unknown"),
+    ("entries", "stand_in", "spend", "unknown"),
     [
-        ([attempt(spend=1.5), attempt("done", spend=2)], None, 3.5, 0),
-        ([attempt(), attempt("starting")], None, 0, 0),
-        ([attempt("done"), attempt("needs_attention", session=None)], None, 0, 2),
-        ([attempt("done"), attempt("in_review"), attempt(spend=1)], 5, 11, 0),
+        ([entry(state="at_work", amount=1.5), entry(amount=2)], None, 3.5, 0),
+        ([entry(state="at_work")], None, 0, 0),
+        ([entry(), entry("round-1-a")], None, 0, 2),
+        ([entry(), entry(), entry(amount=1)], 5, 11, 0),
     ],
 )
-def test_an_ended_attempt_with_no_figure_is_unknown_unless_a_cap_stands_in(attempts, stand_in, spend, unknown):
-    assert gates.usage_of(lane(max_task_spend=stand_in), 2, attempts, "USD", NOW) == LaneUsage(
-        occupied=2, starts=len(attempts), spend=spend, spend_unit="USD", unknown_spend=unknown
+def test_an_ended_entry_with_no_figure_is_unknown_unless_a_cap_stands_in(entries, stand_in, spend, unknown):
+    assert gates.usage_of(lane(max_task_spend=stand_in), 2, entries, "USD", NOW) == LaneUsage(
+        occupied=2, starts=len(entries), spend=spend, spend_unit="USD", unknown_spend=unknown
     )
 
 
@@ -166,17 +166,17 @@ def test_free_slots_go_to_the_repositories_at_the_head_of_the_line(line, free, w
 @pytest.mark.parametrize(
     ("started_at", "starts", "spend"), [(ago(seconds=86_399), 1, 7), (ago(days=1), 0, 2), (None, 0, 2)]
 )
-def test_an_older_attempt_counts_only_with_what_it_has_cost_within_the_day(started_at, starts, spend):
+def test_an_older_entry_counts_only_with_what_it_has_cost_within_the_day(started_at, starts, spend):
     charges = (Charge(at=ago(days=1), amount=5), Charge(at=ago(seconds=86_399), amount=2))
-    usage = gates.usage_of(lane(), 0, [attempt(started_at=started_at, spend=7, charges=charges)], None, NOW)
+    usage = gates.usage_of(lane(), 0, [entry(started_at=started_at, amount=7, charges=charges)], None, NOW)
     assert (usage.starts, usage.spend) == (starts, spend)
 
 
 def test_lanes_on_one_account_count_their_own_attempts_and_those_of_lanes_that_are_gone():
     lanes = [lane(), lane("second", provider="jules"), lane("cursor")]
-    attempts = [attempt(id=name, lane=replace(CURSOR, name=name)) for name in ("jules", "second", "gone")]
+    entries = [entry(attempt_id=name, lane=replace(CURSOR, name=name)) for name in ("jules", "second", "gone")]
     assert gates.shares_account(lane(), lanes) == {"second"}
-    assert [each.id for each in gates.own_attempts(lane(), lanes, attempts)] == ["jules", "gone"]
+    assert [each.attempt_id for each in gates.own_entries(lane(), lanes, entries)] == ["jules", "gone"]
 
 
 @pytest.mark.parametrize(("seconds", "holds"), [(3359, True), (3360, False)])

@@ -99,7 +99,7 @@ def test_a_query_built_anywhere_else_has_one_filter_at_most_and_no_order():
 
 def test_the_documents_that_expire_are_history_and_carry_the_field(world):
     world.started()
-    assert DECLARED["ttl"] == {"actions": "expire_at", "attempts": "expire_at"}
+    assert DECLARED["ttl"] == {"actions": "expire_at", "attempts": "expire_at", "spend": "expire_at"}
     stored = {table.name: list(world.store.scan(table.name)) for table in TABLES}
     expiring = {name for name, documents in stored.items() if any("expire_at" in d for d in documents)}
     assert expiring == {name for name in DECLARED["ttl"] if stored[name]} != set()

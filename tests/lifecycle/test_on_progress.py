@@ -76,16 +76,6 @@ def test_a_round_whose_pull_request_has_closed_is_stopped(facts, able, stopping)
 
 
 @pytest.mark.parametrize(
-    ("before", "now", "cost"),
-    [((2, 10), (5, 40), (3, 30)), ((None, None), (5, 40), (5, 40)), ((2, 10), (2, 10), (None, None))],
-)
-def test_a_round_costs_what_its_attempt_has_cost_since(before, now, cost):
-    live = round_(spend_before=before[0], tokens_before=before[1])
-    last = after(in_review(live, facts={"spend": now[0], "tokens": now[1]}), shown()).follow_up.rounds[-1]
-    assert (last.spend, last.tokens) == cost
-
-
-@pytest.mark.parametrize(
     ("live", "arrived", "searches", "then"),
     [
         (round_("sending", began_at=ago(minutes=59)), False, (), ("sending", None)),

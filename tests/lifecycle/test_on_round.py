@@ -1,14 +1,10 @@
-from dataclasses import replace
-
 import pytest
 
-from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.issue.record import PendingCreate
 from agent_dispatch.core.pull_request import on_round
 from tests.support.builders import (
     JULES,
     NOW,
-    ago,
     attempt,
     facts_of,
     having,
@@ -33,10 +29,9 @@ def sending(state="sending", *, facts=None, **more):
 
 @pytest.mark.parametrize(("due", "automatic"), [(("ci:h1",), 1), (("command:5", "ci:h1"), 0)])
 def test_reserving_spends_what_is_due(due, automatic):
-    facts = {"spend": 2, "tokens": 3}
-    before = in_review(due=due, due_at=NOW, outdated="Old.", pull_state="stuck", spent=("review:1",), facts=facts)
+    before = in_review(due=due, due_at=NOW, outdated="Old.", pull_state="stuck", spent=("review:1",))
     after = on_round.reserve(record(before, todo="round"), NAME, "t1", NOW, own_session=False)
-    made = round_("sending", causes=due, began_at=NOW, turn_before="t1", spend_before=2, tokens_before=3)
+    made = round_("sending", causes=due, began_at=NOW, turn_before="t1")
     assert after.attempt.follow_up == in_review(made, spent=("review:1", *due), automatic_sent=automatic).follow_up
     assert (after.todo, after.sessions.searches, after.attempt.why, after.holds_lane) == (None, (), REVISING, "jules")
     assert after.attempt.followed_pull.state == "revising"
@@ -78,9 +73,9 @@ def test_a_round_that_arrives_wakes_its_session(state, session):
 
 
 def test_a_new_session_becomes_the_attempts_and_its_cost_starts_afresh():
-    before = sending(facts={"spend": 2, "ending": "1", "last_figures": "2 None"}, known=("jules/s1",))
+    before = sending(facts={"ending": "1"}, known=("jules/s1",))
     after = on_round.arrived(before, NAME, session_record("s2"), NOW)
-    expected = {"ending": None, "last_figures": None, "earlier_spend": 2, "spend": 2}
+    expected = {"ending": None}
     assert facts_of(after.attempt, expected) == expected and after.sessions.known == ("jules/s1", "jules/s2")
     assert after.attempt.session == session_ref(id="s2", url="https://agent.test/s2")
 
@@ -149,22 +144,3 @@ def test_forgotten_rounds_are_followed_and_end_the_automatic_ones():
     after = on_round.take_found(record(in_review()), found, NOW)
     assert (after.attempt.session.id, after.sessions.known) == ("s3", ("jules/s2", "jules/s3"))
     assert (after.attempt.follow_up.automatic, after.attempt.tracking.resumed_at) == (False, NOW)
-
-
-COUNTED = Attempt(f"a1-{NAME}", AttemptState.RUNNING, REVISING, ago(minutes=4), JULES, started_at=ago(minutes=4))
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "written"),
-    [
-        (None, in_review(round_("sending")), COUNTED),
-        (in_review(round_(), facts={"id": "a0"}), in_review(round_()), COUNTED),
-        (in_review(round_("sending")), in_review(round_()), None),
-        (in_review(round_("sending")), in_review(round_("refused")), replace(COUNTED, started_at=None)),
-        (in_review(round_("sending")), in_review(), replace(COUNTED, started_at=None)),
-        (in_review(round_("pushed")), in_review(), None),
-        (in_review(round_()), in_review(round_("pushed", spend=2)), replace(COUNTED, state="done", spend=0)),
-    ],
-)
-def test_a_round_counts_against_the_daily_limit_once_it_is_sent(before, after, written):
-    assert on_round.stand_ins(before, after) == ([(NAME, written)] if written else [])

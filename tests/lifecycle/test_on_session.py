@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from agent_dispatch.core.attempt.record import Charge
 from agent_dispatch.core.model.result import AgentResult
-from agent_dispatch.core.session.observed import Capabilities
 from agent_dispatch.core.session.on_session import apply_observation
 from tests.support.builders import (
     NOW,
@@ -243,7 +241,6 @@ def test_a_pull_request_that_the_session_never_named_counts_if_it_can_be_the_age
             {"session": session_ref("PLANNING"), "note": "Hm.", "takes_replies": True, "failed": False},
         ),
         ({"session": None}, seen(able=False, url="new"), {"session": session_ref(url="new"), "takes_replies": False}),
-        ({}, replace(seen(), capabilities=Capabilities(cost_unit="ACU")), {"spend_unit": "ACU"}),
         (
             {"finished_at": HOUR, "unreadable_since": HOUR, "failed": True},
             seen(),
@@ -262,22 +259,10 @@ def test_a_pull_request_that_the_session_never_named_counts_if_it_can_be_the_age
         (
             {},
             ended(summary="Done.", outcome="changed", fault="limit"),
-            {"note": "Done.", "outcome": "changed", "fault": None, "ending": "e1", "last_figures": None},
+            {"note": "Done.", "outcome": "changed", "fault": None, "ending": "e1"},
         ),
-        ({"ending": "e1", "note": "Kept."}, ended(spend=2), {"note": "Kept.", "spend": None}),
-        ({}, ended(spend=2, tokens=5), {"spend": 2, "tokens": 5, "last_figures": "2 5"}),
-        ({"spend": 3, "tokens": 4}, ended(spend=2), {"spend": 5, "tokens": 4}),
-        ({"spend": 3, "tokens": 4}, ended(tokens=5), {"spend": 3, "tokens": 9, "charges": ()}),
-        ({"spend": 2, "last_figures": "2 5"}, ended(spend=2, tokens=5), {"spend": 2}),
-        ({}, seen(spend=0.5, updated_at=HOUR), {"spend": 0.5, "charges": (Charge(at=NOW, amount=0.5),)}),
-        ({}, seen("FAILED", spend=1, updated_at=HOUR), {"charges": (Charge(at=HOUR, amount=1),)}),
-        ({"spend": 2, "charges": (Charge(at=NOW, amount=2),)}, seen(spend=3), {"charges": (Charge(at=NOW, amount=3),)}),
-        (
-            {"spend": 2, "charges": (Charge(at=ago(days=2), amount=1), Charge(at=ago(microseconds=1), amount=1))},
-            seen(spend=5),
-            {"charges": (Charge(at=ago(microseconds=1), amount=1), Charge(at=NOW, amount=3))},
-        ),
+        ({"ending": "e1", "note": "Kept."}, ended(summary="New."), {"note": "Kept."}),
     ],
 )
-def test_the_attempt_keeps_what_was_read_and_counts_each_cost_once(before, read, expected):
+def test_the_attempt_keeps_what_was_read(before, read, expected):
     assert facts_of(follow(attempt(**before), read), expected) == expected

@@ -10,7 +10,7 @@ import pytest
 from agent_dispatch.base.errors import StoreError
 from agent_dispatch.core.model.control_records import Action
 from agent_dispatch.store.sqlite import SqliteStore
-from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, PAUSES, REPOSITORIES, SESSIONS, TABLES
+from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, PAUSES, REPOSITORIES, SESSIONS, SPEND, TABLES
 from tests.operations.stories import asking, failed, settle
 from tests.support import jules
 
@@ -33,7 +33,7 @@ def is_empty(world):
 
 def substance(world):
     attempts = {record.number: (record.attempt, record.sessions.known) for record in ISSUES.scan(world.store)}
-    return attempts, *(list(table.scan(world.store)) for table in (ATTEMPTS, SESSIONS, PAUSES))
+    return attempts, *(list(table.scan(world.store)) for table in (ATTEMPTS, SPEND, SESSIONS, PAUSES))
 
 
 @jules.under_its_policy

@@ -142,7 +142,11 @@ def test_a_retry_publishes_the_kept_work_and_its_cost_counts_once(started, retry
     started.first.deliver()
     started.settle()
     attempt = started.world.record(started.issue).attempt
-    assert (attempt.state, attempt.spend, attempt.report.proof.verdict) == ("in_review", 4, "proved")
+    assert (attempt.state, started.world.spent(started.issue), attempt.report.proof.verdict) == (
+        "in_review",
+        4,
+        "proved",
+    )
     assert started.session is started.first
 
 
@@ -150,7 +154,7 @@ def test_publishing_that_fails_again_is_told_again(started):
     unpublished(started)
     by_comment(started)
     unpublished(started)
-    assert len(told(started.issue)) == 2 and started.world.record(started.issue).attempt.spend == 4
+    assert len(told(started.issue)) == 2 and started.world.spent(started.issue) == 4
 
 
 @pytest.mark.parametrize("arrived", [True, False])
@@ -188,5 +192,5 @@ def test_a_retry_publishes_a_rounds_work(story):
     assert story.reason == "revising"
     story.revise()
     attempt = story.world.record(story.issue).attempt
-    assert (story.reason, len(story.rounds), attempt.spend) == ("ready_for_review", 1, 4)
+    assert (story.reason, len(story.rounds), story.world.spent(story.issue)) == ("ready_for_review", 1, 4)
     assert attempt.follow_up.rounds[-1].state == "pushed"

@@ -19,7 +19,7 @@ from agent_dispatch.core.pull_request import causes, on_progress, on_review, on_
 from agent_dispatch.core.pull_request.record import Round
 from agent_dispatch.core.session import snapshot
 from agent_dispatch.core.session.observed import Session
-from agent_dispatch.core.spend import budgets
+from agent_dispatch.core.spend import budgets, ledger
 from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.lanes import launch
 from agent_dispatch.sweep.round_start import RoundStart
@@ -164,7 +164,10 @@ def take_a_persons_push_for_the_agents(patch):
 
 
 def leave_rounds_out_of_the_daily_limit(patch):
-    patch(on_round, "stand_ins", lambda before, after: [])
+    def starts_only(before, after, to_copy=ledger.to_copy):
+        return [entry for entry in to_copy(before, after) if entry.round is None]
+
+    patch(ledger, "to_copy", starts_only)
 
 
 def tell_nobody_of_a_stuck_pull_request(patch):

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from agent_dispatch.core.spend.budgets import month_of
+from agent_dispatch.core.spend.record import month_of
 from tests.lanes.catalogue import LANES
 
 

@@ -63,7 +63,7 @@ def test_each_round_names_who_caused_it_and_no_cost_is_given_twice(world_on_each
         ("round", None, 0.5),
         ("round", "maintainer", None),
     ]
-    assert sum(cost or 0 for (cost,) in log(world, keys=["spend"])) == world.record(story.issue).attempt.spend
+    assert sum(cost or 0 for (cost,) in log(world, keys=["spend"])) == world.spent(story.issue)
     assert log(world, "--since", "1d", keys=keys) == [("round", "maintainer", None)]
 
 

@@ -9,7 +9,7 @@ from agent_dispatch.controller.capacity import lane_usage
 from agent_dispatch.controller.spending import repository_gate, unit_of
 from agent_dispatch.core.admission import plan
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
-from agent_dispatch.store.tables import ATTEMPTS, REPOSITORIES, TURNS
+from agent_dispatch.store.tables import REPOSITORIES, TURNS
 from tests.benchmarks.meter import MeteredStore
 from tests.lanes.catalogue import LANES
 from tests.rounds.story import Story
@@ -158,15 +158,6 @@ def test_two_lanes_on_one_account_have_a_month_each_and_a_new_name_changes_nothi
     assert "Lane c has spent $25 this month" in wait_of(world, burst(world, 1)[0])[1]
 
 
-def test_what_the_first_release_recorded_this_month_counts(world):
-    team(world, lane(max_monthly_spend=40))
-    spend(world, 40)
-    ((name, document),) = [(ATTEMPTS.key_of(x), ATTEMPTS.encode(x)) for x in ATTEMPTS.scan(world.store)]
-    added = ("charged_at", "at_work_since", "unpriced_in", "carried_into", "priced_rank")
-    world.store.transaction(lambda t: t.put("attempts", name, {k: v for k, v in document.items() if k not in added}))
-    assert wait_of(world, burst(world, 1)[0])[0] == "monthly_spend_limit"
-
-
 def test_each_repository_has_its_own_daily_starts_on_all_lanes(world_on_each_store):
     world = world_on_each_store
     docs = team(world, lane(max_concurrent_tasks=1), lane("devin"), max_daily_tasks=2)
@@ -219,7 +210,7 @@ def test_a_session_with_no_figure_keeps_its_estimate_when_a_round_reports_one(wo
     story.fail()
     story.session.charge(10)
     story.revise()
-    assert world.record(story.issue).attempt.spend == 10
+    assert world.spent(story.issue) == 10
     assert wait_of(world, burst(world, 1)[0])[0] == reason
 
 
@@ -260,7 +251,7 @@ def reads_of_the_gates(world):
     repository = REPOSITORIES.get(world.store, world.repo.id)
     assert repository_gate(store, repository, policy, policy.lanes[0], now) is None
     lane_usage(store, policy.lanes[0], policy.lanes, now)
-    return store.tally["reads", "attempts"]
+    return store.tally["reads", "spend"]
 
 
 def test_the_gates_read_no_history_without_a_budget_and_no_more_for_a_busy_month(world):

@@ -129,6 +129,15 @@ def test_an_unreadable_repository_starts_nothing_and_the_others_go_on(world):
     assert documents(world, "repositories")[name] == stored and problems(world) == [f"repositories/{name}"]
 
 
+def test_an_unreadable_entry_of_the_ledger_closes_a_lane_with_a_budget(world):
+    world.configure(lanes=[LANES["cursor"] | {"max_daily_spend": 50}])
+    world.started()
+    name, _ = edit(world, "spend", lambda document: document["entry"].update(amount="much"))
+    waiting = world.approved()
+    world.sweep()
+    assert world.sessions(waiting) == [] and problems(world) == [f"spend/{name}"]
+
+
 def test_an_unreadable_pause_still_pauses(world):
     world.cli("pause", "acme/app")
     name, stored = edit(world, "pauses", DAMAGE["everything"])

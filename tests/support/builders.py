@@ -30,6 +30,7 @@ from agent_dispatch.core.session.observed import Capabilities, Session, SessionS
 from agent_dispatch.core.session.on_other_sessions import OtherObservation
 from agent_dispatch.core.session.on_session import SessionObservation
 from agent_dispatch.core.session.record import SessionPhase, SessionRef, SessionTracking
+from agent_dispatch.core.spend.record import EntryState, SpendEntry
 
 NOW = datetime(2026, 10, 1, 12, tzinfo=UTC)
 JULES, CURSOR = LaneRef(name="jules", provider="jules"), LaneRef(name="cursor", provider="cursor")
@@ -221,6 +222,12 @@ def attempt(phase="running", reason=None, session_phase=None, **facts):
 
 def record(attempt=None, **facts):
     return having(IssueRecord(repository_id=1, repository="acme/app", number=7, attempt=attempt), **facts)
+
+
+def entry(round=None, state="ended", **facts):
+    """In the ledger: for the start of `attempt()`, or for one of its rounds."""
+    began_at = facts.pop("began_at", ago(minutes=4 if round else 10))
+    return replace(SpendEntry("a1", round, JULES, began_at, began_at, EntryState(state), session_id="s1"), **facts)
 
 
 def view(**facts):

@@ -15,11 +15,12 @@ from agent_dispatch.cli.app import main
 from agent_dispatch.cli.options import CliContext
 from agent_dispatch.controller.events import Report
 from agent_dispatch.core.render.comment import STATUS_MARK
+from agent_dispatch.core.spend.record import Cost
 from agent_dispatch.hosts.local import HANDLERS, LocalDispatcher
 from agent_dispatch.queue.local import LocalQueue
 from agent_dispatch.queue.request import Job, Request
 from agent_dispatch.sandbox import Sandbox, VirtualClock
-from agent_dispatch.store.tables import ISSUES
+from agent_dispatch.store.tables import ISSUES, SPEND
 
 # The labels of the shipped policy.
 READY = "agent-ready"
@@ -163,6 +164,13 @@ class World:
         """The attempt's state and the reason's code."""
         record = self.record(issue)
         return (record.current_attempt.state.shown if record.current_attempt else "waiting"), record.why.reason
+
+    def spent(self, issue):
+        """By the ledger, over all its attempts."""
+        entries = (
+            x.entry for x in SPEND.scan(self.store) if (x.repository_id, x.number) == (issue.repo.id, issue.number)
+        )
+        return Cost.of(entries).amount
 
     def status_comment(self, issue):
         (comment,) = [c for c in issue.comments if c.body.startswith(STATUS_MARK)]

@@ -5,7 +5,8 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 from agent_dispatch.core.model.control_records import AttemptRecord, Pause
-from agent_dispatch.store.tables import ATTEMPTS, ISSUES, PAUSES, TABLES
+from agent_dispatch.core.spend.record import SpendRecord
+from agent_dispatch.store.tables import ATTEMPTS, ISSUES, PAUSES, SPEND, TABLES
 from tests.support.world import ACTIONS_LANE, JULES_LANE
 
 MARKUP = '<img src="http://127.0.0.1:9/x" onerror="document.title=1"></style><script>document.title=1</script>{{ 7*7 }}'
@@ -120,9 +121,15 @@ def everyday(world):
     return made
 
 
+def _moved(entry, attempt_id, back):
+    charges = tuple(replace(charge, at=charge.at - back) for charge in entry.charges)
+    began_at = entry.began_at - back
+    return replace(entry, attempt_id=attempt_id, began_at=began_at, started_at=began_at, charges=charges)
+
+
 def thousands(world, made, count=3000):
     """Copies of `everyday`'s merged attempt over the past 30 days, as issues 1000, 1002 and so on, newest first."""
-    record, attempts, issues = world.record(made.merged), [], []
+    record, attempts, issues, ledger = world.record(made.merged), [], [], []
     for index in range(count):
         number, was = 1000 + 2 * index, record.attempt
         back = timedelta(days=30) * index / count / 1.01 - timedelta(hours=26)
@@ -136,13 +143,17 @@ def thousands(world, made, count=3000):
             grounds=replace(
                 was.grounds, queued_at=was.grounds.queued_at - back, opened_at=was.grounds.opened_at - back
             ),
-            charges=tuple(replace(charge, at=charge.at - back) for charge in was.charges),
             timeline=tuple(replace(step, at=step.at - back) for step in was.timeline),
             pull_requests=(replace(pull, url=url, merged_at=merged_at, state="merged" if merged_at else "closed"),),
         )
         title = ARABIC if index % 50 == 3 else f"Fix typo in docs/page-{index}.md"
-        issues.append(replace(record, number=number, title=title, attempt=attempt, grounds=attempt.grounds))
-        attempts.append(AttemptRecord(record.repository_id, record.repository, number, title, attempt))
+        spend = tuple(_moved(entry, attempt.id, back) for entry in record.spend)
+        ledger += (SpendRecord(record.repository_id, record.repository, number, entry) for entry in spend)
+        issues.append(
+            replace(record, spend=spend, number=number, title=title, attempt=attempt, grounds=attempt.grounds)
+        )
+        attempts.append(AttemptRecord(record.repository_id, record.repository, number, title, attempt, spend))
     for start in range(0, count, 400):
         ISSUES.save(world.store, *issues[start : start + 400])
         ATTEMPTS.save(world.store, *attempts[start : start + 400])
+    SPEND.save(world.store, *ledger)

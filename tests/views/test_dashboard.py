@@ -87,7 +87,7 @@ def test_a_refresh_shows_what_a_first_load_would(world):
         world.sweep()
         assert page(world.runtime, kept) == page(world.runtime)
     record = next(each for each in ATTEMPTS.scan(world.store) if each.number == made.merged.number)
-    ATTEMPTS.save(world.store, replace(record, attempt=replace(record.attempt, spend=77)))
+    ATTEMPTS.save(world.store, replace(record, spend=(replace(record.spend[0], amount=77),)))
     world.wait(hours=1)
     assert "$77" in page(world.runtime, kept) and not any("$77" in each for each in seen)
 
@@ -141,7 +141,7 @@ def test_the_cost_of_a_merge_counts_failures_and_invents_nothing(world, spends, 
     world.reconcile()
     pasts = history(world.runtime, stats(world.runtime).since)
     priced = [
-        replace(past, attempt=replace(past.attempt, spend=spend, spend_unit=unit))
+        replace(past, spend=(replace(past.spend[0], amount=spend, unit=unit),))
         for past, (spend, unit) in zip(pasts, spends, strict=True)
     ]
     cost = figures(stats(world.runtime), priced)[1]

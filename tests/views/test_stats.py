@@ -9,6 +9,7 @@ from agent_dispatch.store.tables import ATTEMPTS
 from agent_dispatch.views import words
 from agent_dispatch.views.stats import Spend, Times, stats, times
 from tests.support import jules
+from tests.support.builders import entry
 from tests.support.world import JULES_LANE
 from tests.views.stories import merged
 
@@ -79,10 +80,9 @@ def test_unknown_spend_is_not_zero_and_units_stay_apart(world):
     now, why = world.clock.now(), Condition(Reason.ISSUE_CLOSED, "")
     spent = [("a", 1.5, "ACU"), ("a", 0, "ACU"), ("a", None, "ACU"), ("b", 40, "USD"), ("c", None, None)]
     for number, (lane, spend, unit) in enumerate(spent, 1):
-        attempt = Attempt(
-            "x", AttemptState.DONE, why, now, LaneRef(lane, lane), started_at=now, spend=spend, spend_unit=unit
-        )
-        ATTEMPTS.save(world.store, AttemptRecord(1, "acme/app", number, "", attempt))
+        attempt = Attempt("x", AttemptState.DONE, why, now, LaneRef(lane, lane), started_at=now)
+        its_entry = entry(attempt_id="x", began_at=now, amount=spend, unit=unit)
+        ATTEMPTS.save(world.store, AttemptRecord(1, "acme/app", number, "", attempt, (its_entry,)))
     found = stats(world.runtime)
     assert (found.total.spend, found.total.unknown_spend) == ((Spend("ACU", 1.5, 2), Spend("USD", 40, 1)), 2)
     lanes = [words.spend(row) for row in found.outcomes if row.tier is None]

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from agent_dispatch.lanes.registry import adapter_of
-from agent_dispatch.store.tables import ATTEMPTS, PAUSES
+from agent_dispatch.store.tables import PAUSES, SPEND
 from agent_dispatch.views import status as surveying
 from agent_dispatch.views.issues import issue_url
 from tests.support import jules
@@ -121,8 +121,8 @@ def test_a_lanes_unknown_spend_is_not_shown_as_zero(world, monkeypatch):
     world.started()
     world.started()
     assert "unknown of 10 ACU" in world.cli("status").out
-    record = next(ATTEMPTS.scan(world.store))
-    ATTEMPTS.save(world.store, replace(record, attempt=replace(record.attempt, spend=2.5)))
+    record = next(SPEND.scan(world.store))
+    SPEND.save(world.store, replace(record, entry=replace(record.entry, amount=2.5)))
     assert "2.5 ACU of 10 ACU, 1 unknown" in world.cli("status").out
 
 

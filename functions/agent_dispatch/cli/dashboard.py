@@ -13,7 +13,7 @@ from agent_dispatch.cli.output import tell
 from agent_dispatch.cli.viewing import Days
 from agent_dispatch.hosts.local import listening
 from agent_dispatch.hosts.pages import add_page
-from agent_dispatch.store.tables import REPOSITORIES
+from agent_dispatch.store.opening import is_ready, store_url
 from agent_dispatch.views.stats import DAYS
 
 #: Firestore bills each read.
@@ -39,12 +39,11 @@ def dashboard_app(cli: CliContext, days: int = DAYS) -> Flask:
     runtime: Runtime | None = None
 
     def opened() -> Runtime:
-        # A SQLite file that is missing opens as an empty store, so that is opened again until it holds something.
+        # A missing SQLite file opens as an empty store, and an old one is migrated in memory. Either is opened again.
         nonlocal runtime
-        current = runtime or cli.runtime_in_force(dry_run=True)
-        if runtime is None and any(REPOSITORIES.scan(current.store)):
-            runtime = current
-        return current
+        if runtime is None and is_ready(store_url(cli.settings)):
+            runtime = cli.runtime_in_force(dry_run=True)
+        return runtime or cli.runtime_in_force(dry_run=True)
 
     opened()
     app = Flask(__name__)

@@ -12,6 +12,7 @@ from agent_dispatch.cli.spreadsheet import AsCsv, print_csv, require_one_format
 from agent_dispatch.cli.times import moment
 from agent_dispatch.core.reasons import clock_time
 from agent_dispatch.core.render.amounts import cost
+from agent_dispatch.core.spend.record import Cost
 from agent_dispatch.views.log import Entry, entries
 
 _DOUBTS = {"typed": " (typed)", "unknown": " (unverified)"}
@@ -43,7 +44,7 @@ def log(
 
 def _row(entry: Entry) -> tuple[object, ...]:
     who = entry.by + _DOUBTS.get(entry.identity or "", "") if entry.by else "the dispatcher"
-    spent = cost(entry.spend, entry.spend_unit, entry.tokens) or ("unknown" if entry.attempt else None)
+    spent = cost(Cost(entry.spend, entry.spend_unit, entry.tokens)) or ("unknown" if entry.attempt else None)
     detail = " ".join(filter(None, (entry.title and f"{entry.title}:", entry.outcome)))
     did = f"{entry.action} (refused)" if entry.refused else entry.action
     return f"{entry.at:%Y-%m-%d %H:%M}", who, did, entry.subject, spent, detail

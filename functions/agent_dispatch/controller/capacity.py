@@ -55,12 +55,12 @@ def with_budgets(usage: LaneUsage, lane: LanePolicy, spending: Spending, now: da
     if not lane.counts_work_in_flight:
         return usage
     estimate = spending.estimate(lane)
-    today = [each for each in spending.at_work(lane) if (budgets.at_work_since(each) or now) > now - gates.DAY]
-    without_figure = usage.unknown_spend if estimate else 0
+    today = [each for each in spending.at_work(lane) if (each.at_work_since or now) > now - gates.DAY]
+    unpriced = usage.unknown_spend if estimate else 0
     return replace(
         usage,
-        unknown_spend=usage.unknown_spend - without_figure,
-        in_flight=budgets.outstanding(today, without_figure, estimate),
+        unknown_spend=usage.unknown_spend - unpriced,
+        in_flight=budgets.outstanding(today, unpriced, estimate),
         estimate=estimate,
         month=None if lane.max_monthly_spend is None else spending.of_lane(lane),
     )

@@ -14,9 +14,10 @@ from agent_dispatch.core.lane import health
 from agent_dispatch.core.lane.record import Health
 from agent_dispatch.core.model.control_records import Action, AttemptRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
-from agent_dispatch.core.pull_request import on_round
+from agent_dispatch.core.spend import ledger
+from agent_dispatch.core.spend.record import SpendRecord
 from agent_dispatch.store.port import Reader, Transaction
-from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, REPOSITORIES
+from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, REPOSITORIES, SPEND
 
 
 class Stale(Exception):
@@ -53,16 +54,10 @@ def write(ctx: RepoContext, transaction: Transaction, before: IssueRecord, after
     after = _storable(ctx, after)
     if after == before:
         return before
-    after = replace(after, revision=before.revision + 1)
+    after = ledger.keep_up(after)
+    _write_history(transaction, before, after)
+    after = replace(ledger.without_copied(after), revision=before.revision + 1)
     ISSUES.put(transaction, after)
-    if after.attempt and after.attempt != before.attempt:
-        unknown = tuple(each for each in after.unknown_fields if each.path[:1] == ("attempt",))
-        copy = AttemptRecord(
-            after.repository_id, after.repository, after.number, after.title, after.attempt, unknown=unknown
-        )
-        transaction.merge(ATTEMPTS.name, ATTEMPTS.key_of(copy), ATTEMPTS.encode(copy))
-        for name, stand_in in on_round.stand_ins(before.attempt, after.attempt):
-            ATTEMPTS.put(transaction, replace(copy, attempt=stand_in, round=name, unknown=()))
     if (
         after.inbox.answers
         and after.inbox.answers != before.inbox.answers
@@ -70,6 +65,19 @@ def write(ctx: RepoContext, transaction: Transaction, before: IssueRecord, after
     ):
         ACTIONS.put(transaction, _answered(after))
     return after
+
+
+def _write_history(transaction: Transaction, before: IssueRecord, after: IssueRecord) -> None:
+    """Copies what changed to the ledger and to `attempts`. A retry may replace an attempt just as its cost arrives."""
+    issue = (after.repository_id, after.repository, after.number)
+    entries = ledger.to_copy(before, after)
+    for entry in entries:
+        SPEND.merge(transaction, SpendRecord(*issue, entry))
+    unknown = tuple(each for each in after.unknown_fields if each.path[:1] == ("attempt",))
+    for attempt in {each.id: each for each in (before.attempt, after.attempt) if each}.values():
+        if attempt != before.attempt or any(entry.attempt_id == attempt.id for entry in entries):
+            spend = ledger.entries_of(after, attempt)
+            ATTEMPTS.merge(transaction, AttemptRecord(*issue, after.title, attempt, spend, unknown=unknown))
 
 
 def _answered(record: IssueRecord) -> Action:

@@ -1,4 +1,4 @@
-"""What lanes and repositories have spent. The store adds up a month, so that its attempts need not be read."""
+"""What lanes and repositories have spent. The store adds up a month, so that its entries need not be read."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -7,21 +7,20 @@ from functools import partial
 from statistics import fmean
 
 from agent_dispatch.core.admission import gates
-from agent_dispatch.core.attempt.record import Attempt
-from agent_dispatch.core.model.control_records import AttemptRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.spend import budgets
 from agent_dispatch.core.spend.budgets import Spend
+from agent_dispatch.core.spend.record import SpendEntry, SpendRecord, month_of
 from agent_dispatch.lanes.registry import adapter_of
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Query, Reader
-from agent_dispatch.store.tables import ATTEMPTS
+from agent_dispatch.store.tables import SPEND
 
-#: A lane's usual cost is the mean of this many of its latest figures.
+#: A lane's usual cost is the mean of this many of its latest starts.
 _USUAL_OF = 10
-#: An attempt that a forced retry overtook stays at work in the history, so the past has to end somewhere.
+#: An entry that a forced retry overtook stays at work in the ledger, so the past has to end somewhere.
 _LONGEST_WORK = timedelta(days=2)
 
 
@@ -33,16 +32,16 @@ class Spending:
     """At one moment. With `lenient`, for display, a record that cannot be read is passed over."""
 
     def __init__(self, reader: Reader, lanes: Sequence[LanePolicy], now: datetime, *, lenient: bool = False) -> None:
-        self._reader, self._lanes, self._now, self._month = reader, lanes, now, budgets.month_of(now)
-        self._find: Callable[[Query], list[AttemptRecord]]
-        self._find = partial(ATTEMPTS.readable if lenient else ATTEMPTS.find, reader)
-        self._at_work: dict[str, list[AttemptRecord]] = {}
+        self._reader, self._lanes, self._now, self._month = reader, lanes, now, month_of(now)
+        self._find: Callable[[Query], list[SpendRecord]]
+        self._find = partial(SPEND.readable if lenient else SPEND.find, reader)
+        self._at_work: dict[str, list[SpendRecord]] = {}
         self._usual: dict[str, float | None] = {}
 
-    def recent(self, lane: LanePolicy) -> list[Attempt]:
-        """The lane's attempts and rounds that started or cost something in the last 24 hours."""
+    def recent(self, lane: LanePolicy) -> list[SpendEntry]:
+        """The lane's entries that started or cost something in the last 24 hours."""
         found = (query(lane.account, self._now - gates.DAY) for query in (queries.starts, queries.charged))
-        return self._own(lane, {x.attempt.id: x for query in found for x in self._find(query)}.values())
+        return self._own(lane, {SPEND.key_of(x): x for query in found for x in self._find(query)}.values())
 
     def estimate(self, lane: LanePolicy) -> float | None:
         """What a task on the lane counts as until its figure is known."""
@@ -51,10 +50,10 @@ class Spending:
         if lane.name not in self._usual:
             limit = _USUAL_OF * (1 + len(gates.shares_account(lane, self._lanes)))
             latest = self._own(lane, self._find(queries.latest_priced(lane.account, limit)))[:_USUAL_OF]
-            self._usual[lane.name] = fmean(attempt.spend or 0 for attempt in latest) if latest else None
+            self._usual[lane.name] = fmean(entry.amount or 0 for entry in latest) if latest else None
         return self._usual[lane.name]
 
-    def at_work(self, lane: LanePolicy, repository_id: int | None = None) -> list[Attempt]:
+    def at_work(self, lane: LanePolicy, repository_id: int | None = None) -> list[SpendEntry]:
         if lane.account not in self._at_work:
             since = min(self._month, self._now - _LONGEST_WORK)
             self._at_work[lane.account] = self._find(queries.at_work(lane.account, since))
@@ -65,14 +64,14 @@ class Spending:
         begun = partial(queries.spend_on_account, lane.account, self._month)
         others = (self._reader.sum(begun(name)) for name in gates.shares_account(lane, self._lanes))
         carried = self._own(lane, self._find(queries.carried_on_account(lane.account, self._month)))
-        reported = max(self._reader.sum(begun(None)) - math.fsum(others), 0) + _in_last_month(carried)
+        reported = max(self._reader.sum(begun(None)) - math.fsum(others), 0) + self._in_this_month(carried)
         return Spend(round(reported, 6)) + self._outstanding(lane, None)
 
     def of_repository(self, repository_id: int, unit: str) -> Spend:
         """This month, on all lanes that charge in the unit. That includes lanes that have left the policy."""
-        carried = (record.attempt for record in self._find(queries.carried_in_repository(repository_id, self._month)))
+        carried = (record.entry for record in self._find(queries.carried_in_repository(repository_id, self._month)))
         reported = self._reader.sum(queries.spend_in_repository(repository_id, unit, self._month))
-        reported += _in_last_month(attempt for attempt in carried if attempt.spend_unit == unit)
+        reported += self._in_this_month(entry for entry in carried if entry.unit == unit)
         lanes = (lane for lane in self._lanes if unit_of(lane) == unit)
         return sum((self._outstanding(lane, repository_id) for lane in lanes), Spend(round(reported, 6)))
 
@@ -80,19 +79,18 @@ class Spending:
         return self._reader.count(queries.starts_in_repository(repository_id, self._now - gates.DAY))
 
     def _outstanding(self, lane: LanePolicy, repository_id: int | None) -> Spend:
-        def without_figure(name: str | None) -> int:
-            return self._reader.count(queries.without_figure(lane.account, self._month, repository_id, name))
+        def unpriced(name: str | None) -> int:
+            return self._reader.count(queries.unpriced(lane.account, self._month, repository_id, name))
 
-        ended, at_work = without_figure(None), self.at_work(lane, repository_id)
-        ended -= sum(map(without_figure, gates.shares_account(lane, self._lanes))) if ended else 0
+        ended, at_work = unpriced(None), self.at_work(lane, repository_id)
+        ended -= sum(map(unpriced, gates.shares_account(lane, self._lanes))) if ended else 0
         return budgets.outstanding(at_work, ended, self.estimate(lane)) if at_work or ended else Spend()
 
-    def _own(self, lane: LanePolicy, records: Iterable[AttemptRecord]) -> list[Attempt]:
-        return gates.own_attempts(lane, self._lanes, (record.attempt for record in records))
+    def _own(self, lane: LanePolicy, records: Iterable[SpendRecord]) -> list[SpendEntry]:
+        return gates.own_entries(lane, self._lanes, (record.entry for record in records))
 
-
-def _in_last_month(attempts: Iterable[Attempt]) -> float:
-    return math.fsum((attempt.spend or 0) - attempt.earlier_months_spend for attempt in attempts)
+    def _in_this_month(self, entries: Iterable[SpendEntry]) -> float:
+        return math.fsum(entry.spent_in(self._month) for entry in entries)
 
 
 def repository_gate(

@@ -7,9 +7,11 @@ from agent_dispatch.base.clock import Clock, SystemClock
 from agent_dispatch.base.errors import ConfigError, StoreError
 from agent_dispatch.base.settings import Settings
 from agent_dispatch.store.migrations.migrating_store import MigratingStore
+from agent_dispatch.store.migrations.rewriting import has_history_to_rewrite
 from agent_dispatch.store.overlay import OverlayStore
 from agent_dispatch.store.port import Store
 from agent_dispatch.store.sqlite import SqliteStore
+from agent_dispatch.store.tables import REPOSITORIES
 
 
 def store_url(settings: Settings) -> str:
@@ -23,6 +25,12 @@ def store_url(settings: Settings) -> str:
 def open_store(url: str, *, read_only: bool = False, clock: Clock | None = None) -> Store:
     """A read-only store accepts writes and forgets them, and is not created if it is missing."""
     return MigratingStore(open_unmigrated(url, read_only=read_only), (clock or SystemClock()).now)
+
+
+def is_ready(url: str) -> bool:
+    """Whether it holds a repository and needs no migration. Until then, a read-only store would not see changes."""
+    store = open_unmigrated(url, read_only=True)
+    return any(REPOSITORIES.scan(store)) and not has_history_to_rewrite(store)
 
 
 def open_unmigrated(url: str, *, read_only: bool = False) -> Store:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from agent_dispatch.store.port import Filter, Query
-from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, NOTIFICATIONS, REPOSITORIES, SESSIONS, TURNS
+from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, NOTIFICATIONS, REPOSITORIES, SESSIONS, SPEND, TURNS
 
 #: Below every rank.
 FIRST = -(2**62)
@@ -99,57 +99,58 @@ def sessions_marked(subjects: Sequence[str]) -> Query:
 
 
 def starts(account: str, since: datetime) -> Query:
-    return Query(ATTEMPTS.name, (("account", "==", account), ("started_at", ">", since)))
+    return Query(SPEND.name, (("account", "==", account), ("started_at", ">", since)))
 
 
 def charged(account: str, since: datetime) -> Query:
-    return Query(ATTEMPTS.name, (("account", "==", account), ("charged_at", ">", since)))
+    return Query(SPEND.name, (("account", "==", account), ("charged_at", ">", since)))
 
 
 def all_starts(since: datetime) -> Query:
-    return Query(ATTEMPTS.name, (("started_at", ">=", since),))
+    """Attempts that started since then, or had a round."""
+    return Query(ATTEMPTS.name, (("last_started_at", ">=", since),))
 
 
 def starts_in_repository(repository_id: int, since: datetime) -> Query:
-    return Query(ATTEMPTS.name, (("repository_id", "==", repository_id), ("started_at", ">", since)))
+    return Query(SPEND.name, (("repository_id", "==", repository_id), ("started_at", ">", since)))
 
 
 def _on(account: str, lane: str | None) -> tuple[Filter, ...]:
-    return (("account", "==", account),) if lane is None else (*_on(account, None), ("attempt.lane.name", "==", lane))
+    return (("account", "==", account),) if lane is None else (*_on(account, None), ("entry.lane.name", "==", lane))
 
 
 def spend_on_account(account: str, begun_since: datetime, lane: str | None) -> Query:
-    return Query(ATTEMPTS.name, (*_on(account, lane), ("began_at", ">=", begun_since)), summed="attempt.spend")
+    return Query(SPEND.name, (*_on(account, lane), ("began_at", ">=", begun_since)), summed="entry.amount")
 
 
 def spend_in_repository(repository_id: int, unit: str, begun_since: datetime) -> Query:
     return Query(
-        ATTEMPTS.name,
-        (("repository_id", "==", repository_id), ("attempt.spend_unit", "==", unit), ("began_at", ">=", begun_since)),
-        summed="attempt.spend",
+        SPEND.name,
+        (("repository_id", "==", repository_id), ("entry.unit", "==", unit), ("began_at", ">=", begun_since)),
+        summed="entry.amount",
     )
 
 
 def carried_on_account(account: str, month: datetime) -> Query:
     """The few that began before the month and have cost something in it."""
-    return Query(ATTEMPTS.name, (("account", "==", account), ("carried_into", "==", month)))
+    return Query(SPEND.name, (("account", "==", account), ("carried_into", "==", month)))
 
 
 def carried_in_repository(repository_id: int, month: datetime) -> Query:
-    return Query(ATTEMPTS.name, (("repository_id", "==", repository_id), ("carried_into", "==", month)))
+    return Query(SPEND.name, (("repository_id", "==", repository_id), ("carried_into", "==", month)))
 
 
-def without_figure(account: str, month: datetime, repository_id: int | None, lane: str | None) -> Query:
+def unpriced(account: str, month: datetime, repository_id: int | None, lane: str | None) -> Query:
     here: tuple[Filter, ...] = () if repository_id is None else (("repository_id", "==", repository_id),)
-    return Query(ATTEMPTS.name, (*_on(account, lane), *here, ("unpriced_in", "==", month)))
+    return Query(SPEND.name, (*_on(account, lane), *here, ("unpriced_in", "==", month)))
 
 
 def at_work(account: str, since: datetime) -> Query:
-    return Query(ATTEMPTS.name, (("account", "==", account), ("at_work_since", ">=", since)))
+    return Query(SPEND.name, (("account", "==", account), ("at_work_since", ">=", since)))
 
 
 def latest_priced(account: str, limit: int) -> Query:
-    return Query(ATTEMPTS.name, (("account", "==", account), ("priced_rank", ">", FIRST)), ("priced_rank",), limit)
+    return Query(SPEND.name, (("account", "==", account), ("priced_rank", ">", FIRST)), ("priced_rank",), limit)
 
 
 def attempts_begun(since: datetime) -> Query:

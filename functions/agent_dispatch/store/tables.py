@@ -24,7 +24,7 @@ from agent_dispatch.core.model.control_records import (
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.model.stored import Stored
 from agent_dispatch.core.monitoring.record import Heartbeat
-from agent_dispatch.core.spend import budgets
+from agent_dispatch.core.spend.record import SpendRecord, month_of
 from agent_dispatch.store import unknown_fields
 from agent_dispatch.store.port import Document, Query, Reader, Store, Transaction
 
@@ -132,6 +132,10 @@ class Table(Generic[R]):
     def put(self, transaction: Transaction, record: R) -> None:
         transaction.put(self.name, self.key_of(record), self.encode(record))
 
+    def merge(self, transaction: Transaction, record: R) -> None:
+        """For a copy that is written without being read. Top-level fields that this release does not know stay."""
+        transaction.merge(self.name, self.key_of(record), self.encode(record))
+
     def delete(self, transaction: Transaction, record: R) -> None:
         transaction.delete(self.name, self.key_of(record))
 
@@ -191,21 +195,27 @@ def _about_issue(record: IssueRecord) -> Document:
 
 
 def _about_attempt(record: AttemptRecord) -> Document:
-    attempt, month = record.attempt, budgets.month_of(record.attempt.began_at)
-    # A round at work is counted with its attempt, which knows what the round has cost so far.
-    at_work_since = budgets.at_work_since(attempt)
-    priced = attempt.spend and not at_work_since
     return {
-        "at_work_since": None if record.round else at_work_since,
-        "unpriced_in": month if budgets.lacks_figure(attempt) else None,
-        "carried_into": charged if (charged := budgets.charged_month(attempt)) > month else None,
+        "began_at": record.attempt.began_at,
+        "last_started_at": max((entry.started_at for entry in record.spend if entry.started_at), default=None),
+        "expire_at": record.attempt.began_at + HISTORY_KEPT,
+    }
+
+
+def _about_spend(record: SpendRecord) -> Document:
+    entry, month = record.entry, month_of(record.entry.began_at)
+    is_priced_start = entry.round is None and entry.amount and not entry.is_at_work
+    return {
+        "account": entry.lane.account,
+        "began_at": entry.began_at,
+        "started_at": entry.started_at,
+        "charged_at": entry.charges[-1].at if entry.charges else None,
+        "at_work_since": entry.at_work_since,
+        "unpriced_in": month if entry.ended_unpriced else None,
+        "carried_into": entry.charged_month if entry.charged_month > month else None,
         # Queries only ascend.
-        "priced_rank": -attempt.began_at.timestamp() if priced else None,
-        "account": attempt.lane.account if attempt.lane else None,
-        "began_at": None if record.round else attempt.began_at,
-        "started_at": attempt.started_at,
-        "charged_at": attempt.charges[-1].at if attempt.charges else None,
-        "expire_at": attempt.began_at + HISTORY_KEPT,
+        "priced_rank": -entry.began_at.timestamp() if is_priced_start else None,
+        "expire_at": entry.began_at + HISTORY_KEPT,
     }
 
 
@@ -222,6 +232,9 @@ LEASES = Table("leases", Lease, lambda r: (r.repository_id,))
 HEARTBEATS = Table("heartbeats", Heartbeat, lambda r: (DISPATCHER,))
 NOTIFICATIONS = Table("notifications", Notification, lambda r: (r.id,))
 ATTEMPTS = Table("attempts", AttemptRecord, lambda r: (r.repository_id, r.number, r.attempt.id), _about_attempt)
+SPEND = Table(
+    "spend", SpendRecord, lambda r: (r.repository_id, r.number, r.entry.attempt_id, r.entry.round), _about_spend
+)
 ACTIONS = Table("actions", Action, lambda r: (r.id,), lambda r: {"expire_at": r.at + HISTORY_KEPT})
 
 TABLES: tuple[Table[Any], ...] = (
@@ -238,6 +251,8 @@ TABLES: tuple[Table[Any], ...] = (
     HEARTBEATS,
     NOTIFICATIONS,
     ATTEMPTS,
+    # After the attempts, so that a backup made during a migration has each cost in one form or the other.
+    SPEND,
     ACTIONS,
 )
 

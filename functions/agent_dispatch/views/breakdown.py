@@ -62,10 +62,10 @@ def spend_and_merges(pasts: list[Past]) -> dict[str, tuple[float, int]]:
     """By unit, of the ended attempts that reported a cost. Units are never added up or converted."""
     priced = defaultdict(list)
     for past in pasts:
-        if past.result in ("merged", "unmerged") and past.attempt.spend is not None and past.attempt.spend_unit:
-            priced[past.attempt.spend_unit].append(past)
+        if past.result in ("merged", "unmerged") and past.cost.amount is not None and past.cost.unit:
+            priced[past.cost.unit].append(past)
     return {
-        unit: (math.fsum(past.attempt.spend or 0 for past in ended), sum(past.result == "merged" for past in ended))
+        unit: (math.fsum(past.cost.amount or 0 for past in ended), sum(past.result == "merged" for past in ended))
         for unit, ended in sorted(priced.items())
     }
 

@@ -43,6 +43,6 @@ def _cost(pasts: list[Past]) -> tuple[str | None, str]:
         return None, "no finished attempt has reported a cost." if ended else "nothing is merged yet."
     each = " or ".join(money(spent / merges, unit) for unit, (spent, merges) in units if merges)
     sums = " and ".join(f"{money(spent, unit)} for {words.count(merges, 'merge')}" for unit, (spent, merges) in units)
-    unknown = sum(past.attempt.spend is None for past in ended)
+    unknown = sum(past.cost.amount is None for past in ended)
     left_out = f" Left out: {words.count(unknown, 'attempt')} with no reported cost." if unknown else ""
     return each or None, f"{sums}, failed attempts included.{left_out}"

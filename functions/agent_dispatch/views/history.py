@@ -11,6 +11,7 @@ from agent_dispatch.core.attempt.record import IN_FLIGHT, Attempt, AttemptState,
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import AttemptRecord
 from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.spend.record import Cost, SpendEntry
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Reader
 from agent_dispatch.store.tables import ATTEMPTS, ISSUES, REPOSITORIES
@@ -46,6 +47,11 @@ class Past:
     #: It has not ended, and no retry has replaced it.
     current: bool
     stays: tuple[Stay, ...]
+    spend: tuple[SpendEntry, ...]
+
+    @property
+    def cost(self) -> Cost:
+        return Cost.of(self.spend)
 
     @property
     def result(self) -> Result:
@@ -93,6 +99,7 @@ def pasts_of(runtime: Runtime, records: list[AttemptRecord], issues: Mapping[Iss
                 _name_now(attempt.lane, runtime.policies.dispatch) if attempt.lane else None,
                 current,
                 _stays(attempt, None if current else requeued.get(key)),
+                record.spend,
             )
         )
         requeued[key] = attempt.grounds.queued_at or attempt.began_at

@@ -13,6 +13,7 @@ from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.core.render.comment import next_step, round_lines
 from agent_dispatch.core.render.proof import ShownProof, shown_proof
+from agent_dispatch.core.spend.record import Cost
 from agent_dispatch.github.addresses import site_url
 from agent_dispatch.views.remedies import REMEDIES
 
@@ -77,7 +78,7 @@ def view_of(runtime: Runtime, record: IssueRecord, policy: Policy, gate: Conditi
     )
     if claim:
         lane, session_url = claim.lane.name if claim.lane else None, claim.session.url if claim.session else None
-        spent = cost(claim.spend, claim.spend_unit, claim.tokens)
+        spent = cost(Cost.of(record.spend))
         view = replace(view, lane=lane, session_url=session_url, pull_requests=claim.pull_requests, cost=spent)
         view = replace(view, review_since=_review_since(claim), proof=shown_proof(claim))
         if claim.session_is_queued:
@@ -86,7 +87,7 @@ def view_of(runtime: Runtime, record: IssueRecord, policy: Policy, gate: Conditi
                 view = replace(view, message=f"Its session is queued on lane {lane}, and not yet seen at work.")
         if gate and claim.follow_up.due_at and gate.message not in view.message:
             view = replace(view, message=f"{view.message} {gate.message}", next=REMEDIES.get(gate.reason))
-        return replace(view, rounds=tuple(round_lines(claim)))
+        return replace(view, rounds=tuple(round_lines(claim, record.spend)))
     if gate:
         view = replace(view, message=f"{view.message} {gate.message}")
     if gate and why.reason is Reason.QUEUED:

@@ -1,17 +1,17 @@
 """Who did what, and what it cost: the history of requests, and the attempts and rounds that followed them."""
 
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
 from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.core.attempt.record import Grounds
+from agent_dispatch.core.attempt.record import Attempt, Grounds
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import Action, AttemptRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.render.comment import round_causes
+from agent_dispatch.core.spend.record import SpendEntry
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Query, Store
 from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES
@@ -53,27 +53,17 @@ class Entry:
 def entries(runtime: Runtime, since: datetime, only: str | None = None) -> list[Entry]:
     """Oldest first. It writes nothing and calls no service."""
     store, homes = runtime.store, {record.id: record for record in selected(runtime, only)}
-    attempts = [record for record in _attempts(store, since) if record.repository_id in homes]
+    attempts = [x for x in ATTEMPTS.readable(store, queries.all_starts(since)) if x.repository_id in homes]
     queued = [x for x in ISSUES.readable(store, Query(ISSUES.name, (("queued_at", ">=", since),))) if x.queue]
     asked = _requests(store, ACTIONS.readable(store, queries.actions_taken(since)), homes.values(), only)
     approvals = [_approval(homes[x.repository_id], x, x.attempt.grounds) for x in attempts]
     approvals += [_approval(homes[x.repository_id], x, x.grounds) for x in queued if x.repository_id in homes]
-    work = [entry for record in attempts for entry in _work(homes[record.repository_id], record)]
+    work = [_work(homes[x.repository_id], x, spent) for x in attempts for spent in x.spend]
     # A retry stands on the approval that came before it, and `/agent start` is among the requests already.
     first = {(x.subject, x.by): x for x in sorted(filter(None, approvals), key=lambda x: x.at, reverse=True)}
     by_command = {(x.subject, x.by) for x in asked if x.action == "approve" and not x.refused}
     found = [*(entry for key, entry in first.items() if key not in by_command), *asked, *work]
     return sorted((entry for entry in found if entry.at >= since), key=lambda entry: entry.at)
-
-
-def _attempts(store: Store, since: datetime) -> list[AttemptRecord]:
-    """Those that started since then, or had a round."""
-    started = ATTEMPTS.readable(store, queries.all_starts(since))
-    found = {x.attempt.id: x for x in started if not x.round}
-    owners = {(x.repository_id, x.number, x.attempt.id.removesuffix(f"-{x.round}")) for x in started if x.round}
-    earlier = sorted(key for key in owners if key[2] not in found)
-    batches = (ATTEMPTS.documents(store, earlier[at : at + _BATCH]) for at in range(0, len(earlier), _BATCH))
-    return [*found.values(), *(record for batch in batches for record in ATTEMPTS.decode_valid(batch)[0])]
 
 
 def _on_issue(entry: Entry, home: RepositoryRecord, number: int, title: str | None) -> Entry:
@@ -88,34 +78,32 @@ def _approval(home: RepositoryRecord, record: AttemptRecord | IssueRecord, of: G
     return _on_issue(replace(entry, outcome=outcome), home, record.number, record.title)
 
 
-def _work(home: RepositoryRecord, record: AttemptRecord) -> Iterator[Entry]:
-    attempt, rounds = record.attempt, record.attempt.follow_up.rounds
-    by = attempt.grounds.retried_by or attempt.grounds.approver
-    identity: Identity | None = "typed" if attempt.grounds.retry_typed else "github" if by else None
-    start = Entry(attempt.started_at or attempt.began_at, by, identity, "start", "", attempt=attempt.id)
-    start = replace(start, lane=attempt.lane.name if attempt.lane else None, spend_unit=attempt.spend_unit)
-    start = _on_issue(start, home, record.number, record.title)
-    # The first release kept neither `opened_at` nor the route.
-    unapproved = attempt.grounds.opened_at and not (attempt.grounds.approved or attempt.grounds.retried_by)
+def _work(home: RepositoryRecord, record: AttemptRecord, spent: SpendEntry) -> Entry:
+    entry = Entry(spent.started_at or spent.began_at, None, None, "start", "", lane=spent.lane.name)
+    entry = replace(entry, attempt=spent.attempt_id, spend_unit=spent.unit, tokens=spent.tokens)
+    entry = _on_issue(replace(entry, spend=spent.amount and round(spent.amount, 6)), home, record.number, record.title)
+    return _round(entry, record.attempt, spent.round) if spent.round else _start(entry, record.attempt)
+
+
+def _start(entry: Entry, attempt: Attempt) -> Entry:
+    grounds = attempt.grounds
+    by = grounds.retried_by or grounds.approver
+    identity: Identity | None = "typed" if grounds.retry_typed else "github" if by else None
     merged = any(pull.state == "merged" for pull in attempt.pull_requests)
     outcome = "Its pull request was merged." if merged else attempt.why.message
-    yield replace(
-        start,
-        spend=attempt.spend and round(attempt.spend - math.fsum(each.spend or 0 for each in rounds), 6),
-        tokens=attempt.tokens and attempt.tokens - sum(each.tokens or 0 for each in rounds),
-        outcome=f"It started unattended, for its author. {outcome}" if unapproved else outcome,
-    )
-    for each in rounds:
-        yield replace(
-            start,
-            at=each.began_at,
-            by=", ".join(each.by) or None,
-            identity="github" if each.by else None,
-            action="round",
-            spend=each.spend and round(each.spend, 6),
-            tokens=each.tokens,
-            outcome=f"Round {each.number}, for {round_causes(each)}: {each.state}.",
-        )
+    # The first release kept neither `opened_at` nor the route.
+    if grounds.opened_at and not (grounds.approved or grounds.retried_by):
+        outcome = f"It started unattended, for its author. {outcome}"
+    return replace(entry, by=by, identity=identity, outcome=outcome)
+
+
+def _round(entry: Entry, attempt: Attempt, name: str) -> Entry:
+    round_ = next((each for each in attempt.follow_up.rounds if each.id == name), None)
+    if round_ is None:
+        return replace(entry, action="round", outcome="An earlier round. Only its cost is kept.")
+    outcome = f"Round {round_.number}, for {round_causes(round_)}: {round_.state}."
+    by = ", ".join(round_.by) or None
+    return replace(entry, action="round", by=by, identity="github" if by else None, outcome=outcome)
 
 
 def _requests(store: Store, actions: list[Action], homes: Iterable[RepositoryRecord], only: str | None) -> list[Entry]:

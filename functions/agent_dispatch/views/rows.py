@@ -76,8 +76,8 @@ def attempt_view(runtime: Runtime, past: Past) -> AttemptView:
         session_queued=past.current and attempt.session_is_queued,
         pull_requests=attempt.pull_requests,
         proof=shown_proof(attempt),
-        cost=cost(attempt.spend, attempt.spend_unit, attempt.tokens),
-        rounds=tuple(round_lines(attempt)),
+        cost=cost(past.cost),
+        rounds=tuple(round_lines(attempt, past.spend)),
         approver=attempt.grounds.approver,
         began_at=attempt.began_at,
         id=None if past.current else attempt.id,
@@ -96,7 +96,7 @@ def numbered(runtime: Runtime, number: int) -> tuple[list[IssueView], list[Attem
         record
         for each in {number for _, number in issues}
         for record in ATTEMPTS.readable(store, queries.with_number(ATTEMPTS.name, "number", each))
-        if record.round is None and (record.repository_id, record.number) in issues
+        if (record.repository_id, record.number) in issues
     ]
     pasts = pasts_of(runtime, sorted(attempts, key=lambda record: record.attempt.began_at), issues)
     # An attempt that is done says all that its issue's row would.

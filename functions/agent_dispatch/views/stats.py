@@ -10,6 +10,7 @@ from statistics import fmean
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.session.observed import SessionState
+from agent_dispatch.core.spend.record import Cost
 from agent_dispatch.views.history import Past, history
 from agent_dispatch.views.selection import selected
 
@@ -52,8 +53,8 @@ class Tokens:
     attempts: int
 
     @staticmethod
-    def of(attempts: Iterable[Attempt]) -> "Tokens":
-        counts = [attempt.tokens for attempt in attempts if attempt.spend is None and attempt.tokens is not None]
+    def of(costs: Iterable[Cost]) -> "Tokens":
+        counts = [cost.tokens for cost in costs if cost.amount is None and cost.tokens is not None]
         return Tokens(sum(counts), len(counts))
 
 
@@ -156,9 +157,10 @@ def outcomes_of(lane: str | None, tier: str | None, pasts: list[Past]) -> Outcom
     started = [past.attempt for past in pasts if past.result != "not_started"]
     ended = results["merged"] + results["unmerged"]
     spends = defaultdict(list)
-    for attempt in started:
-        if attempt.spend is not None:
-            spends[attempt.spend_unit].append(attempt.spend)
+    costs = [past.cost for past in pasts if past.result != "not_started"]
+    for cost in costs:
+        if cost.amount is not None:
+            spends[cost.unit].append(cost.amount)
     return Outcomes(
         lane=lane,
         tier=tier,
@@ -169,8 +171,8 @@ def outcomes_of(lane: str | None, tier: str | None, pasts: list[Past]) -> Outcom
         merge_rate=results["merged"] / ended if ended else None,
         wait=times([attempt.began_at - attempt.grounds.queued_at for attempt in started if attempt.grounds.queued_at]),
         spend=tuple(Spend(unit, math.fsum(spends[unit]), len(spends[unit])) for unit in sorted(spends, key=str)),
-        unknown_spend=sum(attempt.spend is None for attempt in started),
-        tokens=Tokens.of(started),
+        unknown_spend=sum(cost.amount is None for cost in costs),
+        tokens=Tokens.of(costs),
     )
 
 

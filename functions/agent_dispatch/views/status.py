@@ -20,6 +20,7 @@ from agent_dispatch.core.monitoring import liveness
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.core.spend.budgets import Spend
+from agent_dispatch.core.spend.record import Cost
 from agent_dispatch.lanes.registry import adapter_of
 from agent_dispatch.store import queries
 from agent_dispatch.store.tables import ACCOUNTS, ACTIONS, ISSUES, read_pauses
@@ -62,7 +63,7 @@ class LaneStatus:
     starts: Budget
     spend: Budget | None
     spend_unit: str | None
-    #: Attempts of those hours whose spend has not been reported. In `spend`, each that has ended counts as
+    #: Starts and rounds of those hours whose spend has not been reported. In `spend`, each that has ended counts as
     #: `max_task_spend`, if that is set.
     unknown_spend: int
     tokens: Tokens
@@ -252,7 +253,8 @@ def _lane(
     # A sweep counts starts and spend only where they are limited. People want them either way.
     spending = Spending(runtime.store, runtime.policies.dispatch.lanes, now, lenient=True)
     recent = spending.recent(lane)
-    usage, today = gates.usage_of(lane, occupied, recent, unit, now), gates.started_since(recent, now - gates.DAY)
+    usage = gates.usage_of(lane, occupied, recent, unit, now)
+    today = [entry for entry in recent if entry.started_after(now - gates.DAY)]
     closed = gates.pause_gate(pauses, "all", f"lane:{key}") or gates.health_gate(lane, account, Health(), now)
     closed = closed or _usage_limit(key, repositories, now)
     budgeted = with_budgets(usage, lane, spending, now)
@@ -264,8 +266,8 @@ def _lane(
         starts=Budget(len(today), lane.max_daily_tasks),
         spend=Budget(usage.spend, lane.max_daily_spend) if unit else None,
         spend_unit=unit,
-        unknown_spend=sum(attempt.spend is None for attempt in today),
-        tokens=Tokens.of(today),
+        unknown_spend=sum(entry.is_unpriced for entry in today),
+        tokens=Tokens.of(Cost.of([entry]) for entry in today),
         closed=closed or lane_fault(lane, found) or gates.capacity_gate(lane, budgeted, now),
         filled_by=holders.of_lane(runtime, lane) if occupied >= lane.max_concurrent_tasks else (),
         month=_month(budgeted.month, lane.max_monthly_spend, unit) if budgeted.month and unit else None,

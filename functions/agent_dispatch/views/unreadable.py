@@ -7,7 +7,7 @@ from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Query, Reader
 from agent_dispatch.store.queries import WATCH_LEVELS
-from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, SESSIONS, TABLES, Unreadable
+from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, SESSIONS, SPEND, TABLES, Unreadable
 
 
 def unreadable(reader: Reader, repositories: list[RepositoryRecord], now: datetime) -> list[Unreadable]:
@@ -19,6 +19,7 @@ def unreadable(reader: Reader, repositories: list[RepositoryRecord], now: dateti
         ],
         SESSIONS: [Query(SESSIONS.name, (("live", "==", True),))],
         ATTEMPTS: [queries.attempts_begun(now - DAY)],
+        SPEND: [],
         ACTIONS: [queries.actions_taken(now - DAY)],
     }
     met = [name.partition("/") for repository in repositories for name in repository.unreadable]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from agent_dispatch.core.attempt.record import IN_FLIGHT, Attempt
+from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.issue.record import START
 from agent_dispatch.core.lane.record import AccountRecord, Health, LaneQueueEntry
 from agent_dispatch.core.model.control_records import Pause
@@ -14,6 +14,7 @@ from agent_dispatch.core.policy.dispatch import CiBackpressure, LanePolicy, Poli
 from agent_dispatch.core.reasons import Condition, Reason, clock_time
 from agent_dispatch.core.spend import budgets
 from agent_dispatch.core.spend.budgets import Spend
+from agent_dispatch.core.spend.record import SpendEntry
 
 DAY = timedelta(hours=24)
 #: A repository that was called for its turn and did not come within this time loses its place.
@@ -36,7 +37,7 @@ class LaneUsage:
     starts: int = 0
     spend: float = 0
     spend_unit: str | None = None
-    #: Ended attempts for which the provider reported no spend, and for which no `max_task_spend` stands in.
+    #: Ended entries for which the provider reported no spend, and for which no `max_task_spend` stands in.
     unknown_spend: int = 0
     #: What work in flight adds to `spend`, and what a further task would, on a lane that counts it.
     in_flight: Spend = Spend()
@@ -54,32 +55,20 @@ def shares_account(lane: LanePolicy, lanes: Iterable[LanePolicy]) -> set[str]:
     return {other.name for other in lanes if other.account == lane.account and other.name != lane.name}
 
 
-def own_attempts(lane: LanePolicy, lanes: Iterable[LanePolicy], attempts: Iterable[Attempt]) -> list[Attempt]:
+def own_entries(lane: LanePolicy, lanes: Iterable[LanePolicy], entries: Iterable[SpendEntry]) -> list[SpendEntry]:
     """Of those on its account. One of a lane that was since renamed or dropped counts for all that remain."""
     others = shares_account(lane, lanes)
-    return [attempt for attempt in attempts if not (attempt.lane and attempt.lane.name in others)]
-
-
-def started_since(attempts: Iterable[Attempt], since: datetime) -> list[Attempt]:
-    return [attempt for attempt in attempts if attempt.started_at and attempt.started_at > since]
-
-
-def spent_since(attempt: Attempt, since: datetime) -> float:
-    """Spend counts when it was incurred. What no charge dates counts at the attempt's start."""
-    if started_since([attempt], since):
-        return attempt.spend or 0
-    return math.fsum(charge.amount for charge in attempt.charges if charge.at > since)
+    return [entry for entry in entries if entry.lane.name not in others]
 
 
 def usage_of(
-    lane: LanePolicy, occupied: int, attempts: Collection[Attempt], spend_unit: str | None, now: datetime
+    lane: LanePolicy, occupied: int, entries: Collection[SpendEntry], spend_unit: str | None, now: datetime
 ) -> LaneUsage:
-    """From the lane's attempts that started or cost something in the last 24 hours."""
-    started = started_since(attempts, now - DAY)
-    ended = (a for a in started if a.first_unpriced or (not a.is_alive if a.session else a.state not in IN_FLIGHT))
-    unknown = sum(attempt.is_unpriced for attempt in ended)
-    spend = math.fsum(spent_since(attempt, now - DAY) for attempt in attempts) + unknown * (lane.max_task_spend or 0)
-    return LaneUsage(occupied, len(started), spend, spend_unit, 0 if lane.max_task_spend else unknown)
+    """From the lane's entries that started or cost something in the last 24 hours."""
+    started = [entry for entry in entries if entry.started_after(now - DAY)]
+    unpriced = sum(entry.ended_unpriced for entry in started)
+    spend = math.fsum(entry.spent_after(now - DAY) for entry in entries) + unpriced * (lane.max_task_spend or 0)
+    return LaneUsage(occupied, len(started), spend, spend_unit, 0 if lane.max_task_spend else unpriced)
 
 
 def still_holds(attempt: Attempt, now: datetime) -> bool:

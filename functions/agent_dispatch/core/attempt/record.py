@@ -71,12 +71,6 @@ class Grounds:
 
 
 @dataclass(frozen=True)
-class Charge:
-    at: datetime
-    amount: float
-
-
-@dataclass(frozen=True)
 class Transition:
     #: As it is shown.
     state: AttemptState
@@ -100,22 +94,9 @@ class Attempt:
     pull_requests: tuple[PullRequest, ...] = ()
     followed_pull: FollowedPull = FollowedPull()
     follow_up: FollowUp = FollowUp()
-    spend: float | None = None
-    spend_unit: str | None = None
-    #: When the latest parts of `spend` were incurred.
-    charges: tuple[Charge, ...] = ()
-    tokens: int | None = None
-    #: The spend and tokens that its last result added.
-    last_figures: str | None = None
     #: Already counted towards the lane's consecutive failures.
     failed: bool = False
     timeline: tuple[Transition, ...] = ()
-    #: What its earlier sessions cost, where each round has a session of its own.
-    earlier_spend: float | None = None
-    #: Its first session ended with no figure, and a round has taken its place. So `spend` leaves that one out.
-    first_unpriced: bool = False
-    #: The part of `spend` that was incurred before the month of its latest charge.
-    earlier_months_spend: float = 0
     #: Who was assigned when it began, if that is known, and what has happened since that speaks for stopping it.
     assignees: tuple[str, ...] | None = None
     warning: str | None = None
@@ -158,11 +139,6 @@ class Attempt:
     @property
     def is_stopping(self) -> bool:
         return self.tracking.phase in TOLD_TO_STOP
-
-    @property
-    def is_unpriced(self) -> bool:
-        """Its first session has reported no cost."""
-        return self.spend is None or self.first_unpriced
 
     @property
     def session_is_queued(self) -> bool:

@@ -35,6 +35,7 @@ from agent_dispatch.core.routing.policy import RoutingPolicy
 from agent_dispatch.core.session import on_session, stop_warnings
 from agent_dispatch.core.session.on_other_sessions import apply_others
 from agent_dispatch.core.session.on_session import SessionObservation
+from agent_dispatch.core.spend import ledger
 
 _SHORT_WAIT = timedelta(minutes=1)
 
@@ -112,9 +113,12 @@ def _follow(record: IssueRecord, seen: Observation, policy: Policy, now: datetim
     live = _follow_up(record).live
     if live and seen.session.round_arrived:
         return on_round.arrived(record, live.id, None, now)  # The session was read before, so it may not show it.
+    if session := seen.session.session:
+        record = ledger.note_figures(record, session, seen.session.result, seen.session.capabilities.cost_unit, now)
     record = on_session.apply_observation(record, seen.issue, seen.session, policy, now)
     record = apply_others(record, seen.issue, seen.session.others, seen.spare_id, now)
-    return on_progress.track(record, seen.session, policy, now)
+    # A command may replace the attempt in this same decision, and its entries must have ended by then.
+    return ledger.keep_up(on_progress.track(record, seen.session, policy, now))
 
 
 def _obey(record: IssueRecord, seen: Observation, policy: Policy, now: datetime) -> IssueRecord:

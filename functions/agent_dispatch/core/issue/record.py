@@ -15,6 +15,7 @@ from agent_dispatch.core.issue.next_start import NextStart
 from agent_dispatch.core.model.stored import Stored
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.session.record import SessionPhase
+from agent_dispatch.core.spend.record import SpendEntry
 
 _OUTBOX_LENGTH = 10
 #: The backoffs that belong to no effect: reading the issue, and labelling it for a start.
@@ -192,6 +193,8 @@ class IssueRecord(Stored):
     next_start: NextStart = NextStart()
 
     attempt: Attempt | None = None
+    #: The entries of that attempt in the ledger, oldest first. `core/spend/ledger.py` keeps them.
+    spend: tuple[SpendEntry, ...] = ()
     sessions: IssueSessions = IssueSessions()
 
     inbox: Inbox = Inbox()
@@ -206,6 +209,11 @@ class IssueRecord(Stored):
     def current_attempt(self) -> Attempt | None:
         """The attempt that keeps the issue from being started."""
         return self.attempt if self.attempt and self.attempt.state is not AttemptState.REJECTED else None
+
+    @property
+    def attempt_spend(self) -> tuple[SpendEntry, ...]:
+        """Within one decision, `spend` can still hold those of an attempt that a retry has replaced."""
+        return tuple(entry for entry in self.spend if self.attempt and entry.attempt_id == self.attempt.id)
 
     @property
     def why(self) -> Condition:

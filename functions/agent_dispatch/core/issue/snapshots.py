@@ -7,7 +7,6 @@ from datetime import datetime
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.session.on_session import SessionObservation
-from agent_dispatch.core.spend.budgets import at_work_since
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,9 @@ def _made_room(before: IssueRecord, after: IssueRecord) -> bool:
 
 
 def settled_spend(snapshots: Iterable[IssueSnapshot]) -> bool:
-    """An attempt's figure has arrived or its work has ended, so that it may count as less than it did."""
-    return any(
-        before and after and not at_work_since(after) and (at_work_since(before) or before.spend != after.spend)
-        for before, after in ((snapshot.before.attempt, snapshot.record.attempt) for snapshot in snapshots)
-    )
+    """An entry's figure has arrived or its work has ended, so that it may count as less than it did."""
+    changed = (each.record for each in snapshots if each.before.spend and each.record.spend != each.before.spend)
+    return any(not any(entry.is_at_work for entry in record.spend) for record in changed)
 
 
 def freed_lanes(snapshots: Iterable[IssueSnapshot]) -> set[str]:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.model.stored import Stored
+from agent_dispatch.core.spend.record import SpendEntry
 
 
 @dataclass(frozen=True)
@@ -69,15 +70,15 @@ class Notification(Stored):
 
 @dataclass(frozen=True)
 class AttemptRecord(Stored):
-    """Every attempt as it last stood, for daily limits and statistics."""
+    """Every attempt as it last stood, for statistics."""
 
     repository_id: int
     repository: str
     number: int
     title: str
     attempt: Attempt
-    #: Set on a stand-in for one round, which counts against the lane's daily limits and is no attempt.
-    round: str | None = None
+    #: Its entries in the ledger, written with them, so that a page of attempts costs one read for each.
+    spend: tuple[SpendEntry, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def track(record: IssueRecord, seen: SessionObservation, policy: Policy, now: da
     if attempt is None:
         return record
     if (live := attempt.follow_up.live) and live.state is RoundState.RUNNING:
-        attempt = _running(_with_cost(attempt, live), live, seen, policy, now)
+        attempt = _running(attempt, live, seen, policy, now)
     elif live:
         attempt = _unconfirmed(record, attempt, live, seen, policy, now)
     if seen.pull and not attempt.follow_up.live:
@@ -53,12 +53,6 @@ def _unconfirmed(
     return _ended(
         attempt, RoundTrigger.UNCONFIRMED, f"Round {live.number} may not have reached the agent, and is not sent again."
     )
-
-
-def _with_cost(attempt: Attempt, live: Round) -> Attempt:
-    spend = attempt.spend - (live.spend_before or 0) if attempt.spend and attempt.spend != live.spend_before else None
-    tokens = (attempt.tokens or 0) - (live.tokens_before or 0)
-    return on_round.with_last(attempt, spend=spend, tokens=tokens or None)
 
 
 def _running(attempt: Attempt, live: Round, seen: SessionObservation, policy: Policy, now: datetime) -> Attempt:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from agent_dispatch.core.attempt.record import Attempt, AttemptState
+from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.attempt.transitions import Trigger, move
 from agent_dispatch.core.issue.record import IssueRecord, PendingCreate
 from agent_dispatch.core.lane.record import SessionRecord
@@ -74,8 +74,6 @@ def reserve(
         now,
         head,
         turn,
-        spend_before=attempt.spend,
-        tokens_before=attempt.tokens,
     )
     round_ = replace(round_, by=by)
     if own_session:
@@ -117,8 +115,7 @@ def _at_work(record: IssueRecord, attempt: Attempt, session: SessionRecord | Non
     awake = replace(attempt.session, state=SessionState.IN_PROGRESS)
     if session and session.id != awake.id:
         awake = SessionRef(session.id, session.url, session.state)
-        attempt = replace(attempt, last_figures=None, earlier_spend=attempt.spend).with_report(ending=None)
-        attempt = replace(attempt, first_unpriced=attempt.is_unpriced)
+        attempt = attempt.with_report(ending=None)
         record = record.with_sessions(known=(*record.sessions.known, session.reference))
     unwanted = not record.open or (bool(attempt.pull_requests) and attempt.own_pull_request is None)
     attempt = move_session(attempt, SessionTrigger.SIGN_OF_LIFE, session=awake, resumed_at=now, finished_at=None)
@@ -182,25 +179,3 @@ def given_back(attempt: Attempt) -> Attempt:
         sent=follow_up.sent - 1,
         automatic_sent=follow_up.automatic_sent - last.is_counted,
     )
-
-
-def stand_ins(before: Attempt | None, after: Attempt) -> list[tuple[str, Attempt]]:
-    """For each changed round, what counts for it against the lane's daily limits. Its cost is the attempt's."""
-
-    def of(attempt: Attempt | None) -> dict[str, Attempt]:
-        return {
-            each.id: Attempt(
-                f"{after.id}-{each.id}",
-                AttemptState.RUNNING if each.is_live else AttemptState.DONE,
-                revising(each),
-                each.began_at,
-                after.lane,
-                started_at=None if each.state is RoundState.REFUSED else each.began_at,
-                spend=None if each.spend is None else 0,
-            )
-            for each in (attempt.follow_up.rounds if attempt and attempt.id == after.id else ())
-        }
-
-    old, new = of(before), of(after)
-    undone = {name: replace(each, started_at=None) for name, each in old.items() if each.state is AttemptState.RUNNING}
-    return [(name, each) for name, each in (undone | new).items() if each != old.get(name)]

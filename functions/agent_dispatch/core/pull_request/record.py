@@ -68,11 +68,6 @@ class Round:
     #: The session's turn when it was sent, and the end of the cool-down after a refusal.
     turn_before: str | None = None
     until: datetime | None = None
-    #: What the attempt had cost before it, and what it has cost itself. None is unknown.
-    spend_before: float | None = None
-    tokens_before: int | None = None
-    spend: float | None = None
-    tokens: int | None = None
     #: Whose commands and reviews it was sent for.
     by: tuple[str, ...] = ()
 

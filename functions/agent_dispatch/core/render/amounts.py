@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from agent_dispatch.core.spend.record import Cost
+
 
 def amount(number: float) -> str:
     if 0 < number < 0.01:
@@ -20,8 +22,11 @@ def some_of(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def cost(spend: float | None, unit: str | None, tokens: int | None) -> str | None:
+def cost(of: Cost) -> str | None:
     """Tokens stand in where no price was reported. None is ever worked out from them."""
-    if spend is not None:
-        return money(spend, unit)
-    return None if tokens is None else f"{tokens:,} tokens"
+    if of.amount is None:
+        return None if of.tokens is None else f"{of.tokens:,} tokens"
+    if of.unpriced:
+        runs = "one run" if of.unpriced == 1 else f"{of.unpriced} runs"
+        return f"At least {money(of.amount, of.unit)}, with {runs} unpriced"
+    return money(of.amount, of.unit)

@@ -1,6 +1,7 @@
 """The words of the status comment."""
 
 import re
+from collections.abc import Sequence
 from hashlib import sha256
 
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
@@ -11,6 +12,7 @@ from agent_dispatch.core.pull_request.record import Round, RoundState
 from agent_dispatch.core.reasons import Reason, Trait, clock_time
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.core.render.proof import shown_proof
+from agent_dispatch.core.spend.record import Cost, SpendEntry
 
 STATUS_MARK = "<!-- agent-dispatch:status -->"
 _NOTE_CHARACTERS = 6000
@@ -135,28 +137,28 @@ def round_causes(round_: Round) -> str:
     return " and ".join(dict.fromkeys(_CAUSES.get(cause.partition(":")[0], cause) for cause in round_.causes))
 
 
-def round_lines(attempt: Attempt) -> list[str]:
+def round_lines(attempt: Attempt, spend: Sequence[SpendEntry]) -> list[str]:
     lines = []
     for round_ in attempt.follow_up.rounds:
         causes = round_causes(round_)
-        spent = cost(round_.spend, attempt.spend_unit, round_.tokens)
+        spent = cost(Cost.of(entry for entry in spend if entry.round == round_.id))
         lines.append(
             f"Round {round_.number}, for {causes}: {_ROUND_STATES[round_.state]}{f', {spent}' if spent else ''}"
         )
     return lines
 
 
-def _facts(attempt: Attempt) -> list[str]:
+def _facts(attempt: Attempt, spend: Sequence[SpendEntry]) -> list[str]:
     lines = [f"- Lane: {attempt.lane.name}"] if attempt.lane else []
     if attempt.session:
         lines.append(f"- Session: {attempt.session.url or attempt.session.id}")
     lines += (f"- Pull request: {pull.url} ({pull.state})" for pull in attempt.pull_requests[:10])
-    lines += (f"- {line}" for line in round_lines(attempt))
+    lines += (f"- {line}" for line in round_lines(attempt, spend))
     lines += (f"- Not sent: {what}" for what in attempt.left_out)
     if not attempt.follow_up.due and attempt.state.shown in (AttemptState.NEEDS_ATTENTION, AttemptState.DONE):
         unsent = attempt.follow_up.waiting_instructions
         lines += (f"- Not sent: what {each.by} wrote for a round. A retry would carry it." for each in unsent)
-    if spent := cost(attempt.spend, attempt.spend_unit, attempt.tokens):
+    if spent := cost(Cost.of(spend)):
         lines.append(f"- Cost: {spent}")
     return [inert(line) for line in lines]
 
@@ -188,7 +190,7 @@ def status_comment(record: IssueRecord, policy: Policy) -> str:
     if attempt and record.current_attempt is None:
         blocks.append(inert(f"Last attempt: {attempt.why.message}"))
     elif attempt:
-        blocks += ("\n".join(_facts(attempt)), proof_block(attempt))
+        blocks += ("\n".join(_facts(attempt, record.attempt_spend)), proof_block(attempt))
     if attempt and attempt.report.note:
         blocks.append(quoted(attempt.report.note))
     if step := next_step(record, policy):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from agent_dispatch.core.attempt import on_limit, on_unpublished
-from agent_dispatch.core.attempt.record import Attempt, AttemptState, Charge
+from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.attempt.transitions import Trigger, Verdict, move, noted
 from agent_dispatch.core.issue.observed import Issue, PullRequest
 from agent_dispatch.core.issue.on_issue import personal_veto
@@ -25,10 +25,8 @@ from agent_dispatch.core.session.transitions import (
     with_session,
     withdraw_stop,
 )
-from agent_dispatch.core.spend.budgets import charged_month, month_of
 
 _SILENT_AFTER = timedelta(days=1)
-_CHARGES_KEPT = timedelta(days=2)
 _ATTENTION = {
     SessionState.FAILED: Condition(Reason.SESSION_FAILED, "Its session failed."),
     SessionState.PAUSED: Condition(Reason.SESSION_PAUSED, "Its session is paused."),
@@ -128,8 +126,7 @@ def _refresh(attempt: Attempt, seen: SessionObservation, policy: Policy, now: da
     unreadable_since = (attempt.tracking.unreadable_since or now) if seen.problem else None
     attempt = replace(attempt, pull_requests=seen.pull_requests).with_tracking(unreadable_since=unreadable_since)
     if session := seen.session:
-        attempt = _with_charge(attempt, _with_result(attempt, session, seen, now), session, now)
-        attempt = replace(attempt, spend_unit=seen.capabilities.cost_unit)
+        attempt = _with_result(attempt, session, seen, now)
         takes_replies = seen.capabilities.message or policy.follow_up_on(seen.lane) is not None
         attempt = _track_seen(attempt.with_tracking(takes_replies=takes_replies), session, seen.capabilities, now)
     else:
@@ -164,8 +161,6 @@ def _track_unseen(attempt: Attempt, policy: Policy, now: datetime) -> Attempt:
 
 
 def _with_result(attempt: Attempt, session: Session, seen: SessionObservation, now: datetime) -> Attempt:
-    if session.spend is not None:
-        attempt = replace(attempt, spend=(attempt.earlier_spend or 0) + session.spend)
     if session.ending is not None and session.ending == attempt.report.ending:
         return attempt
     result = seen.result or result_in(session.note) or AgentResult()
@@ -173,7 +168,7 @@ def _with_result(attempt: Attempt, session: Session, seen: SessionObservation, n
         result = replace(result, outcome="failed" if session.state is SessionState.FAILED else "changed")
     if seen.result is not None:
         proof = _newest_proof(attempt, session, result, seen.pull)
-        attempt = _with_cost(attempt.with_report(ending=session.ending, proof=proof), result)
+        attempt = attempt.with_report(ending=session.ending, proof=proof)
     fault = result.fault if result.outcome == "failed" else None
     attempt = attempt.with_report(
         note=result.summary or session.note, outcome=result.outcome, fault=fault, resets_at=None
@@ -191,33 +186,6 @@ def _newest_proof(attempt: Attempt, session: Session, result: AgentResult, pull:
     names_the_head = pull is not None and proof.commit is not None and proof.is_about(pull.head)
     published = session.state is SessionState.COMPLETED and result.outcome in (None, "changed")
     return proof if names_the_head or published or session.round is None else earlier
-
-
-def _with_charge(before: Attempt, after: Attempt, session: Session, now: datetime) -> Attempt:
-    """Dates what the attempt has cost since it was last read. Charges within an hour become one."""
-    amount = (after.spend or 0) - (before.spend or 0)
-    if amount <= 0:
-        return after
-    at = now if session.alive else min(session.updated_at or now, now)
-    if month_of(at) > charged_month(before):
-        after = replace(after, earlier_months_spend=before.spend or 0)
-    earlier = [charge for charge in after.charges if at - charge.at < _CHARGES_KEPT]
-    if earlier and earlier[-1].at.replace(minute=0, second=0, microsecond=0) + timedelta(hours=1) > at:
-        amount += earlier.pop().amount
-    return replace(after, charges=(*earlier, Charge(at, amount)))
-
-
-def _with_cost(attempt: Attempt, result: AgentResult) -> Attempt:
-    """A run that is run again costs again. If only its publishing is repeated, it reports the same figures."""
-    figures = f"{result.spend} {result.tokens}"
-    if figures == attempt.last_figures or (result.spend is None and result.tokens is None):
-        return attempt
-    return replace(
-        attempt,
-        spend=attempt.spend if result.spend is None else (attempt.spend or 0) + result.spend,
-        tokens=attempt.tokens if result.tokens is None else (attempt.tokens or 0) + result.tokens,
-        last_figures=figures,
-    )
 
 
 def _cancelled_by_veto(attempt: Attempt, issue: Issue, seen: SessionObservation, policy: Policy) -> Condition | None:

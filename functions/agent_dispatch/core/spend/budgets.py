@@ -3,15 +3,12 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
-from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.amounts import money
-from agent_dispatch.core.session.observed import WORKING
-
-_BEFORE_DELIVERY = (AttemptState.RESERVED, AttemptState.STARTING, AttemptState.RUNNING)
+from agent_dispatch.core.spend.record import SpendEntry, month_of
 
 
 @dataclass(frozen=True)
@@ -30,39 +27,12 @@ class Spend:
         return round(self.reported + self.expected, 6)  # Or ten times $0.10 would leave room under $1.
 
 
-def month_of(moment: datetime) -> datetime:
-    # Firestore's own kind of time cannot be written back after `replace`.
-    return datetime(*moment.utctimetuple()[:2], 1, tzinfo=UTC)
-
-
-def charged_month(attempt: Attempt) -> datetime:
-    """The month in which it last cost something."""
-    return month_of(attempt.charges[-1].at if attempt.charges else attempt.began_at)
-
-
-def at_work_since(attempt: Attempt) -> datetime | None:
-    """When its session or round began, while that may still cost something."""
-    if live := attempt.follow_up.live:
-        return live.began_at
-    if attempt.session is None:
-        return attempt.started_at if attempt.state in _BEFORE_DELIVERY else None
-    # Some sessions stay alive, and idle, after they have delivered.
-    idle = attempt.pull_requests and attempt.spend is not None and attempt.session.state not in WORKING
-    return attempt.started_at if attempt.is_alive and not idle else None
-
-
-def lacks_figure(attempt: Attempt) -> bool:
-    """Its first session has ended, and no cost was reported."""
-    first_at_work = at_work_since(attempt) and not attempt.follow_up.live
-    return attempt.started_at is not None and attempt.is_unpriced and not first_at_work
-
-
-def outstanding(at_work: Collection[Attempt], without_figure: int, estimate: float | None) -> Spend:
+def outstanding(at_work: Collection[SpendEntry], unpriced: int, estimate: float | None) -> Spend:
     """Each counts as `estimate`, less what it has reported so far."""
     if estimate is None:
-        return Spend(unknown=len(at_work) + without_figure)
-    so_far = ((attempt.follow_up.live or attempt).spend or 0 for attempt in at_work)
-    return Spend(expected=math.fsum(max(estimate - each, 0) for each in so_far) + without_figure * estimate)
+        return Spend(unknown=len(at_work) + unpriced)
+    so_far = (entry.amount or 0 for entry in at_work)
+    return Spend(expected=math.fsum(max(estimate - each, 0) for each in so_far) + unpriced * estimate)
 
 
 def over_limit(who: str, spend: Spend, limit: float, unit: str | None, period: str) -> str | None:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from agent_dispatch.store.migrations import format1, rewriting
 from agent_dispatch.store.port import Document, Query, Reader, Store, T, Transaction
-from agent_dispatch.store.tables import ATTEMPTS, ISSUES
+from agent_dispatch.store.tables import ATTEMPTS, ISSUES, SPEND
 
 Documents = dict[str, Document]
 
@@ -63,8 +63,8 @@ class MigratingStore:
         return (format1.converted(collection, document, self._now()) for document in self._base.scan(collection))
 
     def _ready_for(self, query: Query) -> Reader:
-        """A query on history would miss what is not rewritten yet, and so could not meet it."""
-        if query.collection == ATTEMPTS.name:
+        """A query on history or the ledger would miss what is not rewritten yet, and so could not meet it."""
+        if query.collection in (ATTEMPTS.name, SPEND.name):
             self._check_history()
         return self._base
 

@@ -5,8 +5,9 @@ reads each in the transaction that writes it. That is the fence:
 
 1. Accounts and repositories go first. Every reservation reads both, so from then on the older release starts nothing.
    It would otherwise check its budgets against documents that no longer hold the figures.
-2. An attempt's history is rewritten in one transaction with its issue. The older release writes those two together, so
-   either its write comes first and is converted, or it finds format 2 and stops, as if it had been killed.
+2. An attempt's history is rewritten in one transaction with its issue and its entries in the ledger. The older release
+   writes the first two together, so either its write comes first and is converted, or it finds format 2 and stops, as
+   if it had been killed. An entry's key follows from its attempt, so converting twice counts nothing twice.
 
 What is left to do is whatever still has format 1. No progress is recorded, so a kill loses none.
 """
@@ -16,10 +17,11 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from agent_dispatch.core.spend.record import SpendRecord
 from agent_dispatch.store import queries
 from agent_dispatch.store.migrations import format1
 from agent_dispatch.store.port import Document, Reader, Store, Transaction
-from agent_dispatch.store.tables import ACCOUNTS, ATTEMPTS, ISSUES, REPOSITORIES, Table, key
+from agent_dispatch.store.tables import ACCOUNTS, ATTEMPTS, ISSUES, REPOSITORIES, SPEND, Table, key
 
 #: Documents in one transaction, which holds their locks meanwhile.
 BATCH = 50
@@ -79,8 +81,22 @@ def _rewrite_attempts(now: datetime, issue_names: list[str], names: list[str], t
     """Each attempt takes its issue along, and each issue its latest attempt."""
     issues = _old(transaction, ISSUES, [*issue_names, *(name.rpartition("~")[0] for name in names)])
     attempts = _old(transaction, ATTEMPTS, [*names, *_latest_attempts(issues)])
+    made_up = {name: document for name, document in attempts.items() if format1.is_made_up(document)}
+    real = {name: document for name, document in attempts.items() if name not in made_up}
+    rounds, ledger = _ledger_of(made_up), _ledger_of(real)
+    entered = transaction.get(SPEND.name, list(rounds))
+
     _put_converted(transaction, ISSUES, issues, now)
-    _put_converted(transaction, ATTEMPTS, attempts, now)
+    _put_converted(transaction, ATTEMPTS, real, now)
+    for name in made_up:
+        transaction.delete(ATTEMPTS.name, name)
+    # The real attempt knows what a round cost, so its entry wins in whichever batch it comes.
+    for record in ({name: each for name, each in rounds.items() if name not in entered} | ledger).values():
+        SPEND.put(transaction, record)
+
+
+def _ledger_of(attempts: Mapping[str, Document]) -> dict[str, SpendRecord]:
+    return {SPEND.key_of(record): record for document in attempts.values() for record in format1.ledger_of(document)}
 
 
 def _latest_attempts(issues: Mapping[str, Document]) -> list[str]:
