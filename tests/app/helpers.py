@@ -3,6 +3,11 @@
 WITHOUT_ACTIONS_LANE = {"metadata": "read", "issues": "write", "pull_requests": "read", "actions": "read"}
 WITH_ACTIONS_LANE = WITHOUT_ACTIONS_LANE | {"actions": "write"}
 OPTIONAL = {"checks": "read", "statuses": "read", "contents": "read"}
+TO_REPLY = {"pull_requests": "write"}
+OPTIONAL_EVENTS = [
+    *("check_run", "check_suite", "pull_request_review", "pull_request_review_comment", "pull_request_review_thread"),
+    *("push", "status"),
+]
 HOOK = "https://dispatch.example/webhook"
 
 

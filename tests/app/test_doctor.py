@@ -87,7 +87,7 @@ def test_the_text_shows_each_fix_under_its_failure(world):
     at = lines.index("failure lane jules JULES_API_KEY is not set.")
     assert lines[at + 1] == "Fix: Set it, or JULES_API_KEY_FILE, to the Jules key of lane jules."
     assert "acme/app" in lines
-    assert (result.code, lines[-1]) == (1, "1 failure(s), 3 warning(s), 3 not verifiable.")
+    assert (result.code, lines[-1]) == (1, "1 failure(s), 3 warning(s), 4 not verifiable.")
 
 
 def test_a_broken_policy_is_a_failure_and_credentials_are_still_checked(world):
@@ -169,7 +169,7 @@ def test_a_new_actions_lane_needs_a_grant_and_then_its_acceptance(world):
 @jules.on_its_lane
 @pytest.mark.parametrize(
     ("extra", "status"),
-    [({"contents": "write"}, "failure"), ({"pull_requests": "write"}, "failure"), ({"actions": "write"}, "warning")],
+    [({"contents": "write"}, "failure"), ({"checks": "write"}, "failure"), ({"actions": "write"}, "warning")],
 )
 def test_an_app_with_too_much_is_reported(world, extra, status):
     use_app(world, WITHOUT_ACTIONS_LANE | extra)

@@ -3,7 +3,7 @@
 import pytest
 
 from agent_dispatch.github.auth import Repository
-from tests.app.helpers import OPTIONAL, WITH_ACTIONS_LANE, use_app
+from tests.app.helpers import OPTIONAL, OPTIONAL_EVENTS, TO_REPLY, WITH_ACTIONS_LANE, use_app
 from tests.app.test_doctor import Diagnosis
 
 GRANTS = [{}, *({name: "read"} for name in OPTIONAL), OPTIONAL]
@@ -67,11 +67,12 @@ def test_doctor_leads_an_older_app_through_the_grant_and_its_acceptance(world):
     said = found.said("warning", "permissions")
     assert found.failed == [] and "lacks checks: read, statuses: read, contents: read." in said
     assert "but no other apps' check runs, annotations or commit statuses." in said and "Fix: Grant that at" in said
-    assert "not sent check_run, check_suite, pull_request_review, push, status," in found.said("warning", "webhook")
-    app.permissions |= OPTIONAL
-    app.events += ["check_run", "check_suite", "pull_request_review", "push", "status"]
+    assert f"not sent {', '.join(OPTIONAL_EVENTS)}," in found.said("warning", "webhook")
+    assert "lacks pull_requests: write. Without that, review threads" in said
+    app.permissions |= OPTIONAL | TO_REPLY
+    app.events += OPTIONAL_EVENTS
     assert "Fix: Accept the new permissions" in Diagnosis(world).said("warning", "permissions")
-    world.github.apps.installation_on(world.repo).permissions.update(OPTIONAL)
+    world.github.apps.installation_on(world.repo).permissions.update(OPTIONAL | TO_REPLY)
     found = Diagnosis(world)
     assert not found.said("warning", "permissions") and not found.said("warning", "webhook")
     assert "every check" in found.said("ok", "permissions")

@@ -13,7 +13,7 @@ import pytest
 
 from agent_dispatch.app_setup import manifest
 from agent_dispatch.github.addresses import site_url
-from tests.app.helpers import HOOK, OPTIONAL, WITH_ACTIONS_LANE, WITHOUT_ACTIONS_LANE
+from tests.app.helpers import HOOK, OPTIONAL, OPTIONAL_EVENTS, TO_REPLY, WITH_ACTIONS_LANE, WITHOUT_ACTIONS_LANE
 from tests.support import jules
 from tests.support.world import ACTIONS_LANE
 
@@ -135,8 +135,8 @@ def test_the_default_policys_app_can_read_checks_and_hears_of_them(world, setup)
     world.configure(base="dispatch")
     setup("--webhook-url", HOOK)
     (app,) = world.github.apps.registered
-    assert app.permissions == WITH_ACTIONS_LANE | OPTIONAL
-    assert app.events[6:] == ["check_run", "check_suite", "pull_request_review", "push", "status"]
+    assert app.permissions == WITH_ACTIONS_LANE | OPTIONAL | TO_REPLY
+    assert app.events[6:] == OPTIONAL_EVENTS
 
 
 def test_without_a_webhook_the_exports_leave_the_dispatcher_polling(world):

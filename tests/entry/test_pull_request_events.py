@@ -26,6 +26,10 @@ NEWS = [
     ("pull_request.synchronize", {"pull_request.body": "Fixes #7"}),
     *(("pull_request_review.submitted", {"review.state": state}) for state in ("changes_requested", "approved")),
     ("pull_request_review.dismissed", {}),
+    ("pull_request_review.submitted", {}),
+    ("pull_request_review.submitted", {"action": "edited", "review.body": "/agent revise Shorter."}),
+    *(("pull_request_review_comment.created", {"action": action}) for action in ("created", "edited", "deleted")),
+    *(("pull_request_review_thread.resolved", {"action": action}) for action in ("resolved", "unresolved")),
 ]
 NO_NEWS = [
     ("check_run.completed", {}),
@@ -47,12 +51,10 @@ NO_NEWS = [
     *(("status", {"state": "failure", "branches": branches}) for branches in ([], None, [None], "changes")),
     ("status.with-author-committer-null", {}),
     ("pull_request.synchronize", {"pull_request.head.repo.id": 1}),
-    ("pull_request_review.submitted", {}),
     ("pull_request_review.submitted", {"action": "edited", "review.state": "changes_requested"}),
-    ("pull_request_review_comment.created", {}),
-    ("pull_request_review_thread.resolved", {}),
+    ("pull_request_review_comment.created", {"comment.body": "<!-- agent-dispatch:answer 1 -->"}),
     ("issue_comment.created", ON_A_PULL_REQUEST),
-    ("issue_comment.edited", ON_A_PULL_REQUEST | {"comment.body": "/agent revise Shorter."}),
+    ("issue_comment.edited", ON_A_PULL_REQUEST | {"action": "deleted", "comment.body": "/agent revise Shorter."}),
     ("push", {"ref": "refs/heads/changes"}),
     ("push", {"ref": "refs/tags/master"}),
 ]

@@ -6,7 +6,6 @@ import pytest
 from agent_dispatch.base.errors import QuotaSpent, ServiceError
 from agent_dispatch.base.settings import Settings
 from agent_dispatch.core.issue.observed import Actor
-from agent_dispatch.core.pull_request.observed import ReviewComment, Thread
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.pull_query import MORE_CHECKS_QUERY, STATUS_QUERY, poll_query
@@ -242,18 +241,37 @@ def test_only_requests_for_changes_that_stand(scene):
     assert status.threads == ()
 
 
-def test_unresolved_threads_and_the_newest_comments_without_hidden_ones(scene):
-    scene.pull.review(comments=[("a.py", 3, "Why?"), ("b.py", 4, "Done")])
+def test_threads_and_comments_without_hidden_ones(scene):
+    scene.pull.review(comments=[("a.py", (2, 3), "Why?"), ("b.py", 4, "Done")])
     first, second = scene.pull.threads
     first.reply("Because", by="owner")
     first.reply("Spam", by="stranger").minimized = first.outdated = True
     second.resolve()
-    comments = [scene.pull.comment(str(number)) for number in range(25)]
+    comments = [scene.pull.comment(str(number)) for number in range(250)]
     comments[-1].minimized = True
     status = scene.status()
-    remarks = (ReviewComment(Actor("maintainer"), "Why?"), ReviewComment(Actor("owner"), "Because"))
-    assert status.threads == (Thread("a.py", 3, remarks, outdated=True),)
-    assert [comment.id for comment in status.comments] == [comment.id for comment in comments[5:-1]]
+    assert [(x.id, x.path, x.start_line, x.line, x.outdated, x.resolved) for x in status.threads] == [
+        (first.remarks[0].id, "a.py", 2, 3, True, False),
+        (second.remarks[0].id, "b.py", None, 4, False, True),
+    ]
+    assert [(x.author.login, x.body) for x in status.threads[0].comments] == [
+        ("maintainer", "Why?"),
+        ("owner", "Because"),
+    ]
+    assert [comment.id for comment in status.comments] == [comment.id for comment in comments[:-1]]
+    assert status.unread_discussion == ()
+
+
+def test_what_there_is_too_much_of_is_named(scene):
+    scene.pull.review(comments=[("a.py", 1, "Why?")] * 1001)
+    for _ in range(100):
+        scene.pull.threads[-1].reply("Me too", by="stranger")
+    status = scene.status()
+    assert (len(status.threads), len(status.reviews)) == (1000, 1)
+    assert status.unread_discussion == (
+        "review threads before the last 1,000",
+        "a thread's comments after its first 100",
+    )
 
 
 def test_the_fingerprint_follows_every_change_and_nothing_else(each):

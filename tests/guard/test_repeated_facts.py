@@ -53,8 +53,9 @@ def test_no_token_asks_for_more_than_the_app_is_given():
     app = checked_wiring()["github_app"]
     for use, wanted in PERMISSIONS.items():
         given = app["permissions"] | (app["permissions_with_actions_lane"] if use == "run_workflows" else {})
+        given |= app["optional_permissions"] if use == "write_pulls" else {}
         assert all(given.get(name) in (level, "write") for name, level in wanted.items()), use
-    assert app["optional_permissions"] == OPTIONAL_PERMISSIONS
+    assert app["optional_permissions"] == OPTIONAL_PERMISSIONS | {"pull_requests": "write"}
 
 
 def test_a_create_begun_at_a_runs_deadline_ends_before_the_function_does():

@@ -23,7 +23,7 @@ def required(*, with_actions_lane: bool) -> dict[str, str]:
 
 
 def optional() -> dict[str, str]:
-    """The dispatcher works without them, and sees less."""
+    """The dispatcher works without them, but sees less and answers reviewers on the issue."""
     return dict(checked_wiring()["github_app"]["optional_permissions"])
 
 

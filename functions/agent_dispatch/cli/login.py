@@ -72,6 +72,9 @@ class CliLogin:
         self._token = token
         return token
 
+    def may_write_pulls(self, repository: Repository) -> bool:
+        return True
+
     def forget(self, repository: Repository) -> bool:
         self._token, self._refused = None, self._token
         return True

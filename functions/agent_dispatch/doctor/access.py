@@ -121,3 +121,5 @@ def check_token(check: Check, github: GitHubApi, who: AsToken, repository: Repos
     else:
         writes = "Issues and Actions" if permissions.runs_workflows(policy) else "Issues"
         check.cannot_verify(f"Whether the token may write {writes}: GitHub shows that only when it is tried.")
+        if permissions.follows_up(policy):
+            check.cannot_verify(f"Whether it may write Pull requests. {visibility.ANSWERS_ON_THE_ISSUE}")

@@ -10,6 +10,8 @@ from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Installation, Repository
 
 _SEES_ALL = "It can read every check of a pull request."
+_TO_REPLY = {"pull_requests": "write"}
+ANSWERS_ON_THE_ISSUE = "Without that, review threads and commands on a pull request are answered on its issue."
 _NAMES = {"checks": "Checks", "statuses": "Commit statuses", "contents": "Contents"}
 
 
@@ -25,12 +27,15 @@ def _unseen(missing: Collection[str]) -> str:
 
 
 def check_installation_sees(check: Check, app: Registration, installation: Installation) -> None:
-    missing = permissions.beyond(permissions.for_pull_requests(), installation.permissions)
-    if missing:
-        fix = app.how_to_grant(installation.html_url, granted=not permissions.beyond(missing, app.permissions))
-        check.warn(f"The installation lacks {permissions.spelt(missing)}. {_unseen(missing)}", fix)
+    def fix(missing: dict[str, str]) -> str:
+        return app.how_to_grant(installation.html_url, granted=not permissions.beyond(missing, app.permissions))
+
+    if missing := permissions.beyond(permissions.for_pull_requests(), installation.permissions | _TO_REPLY):
+        check.warn(f"The installation lacks {permissions.spelt(missing)}. {_unseen(missing)}", fix(missing))
     else:
         check.ok(_SEES_ALL)
+    if missing := permissions.beyond(_TO_REPLY, installation.permissions):
+        check.warn(f"The installation lacks {permissions.spelt(missing)}. {ANSWERS_ON_THE_ISSUE}", fix(missing))
 
 
 def check_token_sees(check: Check, github: GitHubApi, repository: Repository) -> None:

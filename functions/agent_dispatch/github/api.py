@@ -106,12 +106,14 @@ class GitHubApi:
             lambda: self._call(self._graphql, repository, "read", "POST", "", body=body), _is_broken
         )
 
-    def write(self, repository: Repository, method: str, path: str, body: Any = None) -> Reply:
+    def write(
+        self, repository: Repository, method: str, path: str, body: Any = None, use: Use = "write_issues"
+    ) -> Reply:
         """Not repeated: the next sync sees whether it worked."""
         if len(self._writes) == _WRITES_A_MINUTE:
             self.clock.sleep(max(0, self._writes[0] + 60 - self.clock.monotonic()))
         self._writes.append(self.clock.monotonic())
-        return self._call(self.rest, repository, "write_issues", method, path, body=body)
+        return self._call(self.rest, repository, use, method, path, body=body)
 
     def headers(self, repository: Repository, use: Use) -> dict[str, str]:
         return HEADERS | {"Authorization": f"Bearer {self.auth.token(repository, use).value}"}

@@ -19,12 +19,14 @@ if TYPE_CHECKING:
 
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 
-Use = Literal["identify", "read", "write_issues", "run_workflows"]
+Use = Literal["identify", "read", "write_issues", "write_pulls", "run_workflows"]
 #: What the token for each use may do. None of them can write contents or merge.
 PERMISSIONS: dict[Use, dict[str, str]] = {
     "identify": {"metadata": "read"},
     "read": {"metadata": "read", "issues": "read", "pull_requests": "read", "actions": "read"},
     "write_issues": {"metadata": "read", "issues": "write"},
+    # Optional. GitHub would let it approve, so only `GitHubWriter` uses it, for comments and reactions.
+    "write_pulls": {"metadata": "read", "pull_requests": "write"},
     "run_workflows": {"metadata": "read", "actions": "write"},
 }
 #: The token for reading also has those of these that were granted. Asking for one that was not would fail it.
@@ -62,6 +64,9 @@ class Auth(Protocol):
 
     def token(self, repository: Repository, use: Use) -> Token: ...
 
+    def may_write_pulls(self, repository: Repository) -> bool:
+        """False if that is known not to be granted."""
+
     def forget(self, repository: Repository) -> bool:
         """Called when GitHub has refused a token. Says whether the next will be another."""
 
@@ -78,6 +83,9 @@ class PersonalToken:
     def token(self, repository: Repository, use: Use) -> Token:
         purpose = "a token with write access to issues (or set GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY)"
         return Token(self._settings.token("GITHUB_TOKEN", purpose))
+
+    def may_write_pulls(self, repository: Repository) -> bool:
+        return True  # GitHub shows that only when it is tried.
 
     def forget(self, repository: Repository) -> bool:
         return False
@@ -226,6 +234,14 @@ class App:
             token = self._mint(repository, use)
             self._tokens.setdefault(repository.name, {})[repository.id, use] = token
         return token
+
+    def may_write_pulls(self, repository: Repository) -> bool:
+        known, now = self._installations.get(repository.name), self._service.clock.now()
+        if known is None or now - known[1] >= _GRANT_KEPT:
+            if (installation := self.installation(repository.name)) is None:
+                return False
+            known = self._installations[repository.name] = installation, now
+        return known[0].permissions.get("pull_requests") == "write"
 
     def forget(self, repository: Repository) -> bool:
         """Whatever ended one token, such as a new installation, has ended the repository's others too."""

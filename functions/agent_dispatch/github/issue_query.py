@@ -53,6 +53,7 @@ query($owner: String!, $name: String!, $number: Int!) {{
         totalCount
         nodes {{
           fullDatabaseId body createdAt lastEditedAt viewerDidAuthor isMinimized authorAssociation author {ACTOR}
+          editor {ACTOR}
         }}
       }}
     }}
@@ -147,6 +148,7 @@ class WireComment(CamelWire):
     is_minimized: bool = False
     author_association: str = ""
     author: WireActor | None = None
+    editor: WireActor | None = None
 
     def to_comment(self) -> Comment:
         return Comment(
@@ -159,6 +161,7 @@ class WireComment(CamelWire):
             edited_at=self.last_edited_at,
             hidden=self.is_minimized,
             insider=self.author_association in ("OWNER", "MEMBER", "COLLABORATOR"),
+            editor=to_actor(self.editor) if self.editor else None,
         )
 
 

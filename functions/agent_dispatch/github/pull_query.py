@@ -9,16 +9,17 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from agent_dispatch.core.pull_request.observed import Check, PullStatus, Review, ReviewComment, Thread
-from agent_dispatch.github.issue_query import ACTOR, Connection, QueryError, WireActor, WireComment, to_actor
+from agent_dispatch.core.pull_request.observed import Check, PullStatus
+from agent_dispatch.github.issue_query import Connection, QueryError
 from agent_dispatch.github.pull_checks import Report, is_about_billing, notes_of, state_of
+from agent_dispatch.github.pull_discussion import DISCUSSION, Discussion
 from agent_dispatch.transport.models import CamelWire, Time
 
 _SUMMARY = """
 fragment Summary on PullRequest {
   state isDraft mergeable updatedAt headRefOid baseRefName
   comments(last: 20) { totalCount nodes { fullDatabaseId lastEditedAt isMinimized } }
-  reviews(last: 1) { totalCount }
+  reviews(last: 20) { totalCount nodes { state lastEditedAt isMinimized } }
   latestOpinionatedReviews(last: 50) { nodes { fullDatabaseId state lastEditedAt isMinimized } }
   reviewThreads(last: 100) { totalCount nodes { isResolved } }
   commits(last: 1) { nodes { commit { ...Tally checkSuites(last: 50) { totalCount nodes { status conclusion } } } } }
@@ -65,18 +66,7 @@ query(
       url number state isDraft mergeable mergedAt updatedAt isCrossRepository headRefName baseRefName headRefOid
       additions deletions changedFiles
       files(first: 100) @include(if: $files) {{ nodes {{ path changeType }} }}
-      comments(last: 20) {{
-        nodes {{ fullDatabaseId body createdAt lastEditedAt viewerDidAuthor isMinimized author {ACTOR} }}
-      }}
-      latestOpinionatedReviews(last: 50) {{
-        nodes {{ fullDatabaseId state body submittedAt isMinimized authorCanPushToRepository author {ACTOR} }}
-      }}
-      reviewThreads(last: 100) {{
-        nodes {{
-          path line originalLine isResolved isOutdated
-          comments(first: 20) {{ nodes {{ body state isMinimized author {ACTOR} }} }}
-        }}
-      }}
+      {DISCUSSION}
       commits(last: 1) {{ nodes {{ commit {{
         oid committedDate
         ...Head @include(if: $checks)
@@ -297,34 +287,7 @@ class _File(CamelWire):
     change_type: str
 
 
-class _Remark(CamelWire):
-    body: str
-    state: str
-    is_minimized: bool
-    author: WireActor | None = None
-
-
-class _Review(_Remark):
-    full_database_id: int
-    submitted_at: Time | None = None
-    author_can_push_to_repository: bool
-
-
-class _Thread(CamelWire):
-    path: str
-    line: int | None = None
-    original_line: int | None = None
-    is_resolved: bool
-    is_outdated: bool
-    comments: Connection[_Remark]
-
-    def to_thread(self) -> Thread:
-        shown = (each for each in self.comments.items if each.state != "PENDING" and not each.is_minimized)
-        remarks = tuple(ReviewComment(to_actor(each.author), each.body) for each in shown)
-        return Thread(self.path, self.line or self.original_line, remarks, self.is_outdated)
-
-
-class Pull(Commits):
+class Pull(Commits, Discussion):
     url: str
     number: int
     state: str
@@ -340,14 +303,10 @@ class Pull(Commits):
     deletions: int
     changed_files: int
     files: Connection[_File] | None = None
-    comments: Connection[WireComment]
-    latest_opinionated_reviews: Connection[_Review] | None = None
-    review_threads: Connection[_Thread]
 
     def to_status(self) -> PullStatus:
-        """Without checks, files and the fingerprint. Where the commit is withheld, the last update dates the head."""
+        """Only its plain facts. Where the commit is withheld, the last update dates the head."""
         ended: Literal["merged", "closed"] = "merged" if self.state == "MERGED" else "closed"
-        threads = (each.to_thread() for each in self.review_threads.items if not each.is_resolved)
         return PullStatus(
             url=self.url,
             number=self.number,
@@ -360,19 +319,6 @@ class Pull(Commits):
             draft=self.is_draft,
             merged_at=self.merged_at,
             conflicts={"CONFLICTING": True, "MERGEABLE": False}.get(self.mergeable),
-            reviews=tuple(
-                Review(
-                    each.full_database_id,
-                    to_actor(each.author),
-                    each.author_can_push_to_repository,
-                    each.submitted_at,
-                    "" if each.is_minimized else each.body,
-                )
-                for each in (self.latest_opinionated_reviews.items if self.latest_opinionated_reviews else ())
-                if each.state == "CHANGES_REQUESTED" and each.submitted_at
-            ),
-            threads=tuple(thread for thread in threads if thread.remarks),
-            comments=tuple(each.to_comment() for each in self.comments.items if not each.is_minimized),
             changed_lines=self.additions + self.deletions,
         )
 

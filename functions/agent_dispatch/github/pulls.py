@@ -11,6 +11,7 @@ from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.issue_query import QueryError, QueryResult
 from agent_dispatch.github.log_excerpt import excerpt
 from agent_dispatch.github.pull_checks import Report, judge, latest, unexplained
+from agent_dispatch.github.pull_discussion import EarlierPage, with_discussion
 from agent_dispatch.github.pull_fingerprint import Summary, fingerprint, needs_runs
 from agent_dispatch.github.pull_query import (
     MORE_CHECKS_QUERY,
@@ -61,6 +62,7 @@ class PullReader:
             return None
         # The fingerprint is read first, so that a change during the later calls shows in the next poll.
         status = replace(pull.to_status(), fingerprint=fingerprint(summary, self._recent_runs([summary])))
+        status = self._with_discussion(status, pull)
         if files:
             status = self._with_files(status, pull)
         if not checks:
@@ -107,6 +109,12 @@ class PullReader:
             return self._runs.recent() if any(map(needs_runs, summaries)) else []
         except ServiceError:
             return []
+
+    def _with_discussion(self, status: PullStatus, pull: Pull) -> PullStatus:
+        def earlier(query: str, before: str | None) -> EarlierPage:
+            return self._ask(QueryResult[EarlierPage], query, number=pull.number, before=before).found
+
+        return with_discussion(status, pull, earlier)
 
     def _with_files(self, status: PullStatus, pull: Pull) -> PullStatus:
         """Only REST tells what a renamed file was called. It lists at most 3,000."""

@@ -1,12 +1,13 @@
-"""Everything that we write to a repository: labels, comments and reactions."""
+"""Everything that we write to a repository: labels, comments and reactions. Nothing here reviews or merges."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
+from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.github.api import GitHubApi, checked, is_missing_label
-from agent_dispatch.github.auth import Repository
+from agent_dispatch.github.auth import Repository, Use
 from agent_dispatch.transport.client import Reply
 from agent_dispatch.transport.models import Wire, parse
 
@@ -26,10 +27,10 @@ class GitHubWriter:
         self._before_write = before_write
         self.count = 0
 
-    def _write(self, method: str, path: str, body: Any = None) -> Reply | None:
+    def _write(self, method: str, path: str, body: Any = None, use: Use = "write_issues") -> Reply | None:
         self.count += 1
         self._before_write()
-        return self._api.write(self._repository, method, f"/repos/{self._repository.name}{path}", body)
+        return self._api.write(self._repository, method, f"/repos/{self._repository.name}{path}", body, use)
 
     def add_labels(self, number: int, names: Sequence[str]) -> datetime | None:
         """Adds, and never replaces the set, which would lose another writer's label. Returns GitHub's time."""
@@ -66,11 +67,33 @@ class GitHubWriter:
         """A courtesy beside the answer in the status comment, so a refusal is ignored."""
         self._write("POST", f"/issues/comments/{comment_id}/reactions", {"content": "eyes"})
 
+    def acknowledge_on_pull_request(self, comment_id: int, *, inline: bool) -> None:
+        self._post_on_pull_request(
+            f"/{'pulls' if inline else 'issues'}/comments/{comment_id}/reactions", {"content": "eyes"}
+        )
+
+    def reply(self, number: int, thread_id: int | None, body: str) -> bool:
+        """In a thread, or else below the pull request. False if GitHub will not have it there."""
+        path = f"/pulls/{number}/comments/{thread_id}/replies" if thread_id else f"/issues/{number}/comments"
+        return self._post_on_pull_request(path, {"body": body})
+
+    def _post_on_pull_request(self, path: str, body: Any) -> bool:
+        if not self._api.auth.may_write_pulls(self._repository):
+            return False
+        try:
+            reply = self._write("POST", path, body, "write_pulls")
+        except ConfigError:  # The App has lost the right since its grant was read.
+            return False
+        # 422 is what a personal token gets while its owner has a review in draft.
+        return reply is None or (
+            reply.status not in (403, 404, 422) and checked(reply, "replying on a pull request").ok
+        )
+
 
 class PretendingWriter(GitHubWriter):
     """Sends nothing, and has no reply."""
 
     spends_quota = False
 
-    def _write(self, method: str, path: str, body: Any = None) -> None:
+    def _write(self, method: str, path: str, body: Any = None, use: Use = "write_issues") -> None:
         return None

@@ -30,7 +30,13 @@ SECRETS = {"webhook": {"GITHUB_WEBHOOK_SECRET"}, "sweep": _WORKER_SECRETS, "reco
 _APP_PERMISSIONS = {
     "permissions": {"metadata: read", "issues: write", "pull_requests: read", "actions: read"},
     "permissions_with_actions_lane": {"actions: write"},
-    "optional_permissions": {"checks: read", "statuses: read", "contents: read", "members: read"},
+    "optional_permissions": {
+        "checks: read",
+        "statuses: read",
+        "contents: read",
+        "members: read",
+        "pull_requests: write",
+    },
 }
 _WORKERS = ("sweep", "reconcile")
 #: A run that is cut off between a create and its record leaves the outcome unknown.

@@ -135,8 +135,12 @@ class RoundStart(Launch):
                 causes.is_review_bot(who, rules) if who.bot else self._ctx.rights_of(who) >= Rights.WRITE
             )
 
-        theirs = (thread for thread in pull.threads if any(each.author in reviewers for each in thread.remarks))
-        return [replace(x, remarks=tuple(each for each in x.remarks if is_trusted(each.author))) for x in theirs]
+        theirs = (thread for thread in pull.threads if any(each.author in reviewers for each in thread.comments))
+        return [
+            replace(x, comments=tuple(each for each in x.comments if is_trusted(each.author)))
+            for x in theirs
+            if not x.resolved
+        ]
 
     def _is_reserved(self, record: IssueRecord) -> bool:
         sending = record.attempt and record.attempt.follow_up.sending

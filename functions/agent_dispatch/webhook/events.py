@@ -52,7 +52,7 @@ def _head_branch(payload: Any) -> Subject:
 
 
 def _command(payload: Any) -> Subject:
-    if _at(payload, "action") != "created" or not _starts(_at(payload, "comment", "body"), "/agent"):
+    if _at(payload, "action") not in ("created", "edited") or not _starts(_at(payload, "comment", "body"), "/agent"):
         return None
     number = _at(payload, "issue", "number")
     return (
@@ -74,8 +74,13 @@ def _pull_request(payload: Any) -> Subject:
 
 
 def _review(payload: Any) -> Subject:
-    is_verdict = str(_at(payload, "review", "state")).lower() in ("approved", "changes_requested", "dismissed")
-    return _head_branch(payload) if is_verdict and _at(payload, "action") in ("submitted", "dismissed") else None
+    """An edit matters only if it makes a command."""
+    is_news = _at(payload, "action") in ("submitted", "dismissed") or _starts(_at(payload, "review", "body"), "/agent")
+    return _head_branch(payload) if is_news else None
+
+
+def _review_comment(payload: Any) -> Subject:
+    return None if _starts(_at(payload, "comment", "body"), "<!-- agent-dispatch:") else _head_branch(payload)
 
 
 def _run(payload: Any) -> Subject:
@@ -120,6 +125,8 @@ _READERS = {
     "issue_comment": _command,
     "pull_request": _pull_request,
     "pull_request_review": _review,
+    "pull_request_review_comment": _review_comment,
+    "pull_request_review_thread": _head_branch,
     "workflow_run": _run,
     "status": _status,
 }

@@ -77,6 +77,13 @@ class Comment:
     hidden: bool = False
     #: GitHub calls its author an owner, member or collaborator. That is a hint at their rights, and no more.
     insider: bool = False
+    #: Who made the last edit.
+    editor: Actor | None = None
+
+    @property
+    def edited_by_another(self) -> bool:
+        """Anyone with write access can edit a comment, which keeps its author's name."""
+        return self.edited and self.editor != self.author
 
 
 @dataclass(frozen=True)

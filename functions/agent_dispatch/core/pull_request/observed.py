@@ -29,25 +29,38 @@ class Check:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class ReviewComment:
-    author: Actor
-    body: str
+@dataclass(frozen=True, kw_only=True)
+class ReviewComment(Comment):
+    """The body of a submitted review, or one of its inline comments. Its time is when the review was submitted."""
+
+    review_id: int
+    verdict: Literal["approved", "changes_requested", "commented", "dismissed"] = "commented"
+    #: As in `Review`.
+    can_push: bool = True
+    objection: str | None = None
 
 
 @dataclass(frozen=True)
 class Thread:
-    """An unresolved review thread, oldest remark first."""
-
+    #: Of its first comment, to which a reply is addressed.
+    id: int
     path: str
+    #: The last of its lines, and the first if it spans several. None for a whole file.
     line: int | None
-    remarks: tuple[ReviewComment, ...]
+    #: Oldest first, without hidden ones.
+    comments: tuple[ReviewComment, ...]
+    start_line: int | None = None
+    #: The diff up to its last line, as its first comment's author saw it.
+    hunk: str = ""
+    #: Its lines are those of the file before the change.
+    on_old_side: bool = False
     outdated: bool = False
+    resolved: bool = False
 
 
 @dataclass(frozen=True)
 class Review:
-    """A request for changes that stands: its author's latest verdict, submitted and not dismissed."""
+    """A request for changes that stands: it is submitted, and its author has no later approval or dismissal."""
 
     id: int
     author: Actor
@@ -80,8 +93,11 @@ class PullStatus:
     checks_partial: bool = False
     reviews: tuple[Review, ...] = ()
     threads: tuple[Thread, ...] = ()
-    #: Oldest first; only the newest few.
+    #: The bodies of all submitted reviews that have one, and the plain comments. Oldest first, without hidden ones.
+    review_bodies: tuple[ReviewComment, ...] = ()
     comments: tuple[Comment, ...] = ()
+    #: What there is more of than could be read, as noun phrases.
+    unread_discussion: tuple[str, ...] = ()
     changed_lines: int = 0
     #: Only if they were asked for. With `files_partial`, there are more than could be read.
     files: tuple[str, ...] = ()

@@ -60,7 +60,7 @@ def _details(evidence: Evidence) -> Iterator[str]:
         yield f"This check failed:\n{fenced(plain(shown))}"
     for thread in evidence.threads:
         place = visible_line(thread.path)[:300] + (f":{thread.line}" if thread.line else "")
-        remarks = "\n\n".join(f"{each.author.login}: {visible_text(each.body)}" for each in thread.remarks)
+        remarks = "\n\n".join(f"{each.author.login}: {visible_text(each.body)}" for each in thread.comments)
         yield "An unresolved review thread:\n" + fenced(f"{place}\n\n{_capped(remarks, _THREAD_CHARACTERS)}")
 
 

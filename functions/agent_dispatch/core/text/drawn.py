@@ -7,8 +7,8 @@ LANGUAGES = re.compile(
     r"asm|bash|bat|c|c#|c\+\+|clojure|cmake|cmd|console|cpp|cs|csharp|css|csv|dart|diff|dockerfile|elixir|erlang|go"
     "|gradle|graphql|groovy|haskell|hcl|html|http|ini|java|javascript|js|json|jsonc|jsx|julia|kotlin|latex|log|lua"
     "|make|makefile|markdown|math|md|mermaid|nginx|nix|objc|patch|perl|php|plaintext|powershell|proto|ps1|py|pycon"
-    "|python|python3|r|rb|rs|rst|ruby|rust|scala|scss|sh|shell|sql|svelte|swift|terraform|tex|text|toml|ts|tsx|txt"
-    "|typescript|vue|xml|yaml|yml|zig|zsh",
+    "|python|python3|r|rb|rs|rst|ruby|rust|scala|scss|sh|shell|sql|suggestion|svelte|swift|terraform|tex|text|toml"
+    "|ts|tsx|txt|typescript|vue|xml|yaml|yml|zig|zsh",
     re.IGNORECASE | re.ASCII,
 )
 

@@ -14,9 +14,11 @@ from agent_dispatch.sandbox.github import (
     rest_actions,
     rest_checks,
     rest_issues,
+    rest_reviews,
     rest_settings,
 )
 from agent_dispatch.sandbox.github.errors import error, error_body, moved, not_found
+from agent_dispatch.sandbox.github.issues import PullRequest
 from agent_dispatch.sandbox.github.limits import RateBudget
 from agent_dispatch.sandbox.github.people import ROLES, Token
 from agent_dispatch.sandbox.github.repository import Repository
@@ -26,7 +28,8 @@ from agent_dispatch.sandbox.github.site import GitHub
 from agent_dispatch.sandbox.github.teams import TEAM_PATH, answer_about_team
 from agent_dispatch.sandbox.wire import FakeService, HttpError, HttpReply, HttpRequest, Json, reply
 
-_REGISTERED = (rest_actions, rest_checks, rest_issues, rest_settings)  # importing them fills REPOSITORY_ROUTES
+# Importing them fills REPOSITORY_ROUTES.
+_REGISTERED = (rest_actions, rest_checks, rest_issues, rest_reviews, rest_settings)
 _REPOSITORY = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/([0-9]+))(.*)")
 _MESSAGES = {
     **{status.value: status.phrase for status in HTTPStatus},
@@ -152,7 +155,8 @@ class FakeGitHubApi(FakeService):
         if name and name.casefold() != repo.full_name.casefold():
             query = f"?{urlencode(request.query)}" if request.query else ""
             raise moved(request.method, f"{self.url}/repositories/{repo.id}{below}{query}")
-        self._authorize(token, repo, found[0], "write" if self.writes(request) else "read")
+        endpoint = found[0]._replace(scope="pull_requests") if _is_on_a_pull_request(repo, below) else found[0]
+        self._authorize(token, repo, endpoint, "write" if self.writes(request) else "read")
         return found[0].handler(RestCall(self.github, request, token, repo, below, api), *found[1])
 
     def _authorize(self, token: Token, repo: Repository, endpoint: Endpoint, level: str) -> None:
@@ -214,3 +218,12 @@ class FakeGitHubApi(FakeService):
                 "reset": reset,
             }
         return reply({"resources": resources, "rate": resources["core"]})
+
+
+def _is_on_a_pull_request(repo: Repository, path: str) -> bool:
+    """Its comments share the paths of an issue's, but not the permission."""
+    if found := re.fullmatch("/issues/([0-9]+)/comments", path):
+        return isinstance(repo.issues.get(int(found[1])), PullRequest)
+    found = re.fullmatch("/issues/comments/([0-9]+)(?:/reactions)?", path)
+    comment = repo.comments.get(int(found[1])) if found else None
+    return comment is not None and isinstance(comment.issue, PullRequest)

@@ -9,8 +9,8 @@ from agent_dispatch.sandbox.github.checks import Check, CheckRunner, Commit, Com
 from agent_dispatch.sandbox.github.graphql_values import Asker, Connection, FieldError, Resolvers, actor
 from agent_dispatch.sandbox.github.issues import PullRequest
 from agent_dispatch.sandbox.github.people import ROLES
-from agent_dispatch.sandbox.github.pulls import Review
 from agent_dispatch.sandbox.github.render import time
+from agent_dispatch.sandbox.github.reviews import Review
 from agent_dispatch.sandbox.github.runs import Annotation
 
 
@@ -66,6 +66,16 @@ def _shown(review: Review, asker: Asker) -> bool:
     return review.state != "PENDING" or review.person is asker.token.person
 
 
+_WRITTEN: Resolvers = {
+    "fullDatabaseId": lambda written, _: str(written.id),
+    "body": lambda written, _: written.body,
+    "author": lambda written, _: actor(written.person),
+    "editor": lambda written, _: actor(written.editor),
+    "viewerDidAuthor": lambda written, asker: written.person is asker.token.person,
+    "createdAt": lambda written, _: time(written.created_at),
+    "lastEditedAt": lambda written, _: time(written.edited_at),
+    "isMinimized": lambda written, _: written.minimized,
+}
 PULL_REQUEST: Resolvers = {
     "headRefOid": lambda pull, _: pull.sha,
     "baseRef": lambda pull, asker: ref(pull.repo, pull.base, asker),
@@ -161,27 +171,25 @@ RESOLVERS: dict[str, Resolvers] = {
         "resourcePath": lambda run, _: f"/{run.repo.full_name}/actions/workflows/{run.workflow.file}",
     },
     "PullRequestReview": {
-        "fullDatabaseId": lambda review, _: str(review.id),
+        **_WRITTEN,
         "state": lambda review, _: review.state,
-        "body": lambda review, _: review.body,
-        "author": lambda review, _: actor(review.person),
         "authorCanPushToRepository": _can_push,
         "submittedAt": lambda review, _: None if review.state == "PENDING" else time(review.time),
-        "lastEditedAt": lambda review, _: None,
-        "isMinimized": lambda review, _: review.minimized,
     },
     "PullRequestReviewThread": {
         "path": lambda thread, _: thread.path,
         "line": lambda thread, _: None if thread.outdated else thread.line,
+        "startLine": lambda thread, _: None if thread.outdated else thread.start_line or thread.line,
         "originalLine": lambda thread, _: thread.line,
+        "originalStartLine": lambda thread, _: thread.start_line,
+        "diffSide": lambda thread, _: "RIGHT",
         "isResolved": lambda thread, _: thread.resolved,
         "isOutdated": lambda thread, _: thread.outdated,
         "comments": lambda thread, _, **page: Connection(thread.remarks, **page),
     },
     "PullRequestReviewComment": {
-        "body": lambda remark, _: remark.body,
-        "author": lambda remark, _: actor(remark.review.person),
-        "isMinimized": lambda remark, _: remark.minimized,
-        "state": lambda remark, _: "PENDING" if remark.review.state == "PENDING" else "SUBMITTED",
+        **_WRITTEN,
+        "diffHunk": lambda remark, _: remark.thread.hunk,
+        "pullRequestReview": lambda remark, _: remark.review,
     },
 }

@@ -20,6 +20,8 @@ _LISTED = (
 )
 _CONCLUSIONS = "ACTION_REQUIRED CANCELLED FAILURE NEUTRAL SKIPPED STALE STARTUP_FAILURE SUCCESS TIMED_OUT"
 _EVENT = "id: ID! createdAt: DateTime! actor: Actor"
+_WRITTEN = """fullDatabaseId: BigInt body: String! author: Actor editor: Actor viewerDidAuthor: Boolean!
+  createdAt: DateTime! lastEditedAt: DateTime isMinimized: Boolean!"""
 
 SDL = f"""
 scalar BigInt
@@ -101,20 +103,17 @@ type UserContentEdit {{ editedAt: DateTime! deletedAt: DateTime editor: Actor }}
 enum MergeableState {{ MERGEABLE CONFLICTING UNKNOWN }}
 enum PatchStatus {{ MODIFIED RENAMED }}
 enum PullRequestReviewState {{ APPROVED CHANGES_REQUESTED COMMENTED DISMISSED PENDING }}
-enum PullRequestReviewCommentState {{ PENDING SUBMITTED }}
+enum DiffSide {{ LEFT RIGHT }}
 type PullRequestChangedFile {{ path: String! changeType: PatchStatus! }}
 type PullRequestCommit {{ commit: Commit! }}
 type PullRequestReview {{
-  fullDatabaseId: BigInt state: PullRequestReviewState! body: String! author: Actor isMinimized: Boolean!
-  authorCanPushToRepository: Boolean! submittedAt: DateTime lastEditedAt: DateTime
+  {_WRITTEN} state: PullRequestReviewState! authorCanPushToRepository: Boolean! submittedAt: DateTime
 }}
 type PullRequestReviewThread {{
-  path: String! line: Int originalLine: Int isResolved: Boolean! isOutdated: Boolean!
-  comments({_PAGED}): PullRequestReviewCommentConnection!
+  path: String! line: Int startLine: Int originalLine: Int originalStartLine: Int diffSide: DiffSide!
+  isResolved: Boolean! isOutdated: Boolean! comments({_PAGED}): PullRequestReviewCommentConnection!
 }}
-type PullRequestReviewComment {{
-  body: String! author: Actor isMinimized: Boolean! state: PullRequestReviewCommentState!
-}}
+type PullRequestReviewComment {{ {_WRITTEN} diffHunk: String! pullRequestReview: PullRequestReview }}
 
 interface GitObject {{ oid: GitObjectID! }}
 union RuleParameters = RequiredStatusChecksParameters

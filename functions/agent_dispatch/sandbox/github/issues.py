@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, Protocol
 
 from agent_dispatch.sandbox.github.checks import CheckEvents, CheckRunner, Commit
 from agent_dispatch.sandbox.github.people import Person
-from agent_dispatch.sandbox.github.pulls import Proposal, Review
+from agent_dispatch.sandbox.github.pulls import Proposal
+from agent_dispatch.sandbox.github.reviews import Remark, Review
 from agent_dispatch.sandbox.wire import Json
 from agent_dispatch.sandbox.world import NO_TIME, World, atomic
 
@@ -286,6 +287,9 @@ class PullRequest(Issue, Proposal):
         self.revise()
         self.repo.events.review(action, self, review, sender)
 
+    def announce_remark(self, event: str, action: str, remark: Remark, sender: Person | None) -> None:
+        self.repo.events.remark(event, action, self, remark, sender)
+
     @atomic
     def merge(self, *, by: str | None = "maintainer") -> None:
         """Merge it, which closes the issue that it names."""
@@ -301,6 +305,7 @@ class IssueEvents(CheckEvents, Protocol):
 
     def issue(self, action: str, issue: Issue, sender: Person | None, extra: Callable[[], Json] = ...) -> None: ...
     def review(self, action: str, pull: PullRequest, review: Review, sender: Person | None) -> None: ...
+    def remark(self, event: str, action: str, pull: PullRequest, remark: Remark, sender: Person | None) -> None: ...
     def changed(self, issue: Issue, change: Change) -> None: ...
     def transferred(self, old: Issue, new: Issue, sender: Person | None) -> None: ...
     def blocked(self, issue: Issue, blocker: Issue, sender: Person | None) -> None: ...

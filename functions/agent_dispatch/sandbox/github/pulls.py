@@ -4,58 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 from agent_dispatch.sandbox.github.checks import ACTIONS, Annotations, Check, CheckRunner, Commit, CommitStatus
 from agent_dispatch.sandbox.github.people import Person
+from agent_dispatch.sandbox.github.reviews import InlineComment, Remark, Review, Thread
 from agent_dispatch.sandbox.world import World, atomic
 
 _VERDICTS = ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
-
-
-class Review:
-    def __init__(self, pull: Proposal, state: str, body: str, by: str | None) -> None:
-        if state not in ("APPROVED", "CHANGES_REQUESTED", "COMMENTED", "PENDING"):
-            raise ValueError(f"a review cannot be {state!r}")
-        self.pull, self.world = pull, pull.world
-        self.serial, self.time, self.commit = self.world.serial(), self.world.second(), pull.commits[-1]
-        self.id = 5_000_000_000 + self.serial
-        self.state, self.body, self.by, self.person = state, body, by, self.commit.repo.github.actor(by)
-        self.minimized = False
-
-    @atomic
-    def dismiss(self, *, by: str | None = "maintainer") -> None:
-        self.state = "DISMISSED"
-        self.pull.announce_review("dismissed", self, self.commit.repo.github.actor(by))
-
-
-@dataclass(eq=False)
-class Remark:
-    review: Review
-    body: str
-    minimized: bool = False
-
-
-@dataclass(eq=False)
-class Thread:
-    pull: Proposal = field(repr=False)
-    path: str
-    line: int | None
-    remarks: list[Remark]
-    resolved: bool = False
-    outdated: bool = False
-
-    def __post_init__(self) -> None:
-        self.world = self.pull.world
-
-    @atomic
-    def reply(self, text: str, *, by: str | None = "maintainer") -> Remark:
-        """A reply is one more review, with no body."""
-        self.remarks.append(Remark(self.pull.review("COMMENTED", by=by), text))
-        return self.remarks[-1]
-
-    def resolve(self) -> None:
-        self.resolved = True
 
 
 class Proposal(ABC):
@@ -79,6 +34,9 @@ class Proposal(ABC):
 
     @abstractmethod
     def announce_review(self, action: str, review: Review, sender: Person | None) -> None: ...
+
+    @abstractmethod
+    def announce_remark(self, event: str, action: str, remark: Remark, sender: Person | None) -> None: ...
 
     @property
     def sha(self) -> str:
@@ -126,11 +84,14 @@ class Proposal(ABC):
         state: str = "CHANGES_REQUESTED",
         body: str = "",
         by: str | None = "maintainer",
-        comments: Iterable[tuple[str, int | None, str]] = (),
+        comments: Iterable[InlineComment] = (),
     ) -> Review:
         review = Review(self, state, body, by)
         self.reviews.append(review)
-        self.threads += (Thread(self, path, line, [Remark(review, text)]) for path, line, text in comments)
+        for path, lines, text in comments:
+            start, end = lines if isinstance(lines, tuple) else (None, lines)
+            self.threads.append(Thread(self, path, end, start))
+            Remark(self.threads[-1], review, text)
         if state != "PENDING":
-            self.announce_review("submitted", review, review.person)
+            review.submit(state)
         return review

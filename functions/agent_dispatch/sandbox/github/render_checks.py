@@ -5,8 +5,8 @@ import zlib
 from agent_dispatch.sandbox.github import render
 from agent_dispatch.sandbox.github.checks import Check, Commit, CommitStatus, Suite
 from agent_dispatch.sandbox.github.issues import PullRequest
-from agent_dispatch.sandbox.github.pulls import Review
 from agent_dispatch.sandbox.github.render import api_url, time
+from agent_dispatch.sandbox.github.reviews import Remark, Review
 from agent_dispatch.sandbox.wire import Json
 
 _SET_UP = ("Current runner version: '2.330.0'", "##[group]Run make test", "\x1b[36;1mmake test\x1b[0m", "##[endgroup]")
@@ -141,4 +141,27 @@ def review(pull: PullRequest, review: Review, state: str) -> Json:
         "pull_request_url": pull_url,
         "author_association": pull.repo.association(review.person),
         "_links": {"html": {"href": url}, "pull_request": {"href": pull_url}},
+    }
+
+
+def remark(pull: PullRequest, remark: Remark) -> Json:
+    thread, review, pull_url = remark.thread, remark.review, f"{api_url(pull.repo)}/pulls/{pull.number}"
+    url, html_url = f"{api_url(pull.repo)}/pulls/comments/{remark.id}", f"{pull.url}#discussion_r{remark.id}"
+    return {
+        "id": remark.id,
+        "node_id": f"PRRC_kw{remark.id}",
+        "url": url,
+        "html_url": html_url,
+        "pull_request_url": pull_url,
+        "pull_request_review_id": review.id,
+        "user": render.user(pull.repo.github.url, remark.person),
+        "author_association": pull.repo.association(remark.person),
+        "body": remark.body,
+        "path": thread.path,
+        "diff_hunk": thread.hunk,
+        "commit_id": pull.sha,
+        "original_commit_id": review.commit.sha,
+        "created_at": time(remark.created_at),
+        "updated_at": time(remark.edited_at or remark.created_at),
+        "_links": {"self": {"href": url}, "html": {"href": html_url}, "pull_request": {"href": pull_url}},
     }

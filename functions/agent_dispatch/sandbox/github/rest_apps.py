@@ -22,6 +22,8 @@ _EVENT_NEEDS = {
     "issue_dependencies": "issues",
     "pull_request": "pull_requests",
     "pull_request_review": "pull_requests",
+    "pull_request_review_comment": "pull_requests",
+    "pull_request_review_thread": "pull_requests",
     "check_run": "checks",
     "check_suite": "checks",
     "status": "statuses",

@@ -14,6 +14,7 @@ from agent_dispatch.sandbox.github.issues import Change, Comment, Issue, Key, Pu
 from agent_dispatch.sandbox.github.people import ROLES
 from agent_dispatch.sandbox.github.repository import Repository
 from agent_dispatch.sandbox.github.rest import RestCall, body_of, endpoint, paging
+from agent_dispatch.sandbox.github.reviews import Remark
 from agent_dispatch.sandbox.wire import HttpReply, Json, from_cursor, parse_time, reply, to_cursor
 
 _REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes")
@@ -248,7 +249,7 @@ def create_label(call: RestCall) -> HttpReply:
     return reply(render.label(call.repo, call.repo.add_label(name, color, description)), 201)
 
 
-def _comment_text(call: RestCall) -> str:
+def comment_text(call: RestCall) -> str:
     text = body_of(call.request).get("body")
     if not isinstance(text, str) or not text.strip() or len(text) > 65_536:
         raise invalid("IssueComment", "body", "unprocessable")
@@ -284,7 +285,7 @@ def _unlocked(issue: Issue) -> Issue:
 
 @endpoint("POST", "/issues/{number}/comments", "issues")
 def create_comment(call: RestCall, number: str) -> HttpReply:
-    return reply(render.comment(_unlocked(_issue(call, number)).comment(_comment_text(call), by=call.login)), 201)
+    return reply(render.comment(_unlocked(_issue(call, number)).comment(comment_text(call), by=call.login)), 201)
 
 
 @endpoint("GET", "/issues/comments/{id}", "issues")
@@ -296,7 +297,7 @@ def get_comment(call: RestCall, id: str) -> HttpReply:
 def update_comment(call: RestCall, id: str) -> HttpReply:
     comment = _comment_to_change(call, id)
     _unlocked(comment.issue)
-    comment.edit(_comment_text(call), by=call.login)
+    comment.edit(comment_text(call), by=call.login)
     return reply(render.comment(comment))
 
 
@@ -306,8 +307,8 @@ def delete_comment(call: RestCall, id: str) -> HttpReply:
     return HttpReply(204)
 
 
-def _reaction(comment: Comment, key: tuple[str, str]) -> Json:
-    (login, content), (id, time), github = key, comment.reactions[key], comment.issue.repo.github
+def _reaction(call: RestCall, comment: Comment | Remark, key: tuple[str, str]) -> Json:
+    (login, content), (id, time), github = key, comment.reactions[key], call.github
     user = render.user(github.url, github.person(login))
     return {"id": id, "node_id": f"REA_l{id}", "user": user, "content": content, "created_at": render.time(time)}
 
@@ -316,18 +317,22 @@ def _reaction(comment: Comment, key: tuple[str, str]) -> Json:
 def list_reactions(call: RestCall, id: str) -> HttpReply:
     comment = _comment(call, id)
     keys, headers = call.page([key for key in comment.reactions if call.query.get("content") in (None, key[1])])
-    return reply([_reaction(comment, key) for key in keys], headers=headers)
+    return reply([_reaction(call, comment, key) for key in keys], headers=headers)
 
 
 @endpoint("POST", "/issues/comments/{id}/reactions", "issues")
 def react(call: RestCall, id: str) -> HttpReply:
-    comment, content = _comment(call, id), body_of(call.request).get("content")
+    return add_reaction(call, _comment(call, id))
+
+
+def add_reaction(call: RestCall, comment: Comment | Remark) -> HttpReply:
+    content = body_of(call.request).get("content")
     if content not in _REACTIONS:
         raise invalid("Reaction", "content")
     key = (call.login, content)
     status = 200 if key in comment.reactions else 201
     comment.reactions.setdefault(key, (comment.world.serial(), comment.world.second()))
-    return reply(_reaction(comment, key), status)
+    return reply(_reaction(call, comment, key), status)
 
 
 @endpoint("GET", "/pulls/{number}", "pull_requests")

@@ -20,8 +20,8 @@ from agent_dispatch.sandbox.github.checks import Check, Commit, CommitStatus, Su
 from agent_dispatch.sandbox.github.host import Host
 from agent_dispatch.sandbox.github.issues import Change, Comment, Issue, PullRequest
 from agent_dispatch.sandbox.github.people import Person
-from agent_dispatch.sandbox.github.pulls import Review
 from agent_dispatch.sandbox.github.repository import Repository
+from agent_dispatch.sandbox.github.reviews import Remark, Review
 from agent_dispatch.sandbox.github.runs import Run
 from agent_dispatch.sandbox.wire import Json, encode
 
@@ -244,6 +244,17 @@ class Webhooks:
             }
 
         self.emit("pull_request_review", action, pull.repo, sender, detail)
+
+    def remark(self, event: str, action: str, pull: PullRequest, remark: Remark, sender: Person | None) -> None:
+        then, version, sha = copy(remark), pull.now, pull.sha
+
+        def detail() -> Json:
+            comment = render_checks.remark(pull, then)
+            thread = {"node_id": f"PRRT_kw{then.id}", "comments": [comment]}
+            about = {"thread": thread} if event == "pull_request_review_thread" else {"comment": comment}
+            return {**about, "pull_request": render.pull_request(pull, version, full=False, sha=sha)}
+
+        self.emit(event, action, pull.repo, sender, detail)
 
     def renamed(self, repo: Repository, owner: str, name: str, sender: Person | None) -> None:
         if owner == repo.owner:
