@@ -33,7 +33,7 @@ class Project(Origin):
         world.repo.add_workflow("agent.yml", inputs=list(inputs), required=required)
         if name := model_name or MODELS.get(agent):
             lane["models"] = dict.fromkeys(("T1", "T2", "T3", "T4"), name)
-        world.configure(lanes=[ACTIONS_LANE | lane])
+        world.configure(lanes=[ACTIONS_LANE | lane], follow_up=None)  # The stories about rounds turn them on.
 
     def serve_central(self, folder):
         """Makes the folder acme/ci, with Claude Code's central workflow."""
