@@ -3,7 +3,7 @@
 import pytest
 
 from agent_dispatch.core.issue import snapshots
-from tests.support.builders import attempt, later, record, search
+from tests.support.builders import attempt, entry, later, record, search
 from tests.support.planning import queued, snapshot
 
 COOLING = queued(searches=(search(bars_until=later(minutes=1)),))
@@ -46,3 +46,19 @@ def test_room_is_made_by_a_freed_review_slot_or_a_return_to_the_queue(before, af
 )
 def test_a_lane_is_freed_by_a_hold_that_came_to_nothing(before, after, freed):
     assert snapshots.freed_lanes(changed(record(before), record(after))) == freed
+
+
+AT_WORK, ENDED = entry(state="at_work"), entry()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "settled"),
+    [
+        ((AT_WORK,), (ENDED,), True),
+        ((ENDED,), (ENDED,), False),
+        ((), (ENDED,), False),
+        ((ENDED,), (ENDED, entry("r1", "at_work")), False),
+    ],
+)
+def test_spend_is_settled_when_it_has_changed_and_nothing_is_at_work(before, after, settled):
+    assert snapshots.settled_spend(changed(record(spend=before), record(spend=after))) is settled

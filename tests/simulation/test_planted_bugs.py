@@ -42,7 +42,7 @@ def skip_the_starting_commit(patch):
     change = persist.change
 
     def unless_starting(run, number, step):
-        before = persist.read(run, number)
+        before = persist.read(run.store, run.repository, number)
         after = step(before)
         begins = (
             before.attempt
@@ -59,7 +59,7 @@ def trust_an_expired_lease(patch):
     read = persist.read
 
     def take_slots(self, transaction, take=Start._take_slots):
-        revision = read(self._ctx, self._number, transaction).revision
+        revision = read(transaction, self._ctx.repository, self._number).revision
         self._fresh = replace(self._fresh, record=replace(self._fresh.record, revision=revision))
         return take(self, transaction)
 

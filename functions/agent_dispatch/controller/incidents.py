@@ -96,7 +96,10 @@ def _stopped_issue(ctx: RepoContext) -> tuple[RepoContext, IssueRecord, Issue] |
         if event.issue and (event.repository, event.event) == (ctx.repository.name, AttemptState.NEEDS_ATTENTION)
     ]
     head = queries.queued(ctx.repository.id, eligibility.queues(ctx.policy), limit=1)
-    record = persist.read(ctx, flagged[-1]) if flagged else next(iter(ISSUES.readable(ctx.store, head)), None)
+    if flagged:
+        record: IssueRecord | None = persist.read(ctx.store, ctx.repository, flagged[-1])
+    else:
+        record = next(iter(ISSUES.readable(ctx.store, head)), None)
     issue = read_issue(ctx, record) if record else None
     return (ctx, record, issue) if record and issue and issue.open else None
 
@@ -115,9 +118,9 @@ def _tell(runtime: Runtime, scopes: Collection[str], on: tuple[RepoContext, Issu
         beat, group = incidents.next_message(stored, scopes, now)
         if group and on and group[0].reason is not Reason.REPOSITORY_UNAVAILABLE:  # That takes no comment.
             ctx, record, issue = on
-            before = persist.read(ctx, record.number, transaction)
+            before = persist.read(transaction, ctx.repository, record.number)
             told = news.incident(group, notices.owner(before, issue, ctx.policy))
-            persist.write(ctx, transaction, before, notices.tell(before, issue, told, now))
+            persist.write(transaction, ctx.repository, before, notices.tell(before, issue, told, now))
         if group:
             title, body = f"agent-dispatch: {group[0].subject} needs attention", news.incident(group, None).summary
             notifications.put(transaction, notifications.addressed(runtime, destinations, title, body))

@@ -24,15 +24,15 @@ class Stale(Exception):
     """The record changed after it was read, so the decision must be taken again."""
 
 
-def blank(ctx: RepoContext, number: int) -> IssueRecord:
-    return IssueRecord(ctx.repository.id, ctx.repository.name, number)
+def blank(repository: RepositoryRecord, number: int) -> IssueRecord:
+    return IssueRecord(repository.id, repository.name, number)
 
 
-def read(ctx: RepoContext, number: int, reader: Reader | None = None) -> IssueRecord:
-    return ISSUES.get(reader or ctx.store, ctx.repository.id, number) or blank(ctx, number)
+def read(reader: Reader, repository: RepositoryRecord, number: int) -> IssueRecord:
+    return ISSUES.get(reader, repository.id, number) or blank(repository, number)
 
 
-def _storable(ctx: RepoContext, record: IssueRecord) -> IssueRecord:
+def _storable(repository: RepositoryRecord, record: IssueRecord) -> IssueRecord:
     command = record.inbox.command and replace(
         record.inbox.command, argument=redact(record.inbox.command.argument), text=redact(record.inbox.command.text)
     )
@@ -45,13 +45,15 @@ def _storable(ctx: RepoContext, record: IssueRecord) -> IssueRecord:
     outbox = tuple(
         replace(message, text=redact(message.text), summary=redact(message.summary)) for message in record.outbox
     )
-    return replace(record, repository=ctx.repository.name, title=redact(record.title), outbox=outbox).with_inbox(
+    return replace(record, repository=repository.name, title=redact(record.title), outbox=outbox).with_inbox(
         command=command
     )
 
 
-def write(ctx: RepoContext, transaction: Transaction, before: IssueRecord, after: IssueRecord) -> IssueRecord:
-    after = _storable(ctx, after)
+def write(
+    transaction: Transaction, repository: RepositoryRecord, before: IssueRecord, after: IssueRecord
+) -> IssueRecord:
+    after = _storable(repository, after)
     if after == before:
         return before
     after = ledger.keep_up(after)
@@ -92,8 +94,8 @@ def change(ctx: RepoContext, number: int, step: Callable[[IssueRecord], IssueRec
     """Applies a step that is safe on any record. It needs no lease, so an outcome is never lost for want of one."""
 
     def work(transaction: Transaction) -> IssueRecord:
-        before = read(ctx, number, transaction)
-        return write(ctx, transaction, before, step(before))
+        before = read(transaction, ctx.repository, number)
+        return write(transaction, ctx.repository, before, step(before))
 
     return ctx.store.transaction(work)
 
@@ -103,17 +105,17 @@ def commit(ctx: RepoContext, before: IssueRecord, after: IssueRecord) -> IssueRe
 
     A new digest alone is not worth a write: it only spares a later listing one read of the issue.
     """
-    if replace(_storable(ctx, after), digest=before.digest) == before:
+    if replace(_storable(ctx.repository, after), digest=before.digest) == before:
         return before
     ctx.lease.hold()
-    for_chats = notifications.about_issue(ctx.runtime, before, _storable(ctx, after))
+    for_chats = notifications.about_issue(ctx.runtime, before, _storable(ctx.repository, after))
 
     def work(transaction: Transaction) -> tuple[IssueRecord, RepositoryRecord | None]:
-        if read(ctx, before.number, transaction).revision != before.revision:
+        if read(transaction, ctx.repository, before.number).revision != before.revision:
             raise Stale
         repository = _count_outcome(ctx, transaction, before, after)
         notifications.put(transaction, for_chats)
-        return write(ctx, transaction, before, after), repository
+        return write(transaction, ctx.repository, before, after), repository
 
     stored, repository = ctx.store.transaction(work)
     if for_chats:

@@ -29,7 +29,7 @@ def sync_issue(
     stopped = False
     for _ in range(_MOST_PASSES):
         # The record is read first: facts that are older than it could undo a newer decision.
-        stored, prefetched = prefetched or persist.read(ctx, number), None
+        stored, prefetched = prefetched or persist.read(ctx.store, ctx.repository, number), None
         at, issue = ctx.now(), read_issue(ctx, stored)
         if stored.revision == 0 and not (issue and issue.open):
             return IssueSnapshot(on_issue.note_issue(stored, issue, ctx.policy, "", at), issue, at, stored)

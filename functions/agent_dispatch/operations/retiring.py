@@ -220,7 +220,7 @@ class Retirement:
 
     def _decide(self, ctx: RepoContext, number: int) -> tuple[RetirementFacts, RetirementStep | None, IssueRecord]:
         """Also returns the record as it is stored."""
-        stored = persist.read(ctx, number)
+        stored = persist.read(ctx.store, ctx.repository, number)
         issue = read_issue(ctx, stored)
         record = on_issue.note_issue(stored, issue, ctx.policy, ctx.runtime.new_id(), ctx.now())
         reading = _LastReading(ctx.lane(self._lane), ctx.repository, self._lists)

@@ -86,7 +86,7 @@ def _follow_named(ctx: RepoContext, request: Request) -> list[IssueSnapshot]:
     """Anyone can name an issue in a pull request, or push a branch, so one that is none of ours costs no call."""
     records, repository_id = [], ctx.repository.id
     if request.issue_number:
-        record = persist.read(ctx, request.issue_number)
+        record = persist.read(ctx.store, ctx.repository, request.issue_number)
         records = [record] if record.attempt or record.sessions.known or record.rivals.awaited_pulls else []
     if not records and request.pull_number:
         records = ISSUES.readable(ctx.store, queries.by_pull_request(repository_id, request.pull_number))

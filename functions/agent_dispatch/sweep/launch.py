@@ -104,7 +104,7 @@ class Launch(ABC):
     def _take_slots(self, transaction: Transaction) -> tuple[IssueRecord, RepositoryRecord] | Condition | None:
         """The reservation, or the gate that has closed meanwhile, or None if the record has changed."""
         ctx, lane, now = self._ctx, self._policy, self._ctx.now()
-        before = persist.read(ctx, self._number, transaction)
+        before = persist.read(transaction, ctx.repository, self._number)
         account, repository, here = self._read_health(transaction)
         if self._is_reserved(before):  # An earlier try was applied, though it reported failure.
             return before, repository
@@ -129,7 +129,7 @@ class Launch(ABC):
         in_use = tuple(sorted({*repository.admission.accounts_in_use, account.account}))
         repository = replace(repository, lanes=lanes).with_admission(last_reserved_at=now, accounts_in_use=in_use)
         REPOSITORIES.put(transaction, repository)
-        return persist.write(ctx, transaction, before, self._reserved(before, now)), repository
+        return persist.write(transaction, ctx.repository, before, self._reserved(before, now)), repository
 
     def _read_health(self, transaction: Transaction) -> tuple[AccountRecord, RepositoryRecord, Health]:
         account = ACCOUNTS.get(transaction, self._policy.account) or AccountRecord(self._policy.account)
@@ -230,7 +230,7 @@ class Launch(ABC):
         ctx, key, session = self._ctx, self._policy.account, outcome.session
 
         def work(transaction: Transaction) -> tuple[IssueRecord, IssueRecord, Healths, Healths, RepositoryRecord]:
-            before = persist.read(ctx, self._number, transaction)
+            before = persist.read(transaction, ctx.repository, self._number)
             account, repository, here = self._read_health(transaction)
             known = SESSIONS.get(transaction, key, session.id) if session else None
             was, now = (account.health, here), outcome.judge(account.health, here)
@@ -247,7 +247,7 @@ class Launch(ABC):
             if after.attempt != before.attempt:
                 routing = ctx.runtime.policies.routing
                 after, _ = eligibility.reassess(after, self._issue, routing, repository, ctx.policy, ctx.now())
-            return before, persist.write(ctx, transaction, before, after), was, now, repository
+            return before, persist.write(transaction, ctx.repository, before, after), was, now, repository
 
         before, record, was, now, ctx.repository = ctx.store.transaction(work)
         persist.announce(ctx, before, record)

@@ -108,7 +108,7 @@ def _with_lone(ctx: RepoContext, listed: Unsaved, issue: IssueSummary) -> Unsave
         is_read = records[0].digest == issue.digest(ctx.fingerprint)
         return listed if is_read else replace(listed, issue=issue, record=records[0])
     needed = not set_aside and _needed(ctx, issue, bulk=False)
-    return replace(listed, issue=issue, record=persist.blank(ctx, issue.number)) if needed else listed
+    return replace(listed, issue=issue, record=persist.blank(ctx.repository, issue.number)) if needed else listed
 
 
 def _save(ctx: RepoContext, scan: IssueScan) -> None:
@@ -269,13 +269,13 @@ def _mark(
         stored, pairs = {record.number: record for record in records}, []
         for issue, todo in needs:
             if issue.number in stored or (todo and key(ctx.repository.id, issue.number) not in documents):
-                record = stored.get(issue.number) or persist.blank(ctx, issue.number)
+                record = stored.get(issue.number) or persist.blank(ctx.repository, issue.number)
                 pairs.append((record, triage.mark(record, issue, todo, ctx.fingerprint, ctx.policy)))
         return [(before, after) for before, after in pairs if after != before], set_aside
 
     def work(transaction: Transaction) -> tuple[list[IssueRecord], list[Unreadable]]:
         pairs, set_aside = changes(transaction)
-        return [persist.write(ctx, transaction, before, after) for before, after in pairs], set_aside
+        return [persist.write(transaction, ctx.repository, before, after) for before, after in pairs], set_aside
 
     marked: list[IssueRecord] = []
     pairs, set_aside = changes(ctx.store) if bulk else ([], [])

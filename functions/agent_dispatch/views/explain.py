@@ -168,7 +168,7 @@ def _ask_github(runtime: Runtime, known: RepositoryRecord | None, name: str, num
 
 
 def _find(ctx: RepoContext, number: int) -> _Finding:
-    before = persist.read(ctx, number)
+    before = persist.read(ctx.store, ctx.repository, number)
     lanes = [before.current_attempt.lane] if before.current_attempt and before.current_attempt.lane else []
     keyless = _missing_key(ctx, lanes + [search.lane for search in before.sessions.searches])
     synced = sync_issue(ctx, number, follow=keyless is None)
@@ -208,7 +208,7 @@ def _admission(ctx: RepoContext, before: IssueRecord, snapshot: IssueSnapshot) -
     decided = ctx.repository
     changes = listing.refresh(ctx, everything=maintenance.notice_policy(ctx, False))
     synced = [snapshot, *Backlog(ctx, changes.marked, bulk=True).sync_pressing(None, recheck=True)]
-    record = persist.read(ctx, before.number)
+    record = persist.read(ctx.store, ctx.repository, before.number)
     found = _Finding(record, ctx.policy, place=place_in_queue(ctx.store, record, ctx.policy))
     if record.queue is None:
         return found
@@ -219,7 +219,8 @@ def _admission(ctx: RepoContext, before: IssueRecord, snapshot: IssueSnapshot) -
         return replace(found, gate=last)
 
     alone = [each for each in synced if each.record.number == record.number]
-    waits, after = admit(ctx, record.number, alone, (), whole_queue=False).waits, persist.read(ctx, record.number)
+    waits = admit(ctx, record.number, alone, (), whole_queue=False).waits
+    after = persist.read(ctx.store, ctx.repository, record.number)
     if gate := waits.get(WHOLE_QUEUE):
         return replace(found, gate=gate)
     if after.current_attempt and after.current_attempt.why.reason is not Reason.STARTED:
