@@ -4,6 +4,8 @@ import itertools
 
 import pytest
 
+from agent_dispatch.cli.dashboard import dashboard_app
+from agent_dispatch.cli.options import CliContext
 from agent_dispatch.store.migrations import format1, rewriting
 from agent_dispatch.store.migrations.migrating_store import MigratingStore
 from agent_dispatch.store.opening import open_unmigrated
@@ -70,6 +72,15 @@ def test_the_work_in_flight_is_carried_to_its_end(world_on_each_store, recording
     story.agents_finish()
     story.finish()
     story.check_the_end()
+
+
+def test_a_dashboard_that_was_opened_before_the_migration_shows_what_happens_after_it(world, recording):
+    story = left_by(recording, world)
+    web = dashboard_app(CliContext(world.env, world.client, world.clock)).test_client()
+    assert "$32" not in web.get("/").text
+    story.agents_finish()
+    story.carry_on()
+    assert "$32" in web.get("/").text
 
 
 @pytest.mark.parametrize("made_by", ["the old release", "this release, before migrating", "this release"])
