@@ -3,7 +3,7 @@
 from agent_dispatch.core.attempt.record import IN_FLIGHT
 from agent_dispatch.core.issue.eligibility import lanes_for
 from agent_dispatch.core.render import comment
-from agent_dispatch.store.tables import ATTEMPTS, ISSUES, REPOSITORIES
+from agent_dispatch.store.tables import ISSUES, REPOSITORIES, SPEND
 from tests.simulation.budgets import may_close
 from tests.simulation.people import ATTN, DISP, DONE, READY, RISKY, VETO, attempt_of, status_comments
 from tests.simulation.safety import DAY, admissible_at, require
@@ -127,11 +127,12 @@ def _is_closed(sim, lane):
     sessions = sim.sandbox.agents[lane.provider].sessions
     full = sum(session.alive for session in sessions) >= lane.max_concurrent_tasks
     # A round, or an attempt that was left unconfirmed, counts towards the day, whether or not it made a session.
-    unconfirmed = [r.attempt for r in ATTEMPTS.scan(sim.store) if r.attempt.started_at and r.attempt.session is None]
+    entries = (record.entry for record in SPEND.scan(sim.store))
+    unconfirmed = [entry for entry in entries if entry.started_at and (entry.round or entry.session_id is None)]
     times = [
         session.created_at for session in sessions if session not in sim.people.strangers and not _is_a_round(session)
     ]
-    times += [attempt.started_at for attempt in unconfirmed if attempt.lane.name == lane.name]
+    times += [entry.started_at for entry in unconfirmed if entry.lane.name == lane.name]
     # So does a session that woke after a retry, and was adopted as a new attempt.
     times += [at for session, (_, at) in sim.people.woken.items() if session in sessions and _was_retried(sim, session)]
     started = sum(sim.clock.now() - time < DAY for time in times)
