@@ -7,6 +7,9 @@ import re
 import textwrap
 from dataclasses import dataclass
 
+from agent_dispatch.core.model.result import split_answers, with_answers
+
+_SUMMARY_CHARACTERS = 8000
 #: Far more than a pull request holds.
 _MAX_CHARACTERS = 200_000
 _LABEL = re.compile(
@@ -52,7 +55,9 @@ def instructions(*, in_round: bool = False) -> str:
 
 
 def parse(message: str) -> Account:
-    lines = re.split(r"\r\n?|\n", message[:_MAX_CHARACTERS].lstrip("\ufeff"))
+    """Answers to review threads are no part of it: they go to their threads."""
+    without_answers, _ = split_answers(message[:_MAX_CHARACTERS].lstrip("\ufeff"))
+    lines = re.split(r"\r\n?|\n", without_answers)
     parts = _split(lines)
     title, *after_title = _unfenced(parts.get("title", [])) or [""]
     commit = _unfenced(parts.get("commit", []))
@@ -68,6 +73,12 @@ def parse(message: str) -> Account:
         description="\n".join(described or _trimmed(remarks)),
         describes_all=bool(described),
     )
+
+
+def summary(message: str) -> str:
+    """For `result.json`. The answers to review threads come last, and have a limit of their own."""
+    words, answers = split_answers(message)
+    return with_answers(words[:_SUMMARY_CHARACTERS], answers)
 
 
 def _split(lines: list[str]) -> dict[str, list[str]]:

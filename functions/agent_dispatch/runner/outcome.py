@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from agent_dispatch.core.model.result import Fault, Outcome, result_in
+from agent_dispatch.core.model.result import Fault, Outcome, result_in, split_answers
 from agent_dispatch.runner.agents.faults import fault_in, reset_time
 from agent_dispatch.runner.agents.program import Report
 
@@ -23,14 +23,15 @@ class Ending:
 
 
 def judge(report: Report, change: Change, problems: list[str], now: datetime) -> Ending:
-    """`problems` say why the work cannot be published."""
+    """`problems` say why the work cannot be published. Answers to review threads decide nothing, and are left out."""
     if report.limit:
         return Ending("failed", "\n\n".join([report.limit, *problems]), "limit")
     if report.error:
         fault = fault_in(report.error, report.status)
         resets_at = reset_time(report.error, now) if fault == "usage_limit" else None
         return Ending("failed", "\n\n".join([report.error, *problems]), fault, resets_at)
-    message = (report.message or "").strip()[:_MAX_MESSAGE]
+    message, answers = split_answers((report.message or "").strip())
+    message = message[:_MAX_MESSAGE]
     if objection := _objection(message, on_any_line=change != "edits"):
         return objection
     if problems:
@@ -38,7 +39,8 @@ def judge(report: Report, change: Change, problems: list[str], now: datetime) ->
     asks = message.rstrip("*_ ").endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
     if change == "edits" or (change == "merge" and not asks):
         return Ending("changed", message)
-    return Ending("question" if asks else "declined", message or "The agent changed nothing, and did not say why.")
+    unsaid = f"The agent changed nothing, and {'answered in the review threads' if answers else 'did not say why'}."
+    return Ending("question" if asks else "declined", message or unsaid)
 
 
 def _objection(message: str, on_any_line: bool) -> Ending | None:

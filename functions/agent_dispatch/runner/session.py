@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from agent_dispatch.base.logs import printable
+from agent_dispatch.core.model.result import split_answers, with_answers
 from agent_dispatch.runner import account, handover, prompts
 from agent_dispatch.runner.agents import model_proxy
 from agent_dispatch.runner.agents.program import Program, Report
@@ -24,7 +25,6 @@ AGENT_MINUTES = 45
 #: The agent's time ends this long before the run's, so that its work can still be proved.
 _PROOF_RESERVE_SECONDS = 8 * 60
 _SHORTEST_REPAIR_SECONDS = 60
-_MAX_SUMMARY = 8000
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ class Session:
     title: str | None = None
     notes: list[str] = field(default_factory=list)
     _agent_seconds: float = 0
+    #: By review thread, from all of the agent's messages in this run.
+    _answers: dict[str, str] = field(default_factory=dict)
 
     def run(self, prompt: str) -> Result:
         """Whatever the agent has done is in `kept` when this returns, after a failure or a cancellation too."""
@@ -79,6 +81,7 @@ class Session:
     def _try(self, prompt: str, earlier: _Try | None) -> _Try:
         report = self._ask(prompt)
         self.notes += [note for note in report.notes if note not in self.notes]
+        self._answers |= split_answers(report.message or "")[1]
         collected = self._collect()
         if collected.patch is None and self._gives_a_new_title(report):
             collected.patch = ""
@@ -161,7 +164,7 @@ class Session:
         summary = _summary(work.message) if work else "\n\n".join([ending.summary, *_withheld(collected), *notes])
         result = Result(
             outcome=ending.outcome,
-            summary=printable(summary)[:_MAX_SUMMARY],
+            summary=account.summary(printable(with_answers(summary, self._answers))),
             cost_usd=None if self.program.cost_usd is None else round(self.program.cost_usd, 6),
             tokens=self.program.tokens,
             fault=ending.fault,
