@@ -6,7 +6,7 @@ import pytest
 
 from agent_dispatch.core.admission import gates
 from agent_dispatch.core.admission.gates import CiLoad, LaneUsage
-from agent_dispatch.core.lane.record import AccountRecord, Health, LaneQueueEntry, OutdatedWorkflow
+from agent_dispatch.core.lane.record import AccountRecord, Health, LaneQueueEntry
 from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.policy.dispatch import CiBackpressure
 from agent_dispatch.core.spend.budgets import Spend
@@ -84,16 +84,6 @@ def test_a_paused_lane_is_closed_until_its_probe_is_due(where, until, closed):
 def test_a_retired_lane_is_closed():
     found = gates.health_gate(lane(), AccountRecord(account="jules", retired=True), Health(), NOW)
     assert found == why("lane_retired", "Lane jules is retired. Give its tiers to another lane in the policy.")
-
-
-@pytest.mark.parametrize(
-    ("until", "inputs", "closed"),
-    [(SOON, ["model", "max_task_spend"], True), (SOON, ["max_task_spend"], False), (NOW, ["model"], False)],
-)
-def test_an_outdated_workflow_stops_only_the_starts_that_need_what_it_refused(until, inputs, closed):
-    known = OutdatedWorkflow(inputs=("model",), revision="r1", why=why("workflow_outdated", until=until))
-    assert gates.outdated_gate(Health(outdated=known), inputs, NOW) == (known.why if closed else None)
-    assert gates.outdated_gate(Health(), inputs, NOW) is None
 
 
 @pytest.mark.parametrize(

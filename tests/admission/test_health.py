@@ -5,7 +5,7 @@ import pytest
 from agent_dispatch.core.attempt.record import AttemptState, Transition
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.lane import health
-from agent_dispatch.core.lane.record import Health, OutdatedWorkflow
+from agent_dispatch.core.lane.record import Health
 from agent_dispatch.core.reasons import Reason
 from tests.support.builders import CURSOR, NOW, ago, attempt, lane, later, pull, why
 
@@ -187,11 +187,6 @@ def test_issues_are_lost_to_a_bad_key_or_to_the_latest_run_of_failures(jules, lo
     }
     records = [IssueRecord(repository_id=1, repository="acme/app", number=n, attempt=a) for n, a in attempts.items()]
     assert [each.number for each in health.lost_to_lanes(records, {"jules": jules})] == lost
-
-
-def test_an_outdated_workflow_is_remembered_for_a_day():
-    remembered = OutdatedWorkflow(inputs=("model",), revision="r1", why=why("workflow_outdated", until=later(days=1)))
-    assert health.outdated(Health(), ("model",), "r1", why("workflow_outdated"), NOW) == Health(outdated=remembered)
 
 
 @pytest.mark.parametrize(("reason", "fault"), [("lane_resting", False), ("lane_refusing", True)])

@@ -29,9 +29,9 @@ def told(each):
         ({}, []),
         ({"lanes": {"jules": PAUSED}}, [("lane first in acme/app", "lane_bad_key", "Because.")]),
         ({"lanes": {"jules": RESTING, "cursor": Health(), "devin": PAUSED}}, []),
-        ({"waits": {WHOLE_QUEUE: why("workflow_outdated")}}, [("acme/app", "workflow_outdated", "Because.")]),
+        ({"waits": {WHOLE_QUEUE: why("spend_unknown")}}, [("acme/app", "spend_unknown", "Because.")]),
         ({"waits": {ROUNDS: why("ci_unreadable")}}, [("acme/app", "ci_unreadable", "Because.")]),
-        ({"waits": {ROUNDS: why("workflow_outdated"), WHOLE_QUEUE: why("repository_daily_limit")}}, []),
+        ({"waits": {ROUNDS: why("lane_full"), WHOLE_QUEUE: why("repository_daily_limit")}}, []),
         ({"backoffs": {START: backoff()}}, [("acme/app", "repository_unavailable", "Nothing starts in it. No.")]),
     ],
 )

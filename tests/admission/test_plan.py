@@ -99,7 +99,7 @@ def test_with_nothing_queued_or_due_nothing_is_read():
 def test_a_start_reads_the_cheapest_facts_first():
     found = snapshot(queued())
     run = sweep(found)
-    assert [each for each in run.lines() if not each.startswith("CheckWorkflow")] == [
+    assert run.lines() == [
         "ReadPauses",
         "CountReviewSlots",
         "ReadCi",

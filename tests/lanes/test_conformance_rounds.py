@@ -143,13 +143,6 @@ def test_who_answers_unasked(driver, attempt):
     assert driver.lane.answers_itself(driver.repository, attempt.pull.number) == expected
 
 
-def test_only_a_workflow_needs_inputs_for_a_round(driver, attempt):
-    targets = (None, attempt.target, replace(attempt.target, merge_base=True))
-    needed = [set(driver.lane.optional_inputs("m", target)) for target in targets]
-    inputs = [{"model"}, {"model", "head_sha"}, {"model", "head_sha", "merge_base"}]
-    assert needed == (inputs if driver.provider == "actions" else [set()] * 3)
-
-
 @only("actions")
 @pytest.mark.parametrize("conflicts", [False, True])
 def test_a_run_is_given_the_head_and_a_base_that_conflicts(attempt, conflicts):
@@ -164,11 +157,11 @@ def test_a_run_is_given_the_head_and_a_base_that_conflicts(attempt, conflicts):
 
 
 @only("actions")
-def test_a_released_workflow_takes_an_answer_but_is_outdated_for_a_revision(driver, attempt):
+def test_a_workflow_of_four_inputs_takes_an_answer_but_is_outdated_for_a_revision(driver, attempt):
     driver.world.repo.workflows["agent.yml"].inputs = AGENT_INPUTS
     with pytest.raises(Outdated) as raised:
         attempt.send(target=replace(attempt.target, merge_base=True))
-    assert raised.value.inputs == ("head_sha", "merge_base") and attempt.received == []
+    assert "`head_sha` and `merge_base`" in str(raised.value) and attempt.received == []
     assert attempt.send(target=None).round == NAME
     assert attempt.session.run.inputs["branch"] == attempt.marker.branch
 

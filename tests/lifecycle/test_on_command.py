@@ -371,7 +371,7 @@ def waiting(characters):
     [(REVISE, following(), True), (ANSWER, following(), True), (REVISE, policy(), False)],
 )
 def test_text_for_a_pull_request_waits_for_a_round_and_lets_the_automatic_ones_begin_again(asked, rules, automatic):
-    stopped = in_review(automatic=not automatic, stopped="Enough.", refusals=3, outdated="An input.")
+    stopped = in_review(automatic=not automatic, stopped="Enough.", refusals=3)
     assert instruct(stopped, asked, rules=rules, text_approved=False) == record(
         in_review(instructions=(ASKED,), automatic=automatic),
         answers=answer(asked.verb, SENT_BACK, True),

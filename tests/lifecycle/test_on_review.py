@@ -126,8 +126,6 @@ def test_what_a_pull_request_waits_for(pull_status, then):
             shown(RED),
             ("revising", "Its lane refused the round. If it has not arrived, it is tried again shortly.", None),
         ),
-        (in_review(outdated="Old."), shown(RED), ("workflow_outdated", "Old.", "stuck")),
-        (in_review(outdated="Old."), shown(), ("ready_for_review", f"{READY} Its checks pass.", None)),
         (
             in_review(),
             shown(RED, also=PROVIDERS),

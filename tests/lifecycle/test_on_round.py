@@ -29,7 +29,7 @@ def sending(state="sending", *, facts=None, **more):
 
 @pytest.mark.parametrize(("due", "automatic"), [(("ci:h1",), 1), (("command:5", "ci:h1"), 0)])
 def test_reserving_spends_what_is_due(due, automatic):
-    before = in_review(due=due, due_at=NOW, outdated="Old.", pull_state="stuck", spent=("review:1",))
+    before = in_review(due=due, due_at=NOW, pull_state="stuck", spent=("review:1",))
     after = on_round.reserve(record(before, todo="round"), NAME, "t1", NOW, own_session=False)
     made = round_("sending", causes=due, began_at=NOW, turn_before="t1")
     assert after.attempt.follow_up == in_review(made, spent=("review:1", *due), automatic_sent=automatic).follow_up
@@ -106,13 +106,10 @@ def test_a_refusal_keeps_the_causes_spent_through_the_cool_down(said, note):
     assert after.sessions.searches == (OTHER_SEARCH, search(bars_until=later(minutes=5), refused=True, round=NAME))
 
 
-@pytest.mark.parametrize(("outdated", "then"), [(None, why("in_review")), ("Old.", why("workflow_outdated", "Old."))])
-def test_a_round_that_was_never_sent_gives_only_its_own_causes_back(outdated, then):
+def test_a_round_that_was_never_sent_gives_only_its_own_causes_back():
     earlier = round_("pushed", id="round-0-a", causes=("review:1",))
-    after = on_round.never_sent(
-        record(in_review(earlier, round_("sending")), searches=(search(round=NAME),)), NAME, outdated
-    )
-    expected = in_review(earlier, fingerprint=None, pull_state="waiting", outdated=outdated, facts={"why": then})
+    after = on_round.never_sent(record(in_review(earlier, round_("sending")), searches=(search(round=NAME),)), NAME)
+    expected = in_review(earlier, fingerprint=None, pull_state="waiting", facts={"why": why("in_review")})
     assert (after.attempt, after.sessions.searches) == (expected, ())
 
 

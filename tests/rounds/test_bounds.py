@@ -106,15 +106,18 @@ def test_only_an_unapproved_change_is_judged_by_its_size(world):
     assert "401 lines" in world.status_comment(unapproved)
 
 
-def test_a_released_workflow_is_told_how_to_take_rounds_and_nobody_is_blamed(story):
+def test_a_workflow_that_cannot_take_a_round_names_the_input_and_still_takes_starts(story):
     world = story.world
     world.repo.add_workflow("agent.yml", inputs=AGENT_INPUTS)
     story.fail()
-    story.settle(minutes=10)
-    assert story.reason == "workflow_outdated" and "agent-dispatch init" in story.mentions[0]
+    for _ in range(4):
+        story.settle(minutes=10)
+    assert "`head_sha`" in story.comment and "agent-dispatch init" in story.comment
+    assert "refused 3 rounds" in story.mentions[0]
     newer, _ = world.started("Fix typo in LICENSE")
-    assert world.state(newer)[0] == "running" and len(world.calls("github", "POST", "/dispatches")) == 3
+    assert world.state(newer)[0] == "running" and len(world.calls("github", "POST", "/dispatches")) == 5
     world.repo.add_workflow("agent.yml", inputs=(*AGENT_INPUTS, "head_sha", "merge_base"))
+    story.issue.comment("/agent revise Mend the checks.", by="maintainer")
     story.settle(minutes=60)
     assert len(story.rounds) == 1
 

@@ -62,7 +62,6 @@ class RepoContext:
         self._rights: dict[str, Rights] = {}
         self._approvers = Approvers(runtime.github)
         self._retired: dict[str, bool] = {}
-        self.revisions_read: set[str] = set()
 
     def run(self, steps: Callable[["RepoContext"], T]) -> T:
         """Runs the steps under one policy. If they find that it has changed, they begin again under the new one."""

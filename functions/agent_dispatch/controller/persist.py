@@ -130,13 +130,10 @@ def commit(ctx: RepoContext, before: IssueRecord, after: IssueRecord) -> IssueRe
 def _count_outcome(
     ctx: RepoContext, transaction: Transaction, before: IssueRecord, after: IssueRecord
 ) -> RepositoryRecord | None:
-    """Keeps each lane's health in step with its attempts here. A maintainer's retry tries an old workflow again."""
+    """Keeps each lane's health in step with its attempts here."""
     old, new = before.attempt, after.attempt
-    retried = after.inbox.answers != before.inbox.answers and after.inbox.answers[-1].verb in ("retry", "revise")
 
     def judged(lanes: dict[str, Health]) -> dict[str, Health]:
-        if retried:
-            lanes = {account: replace(was, outdated=None) for account, was in lanes.items()}
         if old and new and new.lane:
             was = lanes.get(new.lane.account, Health())
             now = health.after_attempt(was, ctx.lane(new.lane).policy, old, new, ctx.now())

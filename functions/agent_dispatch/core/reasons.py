@@ -106,7 +106,7 @@ class Reason(StrEnum):
     LANE_BAD_KEY = "lane_bad_key", Trait.RESUMABLE, Trait.ACCOUNT_FAULT
     LANE_NO_CREDIT = "lane_no_credit", Trait.RESUMABLE
     LANE_NOT_CONNECTED = "lane_not_connected", Trait.RESUMABLE
-    WORKFLOW_OUTDATED = "workflow_outdated", Trait.RESUMABLE, Trait.PROBLEM, Trait.INCIDENT
+    WORKFLOW_OUTDATED = "workflow_outdated", Trait.RESUMABLE
     LANE_REFUSING = "lane_refusing", Trait.SHARED, Trait.RESUMABLE, Trait.ACCOUNT_FAULT
     LANE_FAILING = "lane_failing", Trait.RESUMABLE
     LANE_RETIRED = "lane_retired", Trait.PROBLEM, Trait.NO_FAILURE

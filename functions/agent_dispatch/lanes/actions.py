@@ -1,7 +1,6 @@
 """Any command-line agent, run as a GitHub Actions workflow. A run is a session."""
 
 import re
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
@@ -19,7 +18,6 @@ from agent_dispatch.lanes.errors import (
     Backpressure,
     Broken,
     CannotPublish,
-    CannotResume,
     LaneError,
     NoScreenshots,
     NotConnected,
@@ -87,11 +85,6 @@ class _Runs(Wire):
 
 class _Workflow(Wire):
     state: str
-    updated_at: str = ""
-
-
-class _File(Wire):
-    sha: str
 
 
 class _Artifact(Wire):
@@ -217,13 +210,6 @@ class ActionsLane(Adapter):
             AgentResult() if reply.status in _GONE else agent_result.unpack(checked(reply, "fetching a result").content)
         )
 
-    def revision(self, repository: Repository) -> str:
-        """The file's own hash needs the right to read contents, which is optional."""
-        github = self.connections.github
-        workflow = parse(_Workflow, self._checked(repository, github.get(repository, self._workflow(repository))))
-        file = github.get(repository, f"/repos/{repository.name}/contents/.github/workflows/{self.policy.workflow}")
-        return f"{workflow.updated_at} {parse(_File, file).sha if file.ok else ''}"
-
     def prepare(self, repository: Repository) -> None:
         """A new installation token can be refused for some seconds, and create gets no second try."""
         github = self.connections.github
@@ -247,9 +233,6 @@ class ActionsLane(Adapter):
             if target.merge_base:
                 inputs["merge_base"] = target.base
         return inputs
-
-    def optional_inputs(self, model: str | None, target: Target | None) -> Collection[str]:
-        return tuple(self._optional(model, target))
 
     def create(self, work: Work) -> Session:
         return self._dispatch(work, None, None)
@@ -278,8 +261,6 @@ class ActionsLane(Adapter):
         reply = self._post(repository, f"{self._workflow(repository)}/dispatches", body)
         said = str(reply.error_body().get("message", "")) if reply.status == 422 else ""
         lacking = tuple(re.findall(r"\w+", said.lower().partition("unexpected inputs provided")[2]))
-        if "resume_run" in lacking and resume_run:
-            raise CannotResume(f"{self.policy.workflow} lacks the input `resume_run`.")
         if lacking == ("screenshots",) and work.screenshots:
             raise NoScreenshots(f"{self.policy.workflow} is too old for screenshots; `agent-dispatch init` updates it")
         lacking = tuple(name for name in lacking if name != "screenshots")
@@ -289,7 +270,6 @@ class ActionsLane(Adapter):
                 f"{' and '.join(f'`{name}`' for name in lacking)}, which lane {self.policy.name} needs. "
                 "Run `agent-dispatch init` in a clone to update it, and push.",
                 said,
-                lacking,
             )
         if reply.status == 204:
             return self._dispatched(work, round_name)

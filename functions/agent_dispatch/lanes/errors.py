@@ -43,17 +43,9 @@ class NotConnected(Refusal):
 class Outdated(Refusal):
     """The repository's workflow lacks inputs that the policy needs. This is checked before any run is made."""
 
-    def __init__(self, message: str, said: str, inputs: tuple[str, ...]) -> None:
-        super().__init__(message, said)
-        self.inputs = inputs
-
 
 class NoScreenshots(Refusal):
     """The repository's workflow lacks only the input for screenshots. Nothing was made, so it may go without them."""
-
-
-class CannotResume(Refusal):
-    """The repository's workflow lacks the input for kept work. Nothing was made, so the round may go without it."""
 
 
 class CannotPublish(Refusal):

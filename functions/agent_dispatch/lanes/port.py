@@ -1,7 +1,7 @@
 """What a provider's adapter does. The rest of the product asks for a capability, never for a provider."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, ClassVar
@@ -175,14 +175,6 @@ class Lane(ABC):
     def answers_itself(self, repository: Repository, pull_number: int) -> frozenset[Cause]:
         """The causes on which the provider goes back to work unasked, so that we must not send a round too."""
         return frozenset()
-
-    def optional_inputs(self, model: str | None, target: Target | None) -> Collection[str]:
-        """What such a start or round needs beyond the four inputs of every workflow, and `Outdated` may name."""
-        return ()
-
-    def revision(self, repository: Repository) -> str:
-        """Changes when the repository changes what it runs, for a lane whose create can raise `Outdated`."""
-        return ""
 
     def cancel(self, repository: Repository, session_id: str) -> None:
         """Safe to repeat, and a success for a session that has already ended."""

@@ -93,12 +93,11 @@ class Resumption:
 
 
 def _is_ailing(scope: Scope, account: str, health: Health) -> bool:
-    return scope.account in (None, account) and bool(health.strikes or health.pause or health.outdated)
+    return scope.account in (None, account) and bool(health.strikes or health.pause)
 
 
 def _complaint(health: Health) -> str | None:
-    why = health.pause or (health.outdated and health.outdated.why)
-    return why.message if why else None
+    return health.pause.message if health.pause else None
 
 
 def lost_issues(runtime: Runtime, scope: Scope) -> list[IssueRecord]:

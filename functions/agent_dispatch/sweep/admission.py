@@ -98,8 +98,6 @@ def _carry_out(ctx: RepoContext, step: Step[Any]) -> object:
             return ctx.sessions.recheck_unlisted(ctx.lane(LaneRef.of(lane)), occupied, quiet_for)
         case steps.ReadLine(lane, length):
             return line(store, repository.id, ctx.now(), lane.account, length)
-        case steps.CheckWorkflow(lane, record):
-            return lane_probe.why_outdated(ctx, lane, record)
         case steps.FindUnlistedLane():
             return lane_probe.find_unlisted(ctx)
         case steps.HasUnknownSession(record):

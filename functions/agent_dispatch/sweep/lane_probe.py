@@ -7,10 +7,8 @@ from agent_dispatch.base.errors import ConfigError, ServiceError
 from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.events import provider_words
-from agent_dispatch.core.admission import gates
 from agent_dispatch.core.admission.steps import LaneProbe
 from agent_dispatch.core.attempt.record import LaneRef
-from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.lane import health
 from agent_dispatch.core.lane.record import AccountRecord, Health
 from agent_dispatch.core.model.repository_record import RepositoryRecord
@@ -18,7 +16,6 @@ from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.lanes.errors import Backpressure, BadKey, NotConnected
 from agent_dispatch.store.tables import ACCOUNTS, Unreadable
-from agent_dispatch.sweep.round_start import target_of
 
 
 def probe(ctx: RepoContext, policy: LanePolicy, *, check: bool) -> LaneProbe:
@@ -86,18 +83,3 @@ def find_unlisted(ctx: RepoContext) -> LanePolicy | None:
         if scan and scan.state.watermark is None and not scan.error:
             return policy
     return None
-
-
-def why_outdated(ctx: RepoContext, policy: LanePolicy, issue: IssueRecord) -> Condition | None:
-    """The lane stays open to starts that need no input which its workflow lacks."""
-    lane, here = ctx.lane(LaneRef.of(policy)), ctx.repository.lanes.get(policy.account, Health())
-    target = target_of(issue.current_attempt) if issue.current_attempt else None
-    why = gates.outdated_gate(here, lane.optional_inputs(policy.model_for(issue.grounds.tier), target), ctx.now())
-    if why and here.outdated and policy.account not in ctx.revisions_read:
-        ctx.revisions_read.add(policy.account)
-        with ctx.isolate_errors():
-            if lane.revision(ctx.address) != here.outdated.revision:
-                current = {policy.account: replace(here, outdated=None)}
-                ctx.update_repository(lambda repository: replace(repository, lanes=repository.lanes | current))
-                return None
-    return why

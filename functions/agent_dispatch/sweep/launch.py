@@ -40,7 +40,12 @@ from agent_dispatch.transport.client import NotSent
 
 #: The title is only a caption. The prompt holds it whole.
 _TITLE_CHARACTERS = 80
-_REFUSALS = {Backpressure: Reason.BACKPRESSURE, BadKey: Reason.LANE_BAD_KEY, NotConnected: Reason.LANE_NOT_CONNECTED}
+_REFUSALS = {
+    Backpressure: Reason.BACKPRESSURE,
+    BadKey: Reason.LANE_BAD_KEY,
+    NotConnected: Reason.LANE_NOT_CONNECTED,
+    Outdated: Reason.WORKFLOW_OUTDATED,
+}
 Healths = tuple[Health, Health]
 Step = Callable[[IssueRecord], IssueRecord]
 
@@ -158,8 +163,6 @@ class Launch(ABC):
             return Outcome(
                 self._never_sent(Condition(Reason.NEVER_SENT, str(error))), lambda account, here: (rest(account), here)
             )
-        except Outdated as error:
-            return self._after_outdated(error)
         except Refusal as error:
             return self._after_refusal(error)
         except DispatchError as error:
@@ -171,7 +174,7 @@ class Launch(ABC):
         seen = replace(seen, repository=ctx.repository.name, repository_id=ctx.repository.id)
         return Outcome(
             self._arrived(seen),
-            lambda account, here: (Health(), health.without(here, Reason.LANE_NOT_CONNECTED)),
+            lambda account, here: (Health(), health.without(here, Reason.LANE_NOT_CONNECTED, Reason.WORKFLOW_OUTDATED)),
             seen,
             started=True,
         )
@@ -186,36 +189,25 @@ class Launch(ABC):
             raise NotSent("No time was left to send it without its screenshots.")
         return self._send(send_by)
 
-    def _after_outdated(self, error: Outdated) -> Outcome:
-        """Nothing was made, so nothing need cool down, and nobody is to blame."""
-        why, now, revision = Condition(Reason.WORKFLOW_OUTDATED, str(error)), self._ctx.now(), ""
-        with suppress(DispatchError):  # It then counts as changed, and is tried once more.
-            revision = self._lane.revision(self._ctx.address)
-        self._report(why)
-        return Outcome(
-            self._never_sent(why),
-            lambda account, here: (account, health.outdated(here, error.inputs, revision, why, now)),
-        )
-
     def _after_refusal(self, error: Refusal) -> Outcome:
         lane, now, reason = self._policy, self._ctx.now(), _REFUSALS.get(type(error), Reason.CREATE_REFUSED)
         why, said = Condition(reason, str(error)), provider_words(error.said, 1000)
 
         def judge(account: Health, here: Health) -> Healths:
-            if reason is Reason.LANE_NOT_CONNECTED:
+            if self._spares_the_lane(reason):
+                return account, here
+            if reason is Reason.LANE_NOT_CONNECTED or reason is Reason.WORKFLOW_OUTDATED:
                 return account, health.misconfigured(here, why, lane, now)
             if reason is Reason.LANE_BAD_KEY:
                 return health.misconfigured(account, why, lane, now), here
-            if reason is Reason.CREATE_REFUSED and self._continues_a_session():
-                return account, here
             return health.after_refusal(account, lane, now, backpressure=reason is Reason.BACKPRESSURE), here
 
         if reason is not Reason.BACKPRESSURE:
             self._report(why, said)
         return Outcome(self._refused(why, said), judge)
 
-    def _continues_a_session(self) -> bool:
-        """A plain refusal then belongs to that session, which may have ended for good, and not to the lane."""
+    def _spares_the_lane(self, reason: Reason) -> bool:
+        """Whether such a refusal says nothing about the lane's other work."""
         return False
 
     def _report(self, why: Condition, said: str | None = None) -> None:

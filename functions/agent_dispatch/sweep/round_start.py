@@ -25,10 +25,8 @@ from agent_dispatch.core.render.round_prompt import Evidence, answer_prompt, rev
 from agent_dispatch.core.session import snapshot
 from agent_dispatch.core.session.observed import Session
 from agent_dispatch.lanes import launch
-from agent_dispatch.lanes.errors import CannotResume
 from agent_dispatch.lanes.port import RoundWork, Target
 from agent_dispatch.sweep.launch import Launch, Outcome, Step
-from agent_dispatch.transport.client import NotSent
 
 _LOGS = 3
 
@@ -153,14 +151,7 @@ class RoundStart(Launch):
     def _send(self, send_by: datetime) -> Session:
         target = target_of(self._attempt, self._pull.base) if self._pull else None
         work = self._work_for(self._opening, self.prompt)
-        round_ = RoundWork(work, self._name, self._session.id, target, self._resume_from)
-        try:
-            return launch.send_round(self._lane, round_)
-        except CannotResume:
-            self._resume_from = None
-        if self._ctx.now() > send_by:
-            raise NotSent("No time was left to send it without the kept work.")
-        return launch.send_round(self._lane, replace(round_, resume_from=None))
+        return launch.send_round(self._lane, RoundWork(work, self._name, self._session.id, target, self._resume_from))
 
     def _kept(self, session: SessionRecord, known: SessionRecord | None) -> SessionRecord:
         if known and session.id == self._session.id:
@@ -171,15 +162,18 @@ class RoundStart(Launch):
         return lambda record: on_round.arrived(record, self._name, session, self._ctx.now())
 
     def _never_sent(self, why: Condition) -> Step:
-        outdated = why.message if why.reason is Reason.WORKFLOW_OUTDATED else None
         self._ctx.enqueue("reconcile", bucket_seconds=10)
-        return lambda record: on_round.never_sent(record, self._name, outdated)
+        return lambda record: on_round.never_sent(record, self._name)
 
     def _refused(self, why: Condition, said: str | None) -> Step:
-        return lambda record: on_round.refused(record, self._name, self._policy, said, self._ctx.now())
+        note = why.message if why.reason is Reason.WORKFLOW_OUTDATED else said
+        return lambda record: on_round.refused(record, self._name, self._policy, note, self._ctx.now())
 
-    def _continues_a_session(self) -> bool:
-        return not self._lane.capabilities.session_per_round
+    def _spares_the_lane(self, reason: Reason) -> bool:
+        if reason is Reason.WORKFLOW_OUTDATED:  # Starts need fewer inputs.
+            return True
+        # The one session that takes the rounds may have ended for good.
+        return reason is Reason.CREATE_REFUSED and not self._lane.capabilities.session_per_round
 
     def _unconfirmed(self, why: Condition) -> Step:
         return lambda record: record

@@ -133,6 +133,8 @@ class Start(Launch):
         return lambda record: on_start.never_sent(record, self._id, why, self._ctx.now())
 
     def _refused(self, why: Condition, said: str | None) -> Step:
+        if why.reason is Reason.WORKFLOW_OUTDATED:  # No run was made, so the issue need not cool down.
+            return self._never_sent(why)
         return lambda record: on_start.refused(record, self._id, self._policy, why, said, self._ctx.now())
 
     def _unconfirmed(self, why: Condition) -> Step:

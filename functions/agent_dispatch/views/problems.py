@@ -86,11 +86,9 @@ def _of_repository(
     for key in lanes:
         if key in here and (caution := here[key].caution):
             yield repository.name, Condition(Reason.WORKFLOW_UNSAFE, caution)
-    outdated = {known.why.message: lanes[key] for key in lanes.keys() & here if (known := here[key].outdated)}
     for why in repository.admission.waits.values():
         if why.reason.has(Trait.PROBLEM):
-            lane = outdated.get(why.message)
-            yield f"lane {lane} in {repository.name}" if lane else repository.name, why
+            yield repository.name, why
 
 
 def _of_issues(runtime: Runtime, repositories: dict[int, RepositoryRecord]) -> Iterator[Found]:

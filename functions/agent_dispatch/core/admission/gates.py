@@ -143,14 +143,6 @@ def health_gate(lane: LanePolicy, account: AccountRecord, here: Health, now: dat
     return next((pause for pause in pauses if pause and pause.until and now < pause.until), None)
 
 
-def outdated_gate(here: Health, inputs: Collection[str], now: datetime) -> Condition | None:
-    """Only for a start that needs an input which the workflow refused."""
-    known = here.outdated
-    if known and known.why.until and now < known.why.until and not set(known.inputs).isdisjoint(inputs):
-        return known.why
-    return None
-
-
 def capacity_gate(lane: LanePolicy, usage: LaneUsage, now: datetime) -> Condition | None:
     name = f"Lane {lane.name}"
     if usage.occupied >= lane.max_concurrent_tasks:

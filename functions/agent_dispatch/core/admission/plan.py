@@ -147,15 +147,14 @@ class _Planner:
                 yield from steps.ReportFault(self._ci_verdict)
         return self._ci_verdict
 
-    def _lane_gate(self, lane: LanePolicy, record: IssueRecord) -> Plan[Condition | None]:
+    def _lane_gate(self, lane: LanePolicy) -> Plan[Condition | None]:
         """A lane that is found closed is not asked again in this run."""
         if why := self.result.closed.get(lane.name):
             return why
         had_turn = lane.account in self.result.used
         if why := (yield from lane_gate(lane, self._sweep.repository.id, self._pauses, had_turn=had_turn)):
             self._add(AdmissionResult(closed={lane.name: why}))
-            return why
-        return (yield from steps.CheckWorkflow(lane, record))
+        return why
 
     # Rounds
 
@@ -163,7 +162,7 @@ class _Planner:
         """A round passes the gates of a start, but for the review slot, which it keeps."""
         assert record.current_attempt and record.current_attempt.lane
         lane = lane_of(record.current_attempt.lane, self._policy)
-        why = (yield from self._lane_gate(lane, record)) or (yield from self._ci_gate())
+        why = (yield from self._lane_gate(lane)) or (yield from self._ci_gate())
         if why is None and (snapshot := (yield from self._read_for_round(record))):
             why, sent = yield from steps.SendRound(snapshot, lane)
             self._add(sent)
@@ -211,7 +210,7 @@ class _Planner:
 
     def _offer(self, record: IssueRecord, lane: LanePolicy) -> Plan[Condition | None]:
         """Why this lane did not take the issue, or None if the issue has been dealt with for this run."""
-        if why := (yield from self._lane_gate(lane, record)):
+        if why := (yield from self._lane_gate(lane)):
             return why
         if unlisted := (yield from steps.FindUnlistedLane()):  # With a new store, its marker may be on any lane.
             return scan_incomplete(unlisted)
@@ -223,8 +222,9 @@ class _Planner:
             return None
         why, started = yield from steps.StartIssue(snapshot, lane)
         self._add(started)
-        if started.sent and not started.started:
-            return (yield from steps.CheckWorkflow(lane, snapshot.record))
+        closed = started.closed.get(lane.name)
+        if closed and closed.reason is Reason.WORKFLOW_OUTDATED:  # No run was made, so the next lane may take it.
+            return closed
         return why
 
     def _read_for_start(self, record: IssueRecord) -> Plan[IssueSnapshot | None]:

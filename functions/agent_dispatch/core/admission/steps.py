@@ -141,14 +141,6 @@ class ReadLine(Step[list[LaneQueueEntry]]):
 
 
 @dataclass(frozen=True)
-class CheckWorkflow(Step[Condition | None]):
-    """Whether the lane's workflow is known to lack an input that the issue's start or round needs."""
-
-    lane: LanePolicy
-    record: IssueRecord
-
-
-@dataclass(frozen=True)
 class FindUnlistedLane(Step[LanePolicy | None]):
     """A lane whose sessions have never been listed to the end. One that cannot be read is passed over."""
 

@@ -208,7 +208,6 @@ def _instruct(
         automatic=policy.follow_up_on(seen.lane) is not None,
         stopped=None,
         refusals=0,
-        outdated=None,
     )
     return answer(record.with_attempt(attempt), "The agent will be sent back with it.", now, done=True)
 

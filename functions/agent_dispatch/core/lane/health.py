@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.issue.record import IssueRecord
-from agent_dispatch.core.lane.record import Health, OutdatedWorkflow
+from agent_dispatch.core.lane.record import Health
 from agent_dispatch.core.model.result import Fault
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason, Trait, clock_time
@@ -21,8 +21,6 @@ _KEY_PAUSES = tuple(reason for reason, _ in KEY_FAULTS.values())
 #: Each probe of a failing lane costs an issue its attempt, so the time between them grows fast.
 _PROBE_BACKOFF = 4
 _LONGEST_PROBE_MINUTES = 7 * 24 * 60
-#: In case a change to a workflow does not show in its revision.
-_OUTDATED_FOR = timedelta(days=1)
 
 
 def paused(health: Health, reason: Reason, message: str, now: datetime, minutes: float) -> Health:
@@ -48,7 +46,7 @@ def after_refusal(
 
 
 def misconfigured(health: Health, why: Condition, lane: LanePolicy, now: datetime) -> Health:
-    """After a create that showed a bad key or a missing connection. The first pause is short, for a quick fix."""
+    """After a create that showed a bad key, connection or workflow. The first pause is short, for a quick fix."""
     again = health.pause is not None and health.pause.reason is why.reason
     return paused(health, why.reason, why.message, now, lane.probe_minutes if again else lane.cooldown_minutes)
 
@@ -81,8 +79,8 @@ def _probe_minutes(health: Health, lane: LanePolicy) -> float:
     return min(lane.probe_minutes * float(_PROBE_BACKOFF) ** min(health.probes, 20), longest)
 
 
-def without(health: Health, reason: Reason) -> Health:
-    return replace(health, pause=None) if health.pause and health.pause.reason is reason else health
+def without(health: Health, *reasons: Reason) -> Health:
+    return replace(health, pause=None) if health.pause and health.pause.reason in reasons else health
 
 
 def counts_as_failure(attempt: Attempt) -> bool:
@@ -161,10 +159,6 @@ def lost_to_lanes(records: list[IssueRecord], lanes: dict[str, Health]) -> list[
             on_lane = [record for record, attempt in failed if attempt.lane and attempt.lane.account == account]
             lost |= {record.number: record for record in on_lane[: health.strikes]}
     return [lost[number] for number in sorted(lost)]
-
-
-def outdated(health: Health, inputs: tuple[str, ...], revision: str, why: Condition, now: datetime) -> Health:
-    return replace(health, outdated=OutdatedWorkflow(inputs, revision, replace(why, until=now + _OUTDATED_FOR)))
 
 
 def is_fault(pause: Condition) -> bool:

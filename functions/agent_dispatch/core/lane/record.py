@@ -10,15 +10,6 @@ from agent_dispatch.core.session.observed import SessionState
 
 
 @dataclass(frozen=True)
-class OutdatedWorkflow:
-    """A workflow refused these inputs. Starts that need one wait until it is no longer at this revision."""
-
-    inputs: tuple[str, ...]
-    revision: str
-    why: Condition
-
-
-@dataclass(frozen=True)
 class Health:
     """Of a lane account, or of a lane in one repository."""
 
@@ -30,7 +21,6 @@ class Health:
     probes: int = 0
     #: When the provider last confirmed that it can work in the repository.
     checked_at: datetime | None = None
-    outdated: OutdatedWorkflow | None = None
     #: What its owner should mend, though it works.
     caution: str | None = None
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from agent_dispatch.core.issue.record import START
 from agent_dispatch.core.lane import health
 from agent_dispatch.core.lane.record import AccountRecord
-from agent_dispatch.core.model.repository_record import ROUNDS, RepositoryRecord
+from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.monitoring.record import Heartbeat, Incident
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.reasons import Reason, Trait
@@ -30,9 +30,8 @@ def of_repository(repository: RepositoryRecord, policy: Policy, now: datetime) -
     for account, lane in {lane.account: lane.name for lane in reversed(policy.lanes)}.items():
         if account in repository.lanes and (why := repository.lanes[account].pause) and health.is_fault(why):
             yield Incident(scope, f"lane {lane} in {name}", why.reason, why.message, now)
-    for queue, why in repository.admission.waits.items():
-        # A round that needs a newer workflow is told with its pull request.
-        if why.reason.has(Trait.INCIDENT) and (queue, why.reason) != (ROUNDS, Reason.WORKFLOW_OUTDATED):
+    for why in repository.admission.waits.values():
+        if why.reason.has(Trait.INCIDENT):
             yield Incident(scope, name, why.reason, why.message, now)
     if refusal := repository.backoffs.get(START):
         yield Incident(scope, name, Reason.REPOSITORY_UNAVAILABLE, f"Nothing starts in it. {refusal.message}", now)

@@ -161,7 +161,7 @@ def _with_due(attempt: Attempt, due: list[str], reading: Reading, quiet: timedel
     """A new cause starts the quiet time again. No round is sent beside a live one, or beside a session at work."""
     follow_up = attempt.follow_up
     if follow_up.live or not due:
-        return attempt.following(due=(), due_at=None, outdated=None)
+        return attempt.following(due=(), due_at=None)
     due_at = reading.now + quiet
     if resumption := on_limit.awaited(attempt):
         due_at = max(due_at, resumption.at)

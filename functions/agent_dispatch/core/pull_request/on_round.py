@@ -86,7 +86,6 @@ def reserve(
         automatic_sent=follow_up.automatic_sent + round_.is_counted,
         due=(),
         due_at=None,
-        outdated=None,
     )
     if head is None:
         message = (
@@ -158,14 +157,11 @@ def refused(record: IssueRecord, name: str, lane: LanePolicy, note: str | None, 
     )
 
 
-def never_sent(record: IssueRecord, name: str, outdated: str | None = None) -> IssueRecord:
+def never_sent(record: IssueRecord, name: str) -> IssueRecord:
     attempt = record.attempt
     if attempt is None or attempt.follow_up.sending is None or attempt.follow_up.sending.id != name:
         return record
-    attempt = given_back(attempt).following(outdated=outdated)
-    if outdated and attempt.own_pull_request:
-        attempt = replace(attempt, why=Condition(Reason.WORKFLOW_OUTDATED, outdated))
-    return _without_search(record, name).with_attempt(attempt)
+    return _without_search(record, name).with_attempt(given_back(attempt))
 
 
 def given_back(attempt: Attempt) -> Attempt:

@@ -135,8 +135,6 @@ class FollowUp:
     #: The causes of the next round, and from when a sweep may send it.
     due: tuple[str, ...] = ()
     due_at: datetime | None = None
-    #: What the lane's workflow lacks for it.
-    outdated: str | None = None
     resumption: Resumption | None = None
 
     def __post_init__(self) -> None:

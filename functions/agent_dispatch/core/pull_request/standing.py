@@ -66,8 +66,6 @@ def _waiting(reason: Reason, message: str, attempt: Attempt, now: datetime) -> S
 
 
 def _by_held_up_work(attempt: Attempt) -> Standing | None:
-    if attempt.follow_up.outdated:
-        return _stuck(Reason.WORKFLOW_OUTDATED, attempt.follow_up.outdated)
     if (resumption := on_limit.awaited(attempt)) and not attempt.follow_up.live:
         return Standing(PullTrigger.AGENTS_TURN, on_limit.waiting(resumption))
     if on_unpublished.has_kept_work(attempt):

@@ -118,10 +118,10 @@ def review_step(attempt: Attempt) -> str:
         return HOW_TO_PUBLISH
     if not attempt.followed_pull.is_stuck:
         return "You need do nothing. You are mentioned when it is ready or stuck."
-    if reason in (Reason.CHECKS_NEED_APPROVAL, Reason.CHECKS_RUNNING, Reason.WORKFLOW_OUTDATED):
-        return (
-            "It goes on by itself once that is done." if reason is not Reason.CHECKS_RUNNING else "Look at its checks."
-        )
+    if reason is Reason.CHECKS_NEED_APPROVAL:
+        return "It goes on by itself once that is done."
+    if reason is Reason.CHECKS_RUNNING:
+        return "Look at its checks."
     return "Mend it yourself, close the pull request, or send the agent back with `/agent revise TEXT`."
 
 

@@ -23,7 +23,7 @@ def attempt(old: Document, now: datetime) -> Document:
     new["tracking"] = take(new, "takes_replies", "resumed_at", "revived_at", "finished_at", "unreadable_since")
     new["tracking"] |= {"phase": _session_phase(old), "session": _without(old.get("session"), "alive")}
 
-    follow_up = _without(old.get("follow_up"), "stuck", "expectant") or {}
+    follow_up = _without(old.get("follow_up"), "stuck", "expectant", "outdated") or {}
     pull = take(follow_up, "branch", "head", "head_at", "fingerprint", "last_command_id", number="pull_number")
     pull |= take(follow_up, "session_at", "changed_at", "look_at", "ready_at", "green_at_once")
     if not old.get("newsworthy") and pull.get("number") is None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from agent_dispatch.store.migrations.format1_attempt import attempt, old_news
-from agent_dispatch.store.migrations.format1_repository import repository
+from agent_dispatch.store.migrations.format1_repository import lane_health, repository
 from agent_dispatch.store.migrations.format1_values import take
 from agent_dispatch.store.port import Document
 
@@ -43,6 +43,10 @@ def past_attempt(document: Document, now: datetime) -> Document:
     return document | {"attempt": attempt(document["attempt"], now)}
 
 
+def account(old: Document, now: datetime) -> Document:
+    return old | {"health": lane_health(old.get("health") or {})}
+
+
 def heartbeat(old: Document, now: datetime) -> Document:
     new = dict(old)
     renamed = take(new, incidents="troubles")
@@ -53,5 +57,6 @@ BY_COLLECTION: dict[str, Callable[[Document, datetime], Document]] = {
     "issues": issue,
     "attempts": past_attempt,
     "repositories": repository,
+    "accounts": account,
     "heartbeats": heartbeat,
 }

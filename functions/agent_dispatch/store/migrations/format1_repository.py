@@ -15,12 +15,18 @@ def repository(old: Document, now: datetime) -> Document:
     new = dict(old)
     new |= take(new, backoffs="setbacks", repo_config="own_file")
     new["admission"] = take(new, "waits", "waiting_since", "last_reserved_at", "accounts_in_use", in_line_for="turns")
+    new["lanes"] = {account: lane_health(health) for account, health in old.get("lanes", {}).items()}
     new["service"] = take(new, "in_policy", "unserved_since")
     new["daily_pass"] = take(new, at="rested_at", after="rested_after")
     new["scope"] = take(new, "backfilled", passed_over="judged_earlier")
     if new.pop("router_version", None) != LAST_ROUTER:
         new["scope"]["passed_over"] = _judged_by_an_earlier_router(old, now)
     return new
+
+
+def lane_health(old: Document) -> Document:
+    """An input that a workflow lacked is found again by the next start that needs it."""
+    return {name: value for name, value in old.items() if name != "outdated"}
 
 
 def _judged_by_an_earlier_router(old: Document, now: datetime) -> Document:
