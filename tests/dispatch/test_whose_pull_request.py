@@ -96,6 +96,8 @@ def test_a_linked_pull_request_that_may_not_be_read_counts_as_open_and_stops_no_
     pull.close()
     assert not world.sweep().needs_look
     assert world.state(hidden) == ("waiting", "has_pull_request") and world.starts == [freed.number]
+    assert "one that the dispatcher may not read" in world.record(hidden).why.message
+    assert world.record(hidden).rivals.awaited_pulls == ()
 
 
 def test_the_last_of_many_waiting_issues_starts_when_its_pull_request_closes(world):

@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import pytest
 
+from agent_dispatch.core.attempt.record import StopWarning
 from agent_dispatch.core.issue.next_start import Approval
+from agent_dispatch.core.render.comment import stop_warning
 from agent_dispatch.core.session import stop_warnings
 from agent_dispatch.core.session.transitions import stop_if_alive
+from agent_dispatch.store.migrations import format1_attempt
 from tests.support.builders import NOW, PULL, actor, attempt, comment, issue, linked, policy, pull, record, session_ref
 
 REMOVED, ANOTHER = "Its approval was removed.", f"Another pull request for it is open: {PULL}"
-WARNING = f"{REMOVED} The agent still has it. To stop it, comment `/agent cancel`."
+WARNING = StopWarning(REMOVED, can_cancel=True)
 APPROVED, UNLABELLED, IDLE = attempt(approved=True), issue([]), session_ref("AWAITING_USER_FEEDBACK")
 
 
@@ -57,13 +60,23 @@ def test_an_approval_by_command_needs_no_label():
     ("seen", "can_cancel", "warning"),
     [
         (UNLABELLED, True, WARNING),
-        (UNLABELLED, False, f"{REMOVED} The agent still has it. To stop it, use its session's page."),
+        (UNLABELLED, False, StopWarning(REMOVED, can_cancel=False)),
         (issue(), True, None),
     ],
 )
-def test_the_warning_says_how_to_stop_the_agent_and_goes_with_its_cause(seen, can_cancel, warning):
-    after = stop_warnings.note(record(replace(APPROVED, warning="Older.")), seen, policy(), can_cancel=can_cancel)
+def test_the_warning_goes_with_its_cause(seen, can_cancel, warning):
+    after = stop_warnings.note(
+        record(replace(APPROVED, warning=StopWarning("Older.", True))), seen, policy(), can_cancel=can_cancel
+    )
     assert after.attempt == replace(APPROVED, warning=warning)
+
+
+@pytest.mark.parametrize(("can_cancel", "how"), [(True, "comment `/agent cancel`"), (False, "use its session's page")])
+def test_it_says_how_to_stop_the_agent_and_is_migrated_from_that_sentence(can_cancel, how):
+    sentence = f"{REMOVED} The agent still has it. To stop it, {how}."
+    assert stop_warning(StopWarning(REMOVED, can_cancel)) == sentence
+    migrated = format1_attempt.attempt({"state": "running", "warning": sentence}, NOW)
+    assert migrated["warning"] == {"news": REMOVED, "can_cancel": can_cancel}
 
 
 def test_an_issue_without_an_attempt_gets_no_warning():

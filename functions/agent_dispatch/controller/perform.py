@@ -9,6 +9,7 @@ from agent_dispatch.core.attempt import on_unpublished
 from agent_dispatch.core.issue import on_command
 from agent_dispatch.core.issue.backoff import must_wait, set_back
 from agent_dispatch.core.issue.effects import (
+    BACKOFF_NAMES,
     Acknowledge,
     ComeBack,
     Effect,
@@ -39,24 +40,23 @@ def perform(ctx: RepoContext, snapshot: IssueSnapshot, effects: tuple[Effect, ..
     record, issue = committed, snapshot.issue
     backoffs = {name: backoff for name, backoff in committed.backoffs.items() if name == START}
     for effect in effects:
-        name, digest = type(effect).__name__, _digest(ctx.policy, committed, effect)
-        earlier = committed.backoffs.get(name)
-        if earlier and must_wait(earlier, digest, ctx.now()):
+        name, digest = BACKOFF_NAMES.get(type(effect)), _digest(ctx.policy, committed, effect)
+        earlier = committed.backoffs.get(name) if name else None
+        if name and earlier and must_wait(earlier, digest, ctx.now()):
             backoffs[name] = earlier
             continue
         try:
             record, issue = _perform(ctx, record, issue, effect)
         except ServiceError as error:
             ctx.emit_error(error, record.number)
-            if not isinstance(effect, Acknowledge):  # A courtesy, which is not tried again.
+            if name:
                 backoffs[name] = set_back(earlier, digest, str(error), ctx.now(), permanent=error.permanent)
     waiting = any(isinstance(effect, LookAgain) for effect in effects)
-    view = replace(
-        record.view,
-        pending=waiting
-        or any(not each.parked and (name != START or not record.queue) for name, each in backoffs.items()),
-        clearing=record.view.clearing and (not record.open or waiting or WriteLabels.__name__ in backoffs),
-    )
+    retried = {name for name, backoff in backoffs.items() if not backoff.parked}
+    if record.queue:
+        retried.discard(START)  # The next start tries that again.
+    labels_unfinished = not record.open or waiting or BACKOFF_NAMES[WriteLabels] in backoffs
+    view = replace(record.view, pending=waiting or bool(retried), clearing=record.view.clearing and labels_unfinished)
     performed = replace(record, view=view, backoffs=backoffs)
     if performed != committed:
         performed = persist.change(ctx, record.number, lambda stored: confirm(stored, committed, performed))

@@ -10,7 +10,7 @@ from agent_dispatch.controller.perform import perform
 from agent_dispatch.core.issue import command_intake, on_issue
 from agent_dispatch.core.issue.backoff import must_wait, set_back
 from agent_dispatch.core.issue.decide import decide, show
-from agent_dispatch.core.issue.effects import Decision, SendToAgent, StopSession
+from agent_dispatch.core.issue.effects import BACKOFF_NAMES, Decision, SendToAgent, StopSession
 from agent_dispatch.core.issue.record import READ, IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.state_table import IllegalTransition
@@ -49,7 +49,8 @@ def sync_issue(
         )
         follow = follow or seen.session.pull is not None
         handed_back = SendToAgent() in effects and result.record.inbox.command is not None
-        if not (stopping and StopSession.__name__ not in result.record.backoffs) and not (unread or handed_back):
+        has_stopped = stopping and BACKOFF_NAMES[StopSession] not in result.record.backoffs
+        if not (has_stopped or unread or handed_back):
             break
     if result is None:
         raise Busy("Another run keeps changing this issue.")

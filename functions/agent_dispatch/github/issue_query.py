@@ -169,7 +169,7 @@ class _Dependencies(CamelWire):
     blocked_by: int
 
 
-_HIDDEN = LinkedPull("one that the dispatcher may not read.", "open")
+_HIDDEN = LinkedPull(None, "open")
 
 
 class Obstructions(CamelWire):

@@ -1,7 +1,7 @@
 """What a person must mend or resume, with its fix: in the dispatcher, a lane, a repository, an issue or the store."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent_dispatch.bootstrap.recorded_policy import recorded
 from agent_dispatch.bootstrap.runtime import Runtime
@@ -24,7 +24,17 @@ from agent_dispatch.views.unreadable import unreadable
 
 _ISSUES_LISTED = 20
 
-Found = tuple[str, Condition | None]
+
+@dataclass(frozen=True)
+class _OnLane:
+    name: str
+    repository: str | None = None
+
+    def __str__(self) -> str:
+        return f"lane {self.name} in {self.repository}" if self.repository else f"lane {self.name}"
+
+
+Found = tuple[str | _OnLane, Condition | None]
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,9 @@ class Problem:
     reason: Reason
     message: str
     next: str | None
+    #: The lane at fault, if one is, and its repository unless it is at fault in all.
+    lane: str | None = None
+    lane_repository: str | None = None
 
 
 def problems(
@@ -46,7 +59,7 @@ def problems(
     in_use = {key: name for key, name in names.items() if not (key in accounts and accounts[key].retired)}
     found: list[Found] = [*liveness.faults(beat, runtime.clock.now())]
     found += [(pause.subject, gates.pause_gate([pause], pause.scope)) for pause in pauses]
-    found += [(f"lane {name}", accounts[key].health.pause) for key, name in in_use.items() if key in accounts]
+    found += [(_OnLane(name), accounts[key].health.pause) for key, name in in_use.items() if key in accounts]
     if refused := recorded(runtime.store).refused:
         found.append(("policy", Condition(Reason.POLICY_INVALID, f"`serve` keeps the last good policy. {refused}")))
     for repository in known:
@@ -57,16 +70,22 @@ def problems(
     damaged = unreadable(runtime.store, known, runtime.clock.now())
     found += [(f"{x.collection}/{x.name}", Condition(Reason.RECORD_UNREADABLE, str(x))) for x in damaged]
     faults = ((subject, why) for subject, why in found if why and health.is_fault(why))
-    return tuple(dict.fromkeys(Problem(name, w.reason, w.message, REMEDIES.get(w.reason)) for name, w in faults))
+    return tuple(dict.fromkeys(_problem(subject, why) for subject, why in faults))
+
+
+def _problem(subject: str | _OnLane, why: Condition) -> Problem:
+    problem = Problem(str(subject), why.reason, why.message, REMEDIES.get(why.reason))
+    if isinstance(subject, _OnLane):
+        return replace(problem, lane=subject.name, lane_repository=subject.repository)
+    return problem
 
 
 def lane_fault(lane: LanePolicy, found: Iterable[Problem]) -> Condition | None:
     """A lane that is broken in any repository is not shown as open, even when its next probe is due."""
     for problem in found:
-        if problem.subject == f"lane {lane.name}":
-            return Condition(problem.reason, problem.message)
-        if problem.subject.startswith(prefix := f"lane {lane.name} in "):
-            return Condition(problem.reason, f"In {problem.subject.removeprefix(prefix)}: {problem.message}")
+        if problem.lane == lane.name:
+            where = f"In {problem.lane_repository}: " if problem.lane_repository else ""
+            return Condition(problem.reason, where + problem.message)
     return None
 
 
@@ -82,7 +101,7 @@ def _of_repository(
         yield repository.name, Condition(Reason.REPOSITORY_UNAVAILABLE, f"It cannot be read. {backoff.message}")
     yield repository.name, runtime.policies.narrowed(repository).fault
     here = repository.lanes
-    yield from ((f"lane {name} in {repository.name}", here[key].pause) for key, name in lanes.items() if key in here)
+    yield from ((_OnLane(name, repository.name), here[key].pause) for key, name in lanes.items() if key in here)
     for key in lanes:
         if key in here and (caution := here[key].caution):
             yield repository.name, Condition(Reason.WORKFLOW_UNSAFE, caution)
@@ -100,4 +119,4 @@ def _of_issues(runtime: Runtime, repositories: dict[int, RepositoryRecord]) -> I
         yield from ((subject, Condition(Reason.CALL_FAILING, each.message)) for each in record.backoffs.values())
         if attempt and attempt.lane and attempt.tracking.unreadable_since and attempt.state is AttemptState.RUNNING:
             name = attempt.lane.name
-            yield f"lane {name}", Condition(Reason.LANE_UNREADABLE, f"Lane {name} does not show its running sessions.")
+            yield _OnLane(name), Condition(Reason.LANE_UNREADABLE, f"Lane {name} does not show its running sessions.")

@@ -79,6 +79,13 @@ class Transition:
 
 
 @dataclass(frozen=True)
+class StopWarning:
+    #: What people did that speaks for stopping the agent.
+    news: str
+    can_cancel: bool
+
+
+@dataclass(frozen=True)
 class Attempt:
     id: str
     state: AttemptState
@@ -99,7 +106,7 @@ class Attempt:
     timeline: tuple[Transition, ...] = ()
     #: Who was assigned when it began, if that is known, and what has happened since that speaks for stopping it.
     assignees: tuple[str, ...] | None = None
-    warning: str | None = None
+    warning: StopWarning | None = None
     #: What a maintainer would expect its agent to have been sent, and it was not.
     left_out: tuple[str, ...] = ()
 

@@ -68,6 +68,18 @@ Effect = (
     ComeBack | SweepAt | SendToAgent | StopSession | Acknowledge | WriteLabels | WriteStatus | PostNotice | LookAgain
 )
 
+#: The name under which each effect's backoff is stored. One that has none is a courtesy, and is not tried again.
+BACKOFF_NAMES: dict[type[Effect], str] = {
+    ComeBack: "ComeBack",
+    SweepAt: "SweepAt",
+    SendToAgent: "SendToAgent",
+    StopSession: "StopSession",
+    WriteLabels: "WriteLabels",
+    WriteStatus: "WriteStatus",
+    PostNotice: "PostNotice",
+    LookAgain: "LookAgain",
+}
+
 
 class Decision(NamedTuple):
     """The record is committed first, and then the effects are performed in order."""

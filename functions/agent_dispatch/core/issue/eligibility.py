@@ -78,10 +78,8 @@ def _veto(labels: Labels, policy: Policy) -> Condition | None:
 def _obstruction(issue: Issue) -> Condition | None:
     if issue.open_blockers:
         return Condition(Reason.BLOCKED, f"It waits for {issue.open_blockers} open issue(s) that block it to close.")
-    if issue.open_pull_requests:
-        return Condition(
-            Reason.HAS_PULL_REQUEST, f"An open pull request already closes it: {issue.open_pull_requests[0]}"
-        )
+    if rival := issue.first_open_pull:
+        return Condition(Reason.HAS_PULL_REQUEST, f"An open pull request already closes it: {rival.named}")
     return None
 
 
@@ -109,7 +107,7 @@ def start_digest(labels: Labels, policy: Policy) -> str:
 
 def _already_merged(record: IssueRecord, issue: Issue, policy: Policy) -> Condition | None:
     """A merge that leaves the issue open may have resolved it, so what was approved before it must be approved anew."""
-    merges = [Merge(pull.url, pull.merged_at) for pull in issue.linked_pulls if pull.merged_at]
+    merges = [Merge(pull.url, pull.merged_at) for pull in issue.linked_pulls if pull.url and pull.merged_at]
     last = max(filter(None, (*merges, record.rivals.merged_pull)), key=lambda merge: merge.at, default=None)
     label = policy.queue_label
     found = approval.approval_of(issue, policy, record.next_start.approval)

@@ -103,13 +103,18 @@ class PullRequest:
 class LinkedPull:
     """A pull request that says that it closes the issue, whoever made it."""
 
-    url: str
+    #: None if the dispatcher may not read it.
+    url: str | None
     state: Literal["open", "merged", "closed"]
     #: None if it comes from a fork or another repository, or cannot be read.
     branch: str | None = None
     author: Actor = GHOST
     created_at: datetime | None = None
     merged_at: datetime | None = None
+
+    @property
+    def named(self) -> str:
+        return self.url or "one that the dispatcher may not read."
 
 
 @dataclass(frozen=True)
@@ -176,7 +181,12 @@ class Issue(IssueSummary):
 
     @property
     def open_pull_requests(self) -> tuple[str, ...]:
-        return tuple(pull.url for pull in self.linked_pulls if pull.state == "open")
+        """The addresses of those that can be read."""
+        return tuple(pull.url for pull in self.linked_pulls if pull.state == "open" and pull.url)
+
+    @property
+    def first_open_pull(self) -> LinkedPull | None:
+        return next((pull for pull in self.linked_pulls if pull.state == "open"), None)
 
     def was_elsewhere(self, at: datetime) -> bool:
         """Comments and events travel with an issue that is transferred."""

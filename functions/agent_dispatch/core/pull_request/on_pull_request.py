@@ -35,4 +35,4 @@ def unnamed(attempt: Attempt, session: Session | None, linked: list[LinkedPull])
         began = attempt.began_at.replace(microsecond=0)
         return pull.author.bot and pull.created_at is not None and pull.created_at >= began
 
-    return tuple(PullRequest(pull.url, "open", ours=False) for pull in linked if may_be_its_own(pull))
+    return tuple(PullRequest(pull.url, "open", ours=False) for pull in linked if pull.url and may_be_its_own(pull))

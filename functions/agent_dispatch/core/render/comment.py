@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from hashlib import sha256
 
-from agent_dispatch.core.attempt.record import Attempt, AttemptState
+from agent_dispatch.core.attempt.record import Attempt, AttemptState, StopWarning
 from agent_dispatch.core.issue.observed import Comment, Issue
 from agent_dispatch.core.issue.record import Answer, IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
@@ -108,6 +108,11 @@ def next_step(record: IssueRecord, policy: Policy) -> str | None:
     return f"For more work, comment `/agent retry`{remove}." if record.open else None
 
 
+def stop_warning(warning: StopWarning) -> str:
+    how = "comment `/agent cancel`" if warning.can_cancel else "use its session's page"
+    return f"{warning.news} The agent still has it. To stop it, {how}."
+
+
 def review_step(attempt: Attempt) -> str:
     reason = attempt.why.reason
     if reason is Reason.IN_REVIEW:
@@ -185,8 +190,8 @@ def status_comment(record: IssueRecord, policy: Policy) -> str:
     if place := record.queue and record.next_start.place:
         stood = f"At {clock_time(place.at)} it was number {place.number} of {place.of} in the queue."
         blocks.append(inert(f"{stood} {place.gate}"))
-    if record.current_attempt and record.current_attempt.warning:
-        blocks.append(f"**Warning:** {inert(record.current_attempt.warning)}")
+    if record.current_attempt and (warning := record.current_attempt.warning):
+        blocks.append(f"**Warning:** {inert(stop_warning(warning))}")
     if attempt and record.current_attempt is None:
         blocks.append(inert(f"Last attempt: {attempt.why.message}"))
     elif attempt:

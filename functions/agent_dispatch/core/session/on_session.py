@@ -81,10 +81,10 @@ def apply_observation(
     # While a round is on its way, the session still shows its last ending.
     by_session = None if attempt.follow_up.sending else _by_session(attempt, seen, policy, now)
     verdict = _weigh(attempt, on_pull_request.judge(attempt, policy), by_session)
-    if verdict and verdict[1].reason.has(Trait.EMPTY_HANDED) and issue.open_pull_requests:
+    if verdict and verdict[1].reason.has(Trait.EMPTY_HANDED) and (rival := issue.first_open_pull):
         unclaimed = [pull for pull in issue.linked_pulls if not any(other.opened(pull) for other in seen.others)]
         attempt = replace(attempt, pull_requests=on_pull_request.unnamed(attempt, seen.session, unclaimed))
-        named = f"{verdict[1].message} Another pull request says that it closes it: {issue.open_pull_requests[0]}"
+        named = f"{verdict[1].message} Another pull request says that it closes it: {rival.named}"
         verdict = on_pull_request.judge(attempt, policy) or (verdict[0], replace(verdict[1], message=named))
     attempt = move(attempt, *verdict, now) if verdict else noted(attempt, now)
     return record.with_attempt(replace(attempt, failed=attempt.failed or counts_as_failure(attempt)))

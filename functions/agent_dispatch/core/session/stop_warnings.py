@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 
-from agent_dispatch.core.attempt.record import Attempt
+from agent_dispatch.core.attempt.record import Attempt, StopWarning
 from agent_dispatch.core.issue.approval import is_claimed
 from agent_dispatch.core.issue.observed import Issue, LinkedPull
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.session.marker import Marker
 from agent_dispatch.core.session.observed import WORKING
-
-_GOES_ON = " The agent still has it."
 
 
 def _is_a_persons(pull: LinkedPull, record: IssueRecord, attempt: Attempt) -> bool:
@@ -34,13 +32,13 @@ def news(record: IssueRecord, issue: Issue | None, policy: Policy) -> str | None
     if attempt.assignees is not None and (new := [who for who in issue.assignees if who not in attempt.assignees]):
         found.append(f"It was assigned to {', '.join(new)}.")
     if pull := next((each for each in issue.linked_pulls if _is_a_persons(each, record, attempt)), None):
-        found.append(f"Another pull request for it is open: {pull.url}")
+        found.append(f"Another pull request for it is open: {pull.named}")
     return " ".join(found) or None
 
 
 def is_unnoted(record: IssueRecord, issue: Issue | None, policy: Policy) -> bool:
     found, warning = news(record, issue, policy), record.attempt and record.attempt.warning
-    return found != (warning.partition(_GOES_ON)[0] if warning else None)
+    return found != (warning.news if warning else None)
 
 
 def note(record: IssueRecord, issue: Issue | None, policy: Policy, *, can_cancel: bool) -> IssueRecord:
@@ -48,5 +46,4 @@ def note(record: IssueRecord, issue: Issue | None, policy: Policy, *, can_cancel
     attempt, found = record.current_attempt, news(record, issue, policy)
     if attempt is None:
         return record
-    how = "comment `/agent cancel`" if can_cancel else "use its session's page"
-    return record.with_attempt(replace(attempt, warning=found and f"{found}{_GOES_ON} To stop it, {how}."))
+    return record.with_attempt(replace(attempt, warning=StopWarning(found, can_cancel) if found else None))

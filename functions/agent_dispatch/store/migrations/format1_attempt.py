@@ -16,6 +16,9 @@ def attempt(old: Document, now: datetime) -> Document:
     new = dict(old)
     if old["state"] == "needs_attention" and old["why"]["reason"] in _HOLDING:
         new["state"] = "held"
+    if old.get("warning"):
+        news, _, advice = old["warning"].partition(" The agent still has it.")
+        new["warning"] = {"news": news, "can_cancel": "/agent cancel" in advice}
     new["grounds"] = take(new, "tier", "approver", "approved", "opened_at", "queued_at", "retried_by", "retry_typed")
     new["report"] = take(new, "note", "outcome", "fault", "resets_at", "proof", "ending")
 
