@@ -172,3 +172,11 @@ def test_what_this_router_has_read_is_not():
     assert ROUTER_VERSION == LAST_ROUTER, "Write a migration that passes over what the last router declined."
     assert scope_of(router_version=4, backfilled=True) == RoutingScope(backfilled=True)
     assert scope_of(router_version=4, judged_earlier={"before": NOW, "up_to": 3}).passed_over == IssueRange(NOW, 3)
+
+
+@pytest.mark.parametrize(
+    ("verb", "stored", "identity"),
+    [("reply", None, "github"), ("pause", None, "typed"), ("retry", None, None), ("retry", "typed", "typed")],
+)
+def test_a_verb_shows_whether_github_vouched_for_a_name(verb, stored, identity):
+    assert converted("actions", {"format": 1, "verb": verb, "identity": stored}, NOW)["identity"] == identity

@@ -54,7 +54,7 @@ def _name(past: Past, by: By) -> str:
         return attempt.grounds.approver or "(a bot)"
     if attempt.grounds.queued_at is None:
         return "(unknown)"
-    # The first release kept neither `opened_at` nor the route.
+    # Without `opened_at`, it is not known by which route it came.
     return "(automatic)" if attempt.grounds.opened_at or attempt.grounds.approver is None else attempt.grounds.approver
 
 

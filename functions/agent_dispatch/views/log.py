@@ -21,11 +21,6 @@ from agent_dispatch.views.selection import concerns, selected
 Identity = Literal["github", "typed", "unknown"]
 #: The log's word for a request, where the stored one would mislead.
 _ACTIONS = {"start": "approve", "approve": "approve_plan", "release": "retry"}
-#: For the requests of the first release, which did not say. A retry or a cancel could be either.
-_IDENTITIES: dict[str, Identity] = {
-    **dict.fromkeys(("approve", "reply", "release"), "github"),
-    **dict.fromkeys(("pause", "resume", "retire", "restore"), "typed"),
-}
 _BATCH = 300
 
 
@@ -91,7 +86,7 @@ def _start(entry: Entry, attempt: Attempt) -> Entry:
     identity: Identity | None = "typed" if grounds.retry_typed else "github" if by else None
     merged = any(pull.state == "merged" for pull in attempt.pull_requests)
     outcome = "Its pull request was merged." if merged else attempt.why.message
-    # The first release kept neither `opened_at` nor the route.
+    # Without `opened_at`, it is not known by which route it came.
     if grounds.opened_at and not (grounds.approved or grounds.retried_by):
         outcome = f"It started unattended, for its author. {outcome}"
     return replace(entry, by=by, identity=identity, outcome=outcome)
@@ -124,7 +119,7 @@ def _requests(store: Store, actions: list[Action], homes: Iterable[RepositoryRec
 
 
 def _request(action: Action) -> Entry:
-    identity = action.identity or _IDENTITIES.get(action.verb, "unknown")
+    identity: Identity = action.identity or "unknown"
     outcome = f"By removing the label. {action.outcome}" if action.verb == "release" else action.outcome
     verb = _ACTIONS.get(action.verb, action.verb)
     return Entry(action.at, action.by, identity, verb, action.subject, refused=action.refused, outcome=outcome)

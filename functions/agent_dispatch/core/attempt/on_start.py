@@ -11,10 +11,7 @@ from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.pull_request import on_round
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.session.record import SessionRef
-from agent_dispatch.core.session.transitions import (
-    stop_if_alive,
-    with_session,
-)
+from agent_dispatch.core.session.transitions import stop_if_alive, with_session
 
 RESERVATION_LIFETIME = timedelta(minutes=5)
 #: A worker that was frozen for longer after committing `starting` must not send create.

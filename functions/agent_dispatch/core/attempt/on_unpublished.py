@@ -6,11 +6,7 @@ from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.attempt.transitions import Trigger, move
 from agent_dispatch.core.issue.record import Command, IssueRecord, Message
 from agent_dispatch.core.pull_request.record import Round, RoundState
-from agent_dispatch.core.pull_request.transitions import (
-    RoundTrigger,
-    can_move_round,
-    move_round,
-)
+from agent_dispatch.core.pull_request.transitions import RoundTrigger, can_move_round, move_round
 from agent_dispatch.core.reasons import Condition, Reason
 
 NOT_PUBLISHED = Condition(Reason.NOT_PUBLISHED, "The agent finished, and its work is kept but could not be published.")

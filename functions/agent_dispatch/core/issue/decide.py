@@ -23,7 +23,7 @@ from agent_dispatch.core.issue.effects import (
     WriteStatus,
 )
 from agent_dispatch.core.issue.observed import Issue, Labels
-from agent_dispatch.core.issue.record import IssueRecord, Merge, Message
+from agent_dispatch.core.issue.record import Command, IssueRecord, Merge, Message
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request import on_progress, on_review, on_round
@@ -89,17 +89,19 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
     effects += (*_stops(record, seen.session), *_timers(stored, record, now))
     if record.why.reason is Reason.DELAYED and record.why.until and record.why != stored.why:
         effects.append(SweepAt(record.why.until))
-    if (
-        command
-        and command.comment_id
-        and command.comment_id > stored.inbox.last_command_id
-        and not command.on_pull_request
-    ):
-        effects.append(Acknowledge(command.comment_id))
+    effects += _acknowledgements(command, stored)
     record, shown = show(record, issue, policy, now, routing)
     if not (effects or stored.view.pending) and _is_shown(record, shown, policy):
         record = replace(record, view=replace(record.view, pending=False))
     return Decision(record, (*effects, *shown))
+
+
+def _acknowledgements(command: Command | None, stored: IssueRecord) -> Iterator[Acknowledge]:
+    """For a command on the issue that this decision was the first to read."""
+    if command is None or command.on_pull_request:
+        return
+    if command.comment_id and command.comment_id > stored.inbox.last_command_id:
+        yield Acknowledge(command.comment_id)
 
 
 def _is_shown(record: IssueRecord, effects: tuple[Effect, ...], policy: Policy) -> bool:

@@ -11,9 +11,7 @@ from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import READ, START, Backoff, IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Condition, Reason
-from agent_dispatch.core.session.transitions import (
-    stop_if_alive,
-)
+from agent_dispatch.core.session.transitions import stop_if_alive
 
 _CLOSED = Condition(Reason.ISSUE_CLOSED, "The issue is closed.")
 _GONE = Condition(Reason.ISSUE_CLOSED, "GitHub shows no such issue. It may be deleted, transferred or a pull request.")

@@ -27,9 +27,9 @@ def revive_repository(record: RepositoryRecord, now: datetime) -> RepositoryReco
 def revive_issue(record: IssueRecord, lanes: Sequence[LaneRef], now: datetime) -> IssueRecord:
     # Without `clearing`, a state label is a later attempt's and is imported. Without `flagged_at`, a removal that
     # has been acted on is no request, and the label is put back.
-    was = record.view
-    view = PublishedState(was.pending, spent_event_id=was.spent_event_id, comment_id=was.comment_id)
-    record = replace(record, view=replace(view, told=was.told), digest=None)
+    view = record.view
+    kept = PublishedState(view.pending, spent_event_id=view.spent_event_id, comment_id=view.comment_id, told=view.told)
+    record = replace(record, view=kept, digest=None)
     if record.request:
         record = on_command.answer(record, _DROPPED, now)
     if not record.open:

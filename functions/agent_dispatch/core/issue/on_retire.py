@@ -17,12 +17,7 @@ from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.core.render.labels import automatic_label_declined
 from agent_dispatch.core.session.observed import OVER, Session
 from agent_dispatch.core.session.record import SessionRef
-from agent_dispatch.core.session.transitions import (
-    SessionTrigger,
-    move_session,
-    with_session,
-    withdraw_stop,
-)
+from agent_dispatch.core.session.transitions import SessionTrigger, move_session, with_session, withdraw_stop
 
 #: A create that was sent this recently may still be on its way, or its session not be listed yet.
 _CREATE_SETTLES = timedelta(minutes=5)

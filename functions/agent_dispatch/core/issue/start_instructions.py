@@ -45,8 +45,8 @@ def hand_on(record: IssueRecord) -> IssueRecord:
     attempt = record.current_attempt
     if attempt is None or attempt.session is None:
         return record
-    was = attempt.follow_up
-    texts = [each for each in was.instructions if each.question or each in was.waiting_instructions]
+    follow_up = attempt.follow_up
+    texts = [each for each in follow_up.instructions if each.question or each in follow_up.waiting_instructions]
     record = _with(record, *(StartInstruction(each.by, each.text, question=each.question) for each in texts))
     pulls = (f"Its pull request: {pull.url} ({pull.state})." for pull in attempt.pull_requests[:3])
     words = attempt.report.note and attempt.report.note[:_WORDS_CHARACTERS]

@@ -91,6 +91,6 @@ class Action(Stored):
     verb: str
     subject: str
     outcome: str
-    #: Whether GitHub gave the name or someone typed it. The first release did not say.
+    #: Whether GitHub gave the name or someone typed it, if that is known.
     identity: Literal["github", "typed"] | None = None
     refused: bool = False

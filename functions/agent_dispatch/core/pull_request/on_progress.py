@@ -11,15 +11,10 @@ from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request import on_round
 from agent_dispatch.core.pull_request.observed import PullStatus
 from agent_dispatch.core.pull_request.record import FollowedPull, Round, RoundState
-from agent_dispatch.core.pull_request.transitions import (
-    RoundTrigger,
-    move_round,
-)
+from agent_dispatch.core.pull_request.transitions import RoundTrigger, move_round
 from agent_dispatch.core.session.observed import Session, SessionState
 from agent_dispatch.core.session.on_session import SessionObservation, awaits_result, has_stalled
-from agent_dispatch.core.session.transitions import (
-    stop_if_alive,
-)
+from agent_dispatch.core.session.transitions import stop_if_alive
 
 #: GitHub can show a push a little after the session has ended, and two clocks never quite agree.
 _PUSH_LAG = timedelta(minutes=1)
@@ -27,50 +22,46 @@ _CLOCK_SLACK = timedelta(seconds=30)
 _PUSHED_BY_A_PERSON = "A person has pushed to its branch."
 
 
-def track(record: IssueRecord, seen: SessionObservation, policy: Policy, now: datetime) -> IssueRecord:
+def track(record: IssueRecord, observation: SessionObservation, policy: Policy, now: datetime) -> IssueRecord:
     attempt = record.current_attempt
     if attempt is None:
         return record
     if (live := attempt.follow_up.live) and live.state is RoundState.RUNNING:
-        attempt = _running(attempt, live, seen, policy, now)
+        attempt = _running(attempt, live, observation, policy, now)
     elif live:
-        attempt = _unconfirmed(record, attempt, live, seen, policy, now)
-    if seen.pull and not attempt.follow_up.live:
-        attempt = _with_head(attempt, seen.pull, seen.session, now)
-        if attempt.report.proof and attempt.report.proof.verdict and attempt.report.proof.commit is None:
-            attempt = attempt.with_report(proof=replace(attempt.report.proof, commit=seen.pull.head))
+        attempt = _unconfirmed(record, attempt, live, observation, policy, now)
+    if observation.pull and not attempt.follow_up.live:
+        attempt = _with_head(attempt, observation.pull, observation.session, now)
+        proof = attempt.report.proof
+        if proof and proof.verdict and proof.commit is None:
+            attempt = attempt.with_report(proof=replace(proof, commit=observation.pull.head))
     return record.with_attempt(attempt)
 
 
 def _unconfirmed(
-    record: IssueRecord, attempt: Attempt, live: Round, seen: SessionObservation, policy: Policy, now: datetime
+    record: IssueRecord, attempt: Attempt, live: Round, observation: SessionObservation, policy: Policy, now: datetime
 ) -> Attempt:
     cooled_down = record.cooldown is None and live.until is not None and now >= live.until
-    if cooled_down and seen.round_arrived is False:
+    if cooled_down and observation.round_arrived is False:
         return on_round.given_back(attempt)
     if now - (live.until or live.began_at) < timedelta(minutes=policy.stale_missing_session_minutes):
         return attempt
-    return _ended(
-        attempt, RoundTrigger.UNCONFIRMED, f"Round {live.number} may not have reached the agent, and is not sent again."
-    )
+    stopped = f"Round {live.number} may not have reached the agent, and is not sent again."
+    return _ended(attempt, RoundTrigger.UNCONFIRMED, stopped)
 
 
-def _running(attempt: Attempt, live: Round, seen: SessionObservation, policy: Policy, now: datetime) -> Attempt:
-    session, pull = seen.session, seen.pull
+def _running(attempt: Attempt, live: Round, observation: SessionObservation, policy: Policy, now: datetime) -> Attempt:
+    session, pull = observation.session, observation.pull
     unwanted = live.head is not None and attempt.own_pull_request is None
     if session is None:
-        gone = now - (attempt.tracking.unreadable_since or live.began_at) >= timedelta(
-            minutes=policy.stale_missing_session_minutes
-        )
-        return (
-            _ended(attempt, RoundTrigger.STALLED, f"The session of round {live.number} cannot be read.")
-            if gone
-            else attempt
-        )
+        unseen_for = now - (attempt.tracking.unreadable_since or live.began_at)
+        if unseen_for < timedelta(minutes=policy.stale_missing_session_minutes):
+            return attempt
+        return _ended(attempt, RoundTrigger.STALLED, f"The session of round {live.number} cannot be read.")
     if session.is_working:
-        if has_stalled(attempt, seen, policy, now):
+        if has_stalled(attempt, observation, policy, now):
             return _ended(attempt, RoundTrigger.STALLED, f"Round {live.number} has stalled.")
-        return stop_if_alive(attempt) if unwanted and seen.capabilities.cancel else attempt
+        return stop_if_alive(attempt) if unwanted and observation.capabilities.cancel else attempt
     if awaits_result(attempt, session, policy, now):
         return attempt
     if live.head is None:

@@ -53,10 +53,18 @@ def heartbeat(old: Document, now: datetime) -> Document:
     return new | renamed
 
 
+def action(old: Document, now: datetime) -> Document:
+    """348609d did not say whether GitHub gave a name. Most verbs show it, but a retry or a cancel could be either."""
+    by_verb = dict.fromkeys(("approve", "reply", "release"), "github")
+    by_verb |= dict.fromkeys(("pause", "resume", "retire", "restore"), "typed")
+    return old | {"identity": old.get("identity") or by_verb.get(old["verb"])}
+
+
 BY_COLLECTION: dict[str, Callable[[Document, datetime], Document]] = {
     "issues": issue,
     "attempts": past_attempt,
     "repositories": repository,
     "accounts": account,
     "heartbeats": heartbeat,
+    "actions": action,
 }
