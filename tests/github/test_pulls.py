@@ -8,7 +8,8 @@ from agent_dispatch.base.settings import Settings
 from agent_dispatch.core.issue.observed import Actor
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
-from agent_dispatch.github.pull_query import MORE_CHECKS_QUERY, STATUS_QUERY, poll_query
+from agent_dispatch.github.check_query import HISTORY_QUERY, MORE_CHECKS_QUERY
+from agent_dispatch.github.pull_query import STATUS_QUERY, poll_query
 from agent_dispatch.github.pulls import PullReader
 from agent_dispatch.sandbox import Sandbox, VirtualClock
 from tests.sandbox.contract import assert_valid_query
@@ -39,7 +40,7 @@ class Scene:
         return self.reader.status(self.pull.number, checks=checks, files=files)
 
     def counting(self):
-        return sorted((check.name, check.state) for check in self.status().checks if check.counts)
+        return sorted((check.name, check.state) for check in self.status().checks)
 
     def poll(self):
         return self.reader.fingerprints({self.pull.number: self.issue.number}).get(self.pull.number)
@@ -60,7 +61,9 @@ def each(request):
     return Scene(TOKENS[request.param])
 
 
-@pytest.mark.parametrize("query", [STATUS_QUERY, MORE_CHECKS_QUERY, poll_query({2: 1, 4: 3})], ids=range(3))
+@pytest.mark.parametrize(
+    "query", [STATUS_QUERY, MORE_CHECKS_QUERY, HISTORY_QUERY, poll_query({2: 1, 4: 3})], ids=range(4)
+)
 def test_github_accepts_the_query(query):
     assert_valid_query(query)
 
@@ -94,8 +97,8 @@ def test_no_such_pull_request(scene, number):
     [
         (None, "test", "running"),
         ("success", "test", "passed"),
-        ("skipped", "test", "passed"),
-        ("neutral", "test", "passed"),
+        ("skipped", "test", "skipped"),
+        ("neutral", "test", "skipped"),
         ("failure", "test", "failed"),
         ("timed_out", "test", "failed"),
         ("cancelled", "test", "cancelled"),
@@ -107,10 +110,10 @@ def test_no_such_pull_request(scene, number):
 def test_each_conclusion(each, conclusion, name, state):
     each.pull.check("test", conclusion)
     assert each.counting() == [(name, state)]
-    assert each.status().checks_partial is each.partial
+    assert bool(each.status().unseen) is each.partial
 
 
-def test_only_the_latest_of_each_workflow_and_name_stands(each):
+def test_only_the_latest_run_of_each_workflow_stands(each):
     each.pull.check("test", "action_required")
     each.pull.check("test", "failure")
     each.pull.check("test", "success")
@@ -120,14 +123,14 @@ def test_only_the_latest_of_each_workflow_and_name_stands(each):
     each.pull.status("deploy", "error")
     assert each.counting() == [("deploy", "failed"), ("test", "cancelled"), ("test", "passed")]
     each.pull.push()
-    assert each.counting() == []
+    assert each.counting() == [("ci", "absent"), ("nightly", "absent")]
 
 
 def test_other_apps_are_seen_only_with_checks(each):
     each.pull.check("scan", "failure", app="scanner")
     status = each.status()
     assert [(check.name, check.job_id) for check in status.checks] == ([] if each.partial else [("scan", None)])
-    assert status.checks_partial is each.partial
+    assert bool(status.unseen) is each.partial
 
 
 def test_a_run_between_two_jobs_is_not_green_and_its_end_is_noticed(each):
@@ -139,14 +142,12 @@ def test_a_run_between_two_jobs_is_not_green_and_its_end_is_noticed(each):
     assert each.poll() != before
 
 
-def test_only_required_checks_count_and_one_that_never_reported_is_awaited(each):
+def test_a_required_check_that_never_reported_is_missing(each):
     each.repo.required_checks = {"test"}
     each.pull.check("lint", "failure")
-    assert each.counting() == [("test", "running")]
-    each.pull.check("test", "action_required")
-    assert each.counting() == [("ci", "needs_approval"), ("test", "needs_approval")]
+    assert each.counting() == [("lint", "failed"), ("test", "missing")]
     each.pull.check("test", "success")
-    assert each.counting() == [("test", "passed")]
+    assert {check.name: check.required for check in each.status().checks} == {"lint": False, "test": True}
 
 
 def test_a_failure_is_compared_with_the_base(each):
@@ -156,10 +157,13 @@ def test_a_failure_is_compared_with_the_base(each):
     each.repo.base_check("lint", "success")
     each.pull.status("deploy", "failure")
     each.repo.tip.status("deploy", "failure")
-    assert {check.name for check in each.status().checks if check.fails_on_base} == {"test", "deploy"}
+    assert {check.name for check in each.status().checks if check.on_base == "fails"} == {"test", "deploy"}
     each.repo.push()
     each.repo.base_check("test", "success")
-    assert not any(check.fails_on_base for check in each.status().checks)
+    assert {check.name: check.on_base for check in each.status().checks if check.workflow} == {
+        "test": "mended",
+        "lint": None,
+    }
 
 
 def test_a_failure_with_its_evidence_takes_one_call(scene):
@@ -182,7 +186,7 @@ def test_more_than_a_hundred_checks(each):
         each.pull.check(f"shard {number}", "failure" if number == 119 else "success")
         each.repo.base_check(f"shard {number}", "failure" if number == 119 else "success")
     checks = each.status().checks
-    assert (len(checks), [check.name for check in checks if check.fails_on_base]) == (120, ["shard 119"])
+    assert (len(checks), [check.name for check in checks if check.on_base]) == (120, ["shard 119"])
 
 
 @pytest.mark.parametrize(("count", "partial"), [(250, False), (3001, True)])

@@ -63,14 +63,14 @@ def by_a_runner(pull_status=None, state="COMPLETED", **facts):
         ({}, shown(None, "IN_PROGRESS"), READY),
         ({}, by_a_runner(None, None), READY),
         ({}, by_a_runner(None, "IN_PROGRESS"), UNREPORTED),
-        ({}, by_a_runner(status(conflicts=None), "IN_PROGRESS"), ("waiting", "in_review")),
+        ({}, by_a_runner(status(conflicts=None), "IN_PROGRESS"), UNREPORTED),
         ({"proof": PASSES}, by_a_runner(None, "IN_PROGRESS"), READY),
         ({"proof": PASSES}, by_a_runner(status(draft=True), "IN_PROGRESS"), UNREPORTED),
         ({}, by_a_runner(ending="e1"), UNREPORTED),
         ({"finished_at": ago(hours=1)}, by_a_runner(ending="e1"), READY),
         ({"finished_at": ago(hours=1)}, by_a_runner(status(draft=True), ending="e1"), UNREPORTED),
-        ({"ending": "e1"}, by_a_runner(status(draft=True), ending="e1"), READY[:2]),
-        ({}, by_a_runner(status(draft=True)), READY[:2]),
+        ({"ending": "e1"}, by_a_runner(status(draft=True), ending="e1"), ("ready", "draft")),
+        ({}, by_a_runner(status(draft=True)), ("ready", "draft")),
     ],
 )
 def test_it_is_not_ready_while_its_proof_fails_or_may_yet(facts, read, then):

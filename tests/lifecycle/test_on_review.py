@@ -5,6 +5,7 @@ import pytest
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy
 from agent_dispatch.core.pull_request import next_round, on_review
 from agent_dispatch.core.pull_request.record import PullState
+from agent_dispatch.core.reasons import clock_time
 from agent_dispatch.core.session.observed import Capabilities
 from tests.support.builders import (
     NOW,
@@ -47,12 +48,9 @@ def standing(after):
     ("pull_status", "then"),
     [
         (status(), ("ready_for_review", f"{READY} Its checks pass.", None)),
-        (status(checks=()), ("ready_for_review", f"{READY} No checks ran.", None)),
-        (
-            status(draft=True, checks_partial=True),
-            ("ready_for_review", f"{READY} Its checks pass. Other apps' checks are not visible. It is a draft.", None),
-        ),
-        (status(check("running")), ("checks_running", "Its pull request's checks are running.", PATIENCE)),
+        (status(checks=()), ("ready_for_review", f"{READY} No checks ran. The repository shows no CI.", None)),
+        (status(draft=True), ("draft", "Its pull request is a draft. Mark it as ready for review.", None)),
+        (status(check("running")), ("checks_running", "These checks are running: `test`.", PATIENCE)),
         (
             status(checks=None),
             (
@@ -66,7 +64,7 @@ def standing(after):
             ("in_review", "GitHub is working out whether its pull request conflicts.", later(minutes=1)),
         ),
         (
-            status(check("failed", fails_on_base=True)),
+            status(check("failed", on_base="fails")),
             ("checks_failing", "These checks fail on the base branch too: `test`. Mend them there.", "stuck"),
         ),
         (
@@ -75,7 +73,7 @@ def standing(after):
         ),
         (
             status(check("failed"), check("running", "slow")),
-            ("checks_running", "Its pull request's checks are running.", PATIENCE),
+            ("checks_running", f"{FAILS} The other checks are awaited until {clock_time(PATIENCE)}.", PATIENCE),
         ),
         (RED, ("checks_failing", f"{FAILS} {BACK}", None)),
         (
@@ -84,7 +82,7 @@ def standing(after):
         ),
         (
             status(check("failed"), check("failed", "lint"), conflicts=True),
-            ("conflicted", f"Its pull request conflicts with `main`. These checks fail: `test`, `lint`. {BACK}", None),
+            ("conflicted", f"Its pull request conflicts with `main`. {BACK}", None),
         ),
     ],
 )
@@ -99,12 +97,12 @@ def test_what_a_pull_request_waits_for(pull_status, then):
         (
             in_review(head_at=ago(seconds=299)),
             shown(status(checks=())),
-            ("checks_running", "No check has reported on its pull request yet.", later(seconds=1)),
+            ("checks_running", "No CI has reported on its pull request yet.", later(seconds=1)),
         ),
         (
             in_review(changed_at=ago(hours=1)),
             shown(status(check("running"))),
-            ("checks_running", "Its pull request's checks are running. Nothing has moved for an hour.", "stuck"),
+            ("checks_running", "These checks are running: `test`. Nothing has moved for an hour.", "stuck"),
         ),
         (
             in_review(facts={"reason": "ready_for_review"}),
@@ -143,9 +141,9 @@ def test_what_a_pull_request_waits_for(pull_status, then):
             ("ready_for_review", f"{READY} Its checks pass.", None),
         ),
         (
-            in_review(round_("unchanged"), stopped="Nothing."),
+            in_review(round_("unchanged", causes=(ASKED.id,)), stopped="Nothing."),
             shown(),
-            ("ready_for_review", f"{READY} Its checks pass. Nothing.", "stuck"),
+            ("changes_requested", "What was asked for is not done. Nothing.", "stuck"),
         ),
         (
             in_review(round_("unchanged", head="h0"), stopped="Nothing."),
@@ -155,7 +153,7 @@ def test_what_a_pull_request_waits_for(pull_status, then):
         (
             in_review(instructions=(ASKED,), refusals=3),
             shown(),
-            ("ready_for_review", f"{READY} Its checks pass. The last command could not be sent to the agent.", "stuck"),
+            ("changes_requested", "The last command could not be sent to the agent.", "stuck"),
         ),
     ],
 )

@@ -134,13 +134,6 @@ def test_what_no_agent_can_mend_is_told_to_a_person_by_name(story, conclusion, r
     assert (story.reason, story.rounds) == (reason, []) and words in mention and story.needs_a_person
 
 
-def test_only_required_checks_count(story):
-    story.world.repo.required_checks = {"test"}
-    story.pull.check("test", "success")
-    story.fail("optional")
-    assert (story.reason, story.rounds) == ("ready_for_review", [])
-
-
 def test_with_no_checks_it_is_ready_after_a_grace_and_says_so(story):
     story.settle(minutes=5)
     assert story.reason == "ready_for_review" and "No checks ran." in story.comment

@@ -83,6 +83,7 @@ def test_a_draft_is_not_called_ready_before_its_run_has_reported(world):
 
 def test_on_another_head_it_is_outdated_and_blocks_nothing(world):
     story = delivered(world, verdict="fails", commit=None)
+    story.pull.draft = False
     story.pull.push(by="maintainer")
     story.pull.check("test", "success")
     story.settle()

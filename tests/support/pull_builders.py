@@ -16,7 +16,7 @@ def following(**keys):
 
 
 def check(state="passed", name="test", **facts):
-    return Check(name=name, state=state, **facts)
+    return Check(name=name, state=state, **{"workflow": "ci"} | facts)
 
 
 def review(id=1, by="maintainer", **facts):

@@ -12,6 +12,7 @@ from agent_dispatch.cli.options import AsJson, GivenContext, Only, issue_referen
 from agent_dispatch.cli.output import print_json, print_table, say, tell
 from agent_dispatch.cli.spreadsheet import AsCsv, require_one_format
 from agent_dispatch.core.reasons import Reason, clock_time
+from agent_dispatch.core.render.blockers import HEADING
 from agent_dispatch.core.routing.labels import tier_in_words
 from agent_dispatch.store.tables import HISTORY_KEPT
 from agent_dispatch.views import explain as explaining
@@ -39,6 +40,8 @@ def explain(
         return print_json(found)
     say(f"{_name(found)} {found.title}".strip(), "bold")
     say(f"{found.state} ({found.reason}): {found.message}")
+    if found.blockers:
+        say("\n  - ".join([f"{HEADING}:", *found.blocker_lines]))
     for line in (found.note or "").splitlines():
         say(f"  > {line}")
     facts = [
@@ -51,7 +54,7 @@ def explain(
         ("Since", found.since and clock_time(found.since)),
         ("Until", found.until and clock_time(found.until)),
         ("Next", found.next),
-        *(("Note", remark) for remark in found.remarks),
+        *(("Note", remark) for remark in (*found.review_notes, *found.remarks)),
     ]
     for label, text in facts:
         if text:
@@ -151,7 +154,7 @@ def _print_work(found: surveying.Status) -> None:
         print_table(("Under way", "State", "Lane", "Cost", "Title"), rows)
         for issue in under_way:
             proof = [f"Proof: {issue.proof.message}", *issue.proof.details] if issue.proof else []
-            for line in (*proof, *issue.rounds):
+            for line in (*issue.blocker_lines, *issue.review_notes, *proof, *issue.rounds):
                 say(f"{_name(issue)}: {line}")
     for each in found.repositories:
         if shown := each.queue[:_QUEUE_SHOWN]:

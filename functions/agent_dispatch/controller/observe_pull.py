@@ -8,8 +8,8 @@ from agent_dispatch.base.logs import redact
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.issue.observed import PullRequest
-from agent_dispatch.core.pull_request import causes
-from agent_dispatch.core.pull_request.observed import PullStatus, Review
+from agent_dispatch.core.pull_request import causes, checks
+from agent_dispatch.core.pull_request.observed import Check, PullStatus, Review
 from agent_dispatch.core.pull_request.record import RoundState
 from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.session.on_session import SessionObservation
@@ -45,18 +45,22 @@ def fingerprint(of_policy: str, of_pull: str) -> str:
 def _status(ctx: RepoContext, own: PullRequest | None, seen: SessionObservation) -> PullStatus | None:
     if own is None:
         return None
-    checks, files = ctx.policy.follow_up_on(seen.lane) is not None, bool(ctx.policy.protected_paths)
-    pull = ctx.pulls.status(own.number, checks=checks, files=files)
+    rules = ctx.policy.follow_up_on(seen.lane)
+    pull = ctx.pulls.status(own.number, checks=rules is not None, files=bool(ctx.policy.protected_paths))
     if pull is None:
         return None
-    named = pull.checks and tuple(replace(check, name=redact(check.name)) for check in pull.checks)
-    pull = replace(pull, reviews=tuple(_judged(ctx, review) for review in pull.reviews)) if checks else pull
+    if rules:
+        pull = replace(checks.with_ignored(pull, rules), reviews=tuple(_judged(ctx, review) for review in pull.reviews))
     return replace(
         pull,
-        checks=named,
+        checks=pull.checks and tuple(map(_redacted, pull.checks)),
         files=tuple(map(redact, pull.files)),
         fingerprint=fingerprint(ctx.fingerprint, pull.fingerprint),
     )
+
+
+def _redacted(check: Check) -> Check:
+    return replace(check, name=redact(check.name), notes=tuple(map(redact, check.notes)))
 
 
 def _judged(ctx: RepoContext, review: Review) -> Review:

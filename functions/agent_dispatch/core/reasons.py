@@ -40,6 +40,10 @@ class Trait(Enum):
     #: It often passes by itself and strikes many repositories at once, so it is told late and once.
     OUTAGE = auto()
 
+    # A pull request.
+    #: It is its reviewer's turn, and they can see to whatever else is left.
+    AWAITS_REVIEW = auto()
+
     # An attempt that needs attention.
     #: It counts towards the failures in a row that pause a lane.
     STRIKE = auto()
@@ -134,11 +138,16 @@ class Reason(StrEnum):
     CHECKS_RUNNING = "checks_running"
     CHECKS_NEED_APPROVAL = "checks_need_approval"
     CHECKS_FAILING = "checks_failing"
+    CHECKS_NOT_RUN = "checks_not_run"
     REVISING = "revising"
     CHANGES_REQUESTED = "changes_requested"
     CONFLICTED = "conflicted"
     PROOF_FAILS = "proof_fails"
-    READY_FOR_REVIEW = "ready_for_review"
+    UNSIGNED_COMMITS = "unsigned_commits"
+    PARTLY_SEEN = "partly_seen", Trait.AWAITS_REVIEW
+    DRAFT = "draft", Trait.AWAITS_REVIEW
+    BEHIND_BASE = "behind_base", Trait.AWAITS_REVIEW
+    READY_FOR_REVIEW = "ready_for_review", Trait.AWAITS_REVIEW
     NEEDS_CLOSE_REVIEW = "needs_close_review"
 
     # An attempt that was rolled back.

@@ -1,15 +1,16 @@
 """Checks for a token that may not read check runs: Actions' runs and jobs, and commit statuses, by REST."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 from agent_dispatch.core.pull_request.observed import Check, CheckState
 from agent_dispatch.github.api import GitHubApi, GitHubError, checked
 from agent_dispatch.github.auth import Repository
-from agent_dispatch.github.pull_checks import Report, notes_of, state_of
+from agent_dispatch.github.pull_checks import ACTIONS, Report, is_an_agents, notes_of, state_of
 from agent_dispatch.transport.client import BadReply, Reply
-from agent_dispatch.transport.models import Wire, parse
+from agent_dispatch.transport.models import Time, Wire, parse
 
 MAX_PAGES = 30
 T = TypeVar("T")
@@ -25,7 +26,9 @@ class Run(Wire):
     status: str | None = None
     conclusion: str | None = None
     run_attempt: int = 1
-    updated_at: str = ""
+    event: str
+    created_at: Time
+    updated_at: Time
 
     @property
     def file(self) -> str:
@@ -39,11 +42,20 @@ class Run(Wire):
     def progress(self) -> str:
         return f"{self.id} {self.run_attempt} {self.status} {self.conclusion} {self.updated_at}"
 
+    @property
+    def title(self) -> str:
+        return self.name or self.file
+
+    def tests_changes_to(self, base: str) -> bool:
+        if self.state == "skipped":
+            return False
+        return self.event == "pull_request" or (self.event == "push" and self.head_branch == base)
+
     def report(self, check: Check, id: int) -> Report:
-        return Report(check, id, "github-actions", self.file, self.id)
+        return Report(replace(check, workflow=self.title, run_id=self.id), id, ACTIONS, self.file, self.event)
 
     def to_report(self) -> Report:
-        return self.report(Check(self.name or self.file, self.state, self.html_url), self.id)
+        return self.report(Check(self.title, self.state, self.html_url, ended_at=self.updated_at), self.id)
 
 
 class _Runs(Wire):
@@ -56,13 +68,16 @@ class _Job(Wire):
     html_url: str | None = None
     status: str
     conclusion: str | None = None
+    completed_at: Time | None = None
     steps: list[Wire] = []
 
     def to_check(self) -> Check:
         """The annotation that would confirm a billing stop cannot be read here."""
         stopped = self.conclusion == "failure" and not self.steps
         state = "billing_stop" if stopped else state_of(self.conclusion or self.status)
-        return Check(self.name, state, self.html_url, job_id=self.id if self.steps else None)
+        return Check(
+            self.name, state, self.html_url, job_id=self.id if self.steps else None, ended_at=self.completed_at
+        )
 
 
 class _Jobs(Wire):
@@ -74,6 +89,11 @@ class _Status(Wire):
     state: str = ""
     description: str | None = None
     target_url: str | None = None
+    updated_at: Time | None = None
+
+    def to_check(self) -> Check:
+        notes = notes_of([self.description])
+        return Check(self.context, state_of(self.state), self.target_url, ended_at=self.updated_at, notes=notes)
 
 
 class _Statuses(Wire):
@@ -118,14 +138,16 @@ class RunReader:
             raise
 
     def _others(self, page: _Runs) -> list[Run]:
-        return [run for run in page.workflow_runs if run.file not in self._own_workflows]
+        return [run for run in page.workflow_runs if not is_an_agents(run.file, run.event, self._own_workflows)]
 
     def recent(self, **filters: str) -> list[Run]:
         """Among the newest hundred, newest first."""
         return self._others(next(self._pages(_Runs, "/actions/runs", **filters)))
 
-    def of_commit(self, sha: str) -> list[Run]:
-        return [run for page in self._pages(_Runs, "/actions/runs", head_sha=sha) for run in self._others(page)]
+    def newest_of_commit(self, sha: str) -> list[Run]:
+        """Of each workflow and event."""
+        runs = [run for page in self._pages(_Runs, "/actions/runs", head_sha=sha) for run in self._others(page)]
+        return list({(run.file, run.event): run for run in sorted(runs, key=lambda run: run.id)}.values())
 
     def jobs(self, runs: Collection[Run]) -> list[Report]:
         return [
@@ -139,7 +161,7 @@ class RunReader:
     def statuses(self, ref: str) -> list[Report]:
         """The combined state is no use: it says `pending` where there are no statuses."""
         return [
-            Report(Check(each.context, state_of(each.state), each.target_url, notes=notes_of([each.description])))
+            Report(each.to_check())
             for page in self._if_permitted(_Statuses, f"/commits/{quote(ref, safe='')}/status")
             for each in page.statuses
         ]

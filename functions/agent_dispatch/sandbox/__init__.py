@@ -21,6 +21,9 @@ People (`owner`, `maintainer`, `triager`, `stranger`; GITHUB_TOKEN is `dispatche
     check = pull.check("test", "failure", log="", annotations=[(path, line, text)], app="github-actions",
         workflow="ci.yml"); check.complete("success")  # the same name again supersedes; `check.log = None` expires it
         # also cancelled, skipped, neutral, timed_out, action_required, startup_failure, billing, or None for running
+    pull.check(..., event="push")                      # a twin run; a taken name starts a new run of that event
+    run = pull.commits[-1].new_suite("ci.yml", "push"); run.add(name, conclusion)    # a run, job by job
+    repo.classic_protection, .requires_signatures, .requires_up_to_date; commit.signed = True
     pull.status(context, state); repo.base_check(name, conclusion); repo.required_checks = {"test"}; repo.push()
     review = pull.review("CHANGES_REQUESTED", body="", by="maintainer", comments=[(path, line, text)]); review.dismiss()
     thread = pull.threads[0]; remark = thread.reply(text, by=); thread.resolve(), .outdated; remark.minimized = True

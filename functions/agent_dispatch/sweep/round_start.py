@@ -17,7 +17,7 @@ from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy, LanePolicy
-from agent_dispatch.core.pull_request import causes, on_round
+from agent_dispatch.core.pull_request import causes, checks, on_round
 from agent_dispatch.core.pull_request.observed import PullStatus, Thread
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.prompt import issue_text
@@ -35,8 +35,8 @@ def target_of(attempt: Attempt, base: str = "") -> Target | None:
     pull = attempt.followed_pull
     if not (pull.number and pull.branch and pull.head):
         return None
-    conflict = any(causes.kind_of(cause) == "conflict" for cause in attempt.follow_up.due)
-    return Target(pull.number, pull.branch, base, pull.head, merge_base=conflict)
+    merge_base = any(causes.kind_of(cause) in ("conflict", "base") for cause in attempt.follow_up.due)
+    return Target(pull.number, pull.branch, base, pull.head, merge_base=merge_base)
 
 
 class RoundStart(Launch):
@@ -107,13 +107,14 @@ class RoundStart(Launch):
         rules = self._ctx.policy.follow_up_on(self._policy)
         if pull is None or rules is None:
             return evidence
-        checks = causes.failed_checks(pull) if f"ci:{pull.head}" in was.due else []
+        failed = checks.failed(pull) if f"ci:{pull.head}" in was.due else []
         reviews = [review for cause, review in causes.trusted_reviews(pull, rules).items() if cause in was.due]
-        jobs = [check.job_id for check in checks if check.job_id][:_LOGS]
+        jobs = [check.job_id for check in failed if check.job_id][:_LOGS]
         return replace(
             evidence,
             conflict=f"conflict:{pull.head}" in was.due,
-            checks=tuple(checks),
+            mended_base=f"base:{pull.head}" in was.due,
+            checks=tuple(failed),
             logs={job: log for job in jobs if (log := self._log(job))},
             reviews=tuple(reviews),
             threads=tuple(self._threads(pull, [review.author for review in reviews], rules)) if reviews else (),

@@ -9,8 +9,10 @@ from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.issue.observed import PullRequest
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
-from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.pull_request.blocker import Blocker
+from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.core.render.amounts import cost
+from agent_dispatch.core.render.blockers import line, shown_blockers, shown_notes
 from agent_dispatch.core.render.comment import next_step, round_lines
 from agent_dispatch.core.render.proof import ShownProof, shown_proof
 from agent_dispatch.core.spend.record import Cost
@@ -40,6 +42,9 @@ class IssueView:
     lane: str | None = None
     session_url: str | None = None
     pull_requests: tuple[PullRequest, ...] = ()
+    #: What stands between its pull request and a merge, and what else a reviewer should know.
+    blockers: tuple[Blocker, ...] = ()
+    review_notes: tuple[str, ...] = ()
     proof: ShownProof | None = None
     #: The provider's own words: the plan or question that waits, or why it failed.
     note: str | None = None
@@ -53,6 +58,14 @@ class IssueView:
     session_queued: bool = False
     #: Since when its pull request has waited for a person. None while it waits for checks or the agent.
     review_since: datetime | None = None
+
+    @property
+    def blocker_lines(self) -> list[str]:
+        return [line(each) for each in self.blockers]
+
+    @property
+    def is_message_listed(self) -> bool:
+        return any(each.message == self.message for each in self.blockers)
 
 
 def issue_url(runtime: Runtime, repository: str, number: int) -> str:
@@ -81,6 +94,7 @@ def view_of(runtime: Runtime, record: IssueRecord, policy: Policy, gate: Conditi
         spent = cost(Cost.of(record.spend))
         view = replace(view, lane=lane, session_url=session_url, pull_requests=claim.pull_requests, cost=spent)
         view = replace(view, review_since=_review_since(claim), proof=shown_proof(claim))
+        view = replace(view, blockers=shown_blockers(claim), review_notes=shown_notes(claim))
         if claim.session_is_queued:
             view = replace(view, session_queued=True)
             if why.reason is Reason.STARTED:
@@ -101,7 +115,7 @@ def _review_since(attempt: Attempt) -> datetime | None:
     """A new commit needs a new look, so it starts the wait again."""
     pull, follow_up, reason = attempt.followed_pull, attempt.follow_up, attempt.why.reason
     unfollowed = reason is Reason.IN_REVIEW and not (pull.poll_soon or follow_up.live or follow_up.due)
-    if attempt.state is AttemptState.IN_REVIEW and (pull.is_stuck or reason is Reason.READY_FOR_REVIEW or unfollowed):
+    if attempt.state is AttemptState.IN_REVIEW and (pull.is_stuck or reason.has(Trait.AWAITS_REVIEW) or unfollowed):
         return max(filter(None, (_entered(attempt), pull.ready_at, pull.head_at)))
     return None
 

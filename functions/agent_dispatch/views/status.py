@@ -183,7 +183,7 @@ def stored_view(runtime: Runtime, record: IssueRecord, home: RepositoryRecord, p
 def _holds_things_up(record: IssueRecord, home: RepositoryRecord | None) -> bool:
     """A pull request that is stuck, or that is unreviewed while the queue waits for its slot."""
     wait = home.admission.waits.get(WHOLE_QUEUE) if home else None
-    in_the_way = wait is not None and wait.reason is Reason.REVIEW_FULL and record.why.reason is Reason.READY_FOR_REVIEW
+    in_the_way = wait is not None and wait.reason is Reason.REVIEW_FULL and record.why.reason.has(Trait.AWAITS_REVIEW)
     return record.is_stuck or in_the_way
 
 

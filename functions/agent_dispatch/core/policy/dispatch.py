@@ -109,6 +109,10 @@ class FollowUpPolicy(Strict):
     )
     max_rounds: Count = Field(3, description="Automatic rounds of one attempt. A maintainer's command is not bound.")
     quiet_minutes: Minutes = Field(1, description="How long a round waits for further causes.")
+    ignore_checks: tuple[str, ...] = Field(
+        (),
+        description="Checks or workflows that neither send a round nor keep it from being ready. * is any text.",
+    )
     review_bots: tuple[str, ...] = Field((), description="Bots whose requests for changes count.")
 
 

@@ -4,25 +4,17 @@ from collections.abc import Iterable
 
 from agent_dispatch.core.issue.observed import Actor
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy, Policy
-from agent_dispatch.core.pull_request.observed import Check, CheckState, PullStatus, Review
+from agent_dispatch.core.pull_request import checks
+from agent_dispatch.core.pull_request.observed import PullStatus, Review
 from agent_dispatch.core.render.amounts import some_of
 
 _NAMED = 5
 
 
-def named(names: Iterable[str]) -> str:
+def named(names: Iterable[str], longest: int = 100) -> str:
     """Other people's names for checks and files, as code."""
-    plain = [" ".join(name.replace("`", "'").split())[:100] for name in dict.fromkeys(names)]
+    plain = [" ".join(name.replace("`", "'").split())[:longest] for name in dict.fromkeys(names)]
     return some_of([f"`{name}`" for name in plain], _NAMED)
-
-
-def checks_in(pull: PullStatus, *states: CheckState) -> list[Check]:
-    return [check for check in pull.checks or () if check.counts and check.state in states]
-
-
-def failed_checks(pull: PullStatus) -> list[Check]:
-    """Those that failed by the change's fault, once all have ended."""
-    return [] if checks_in(pull, "running") else [x for x in checks_in(pull, "failed") if not x.fails_on_base]
 
 
 def is_review_bot(actor: Actor, rules: FollowUpPolicy) -> bool:
@@ -45,13 +37,20 @@ def present(pull: PullStatus, rules: FollowUpPolicy) -> list[str]:
     found = []
     if pull.conflicts:
         found.append(f"conflict:{pull.head}")
-    if failed_checks(pull):
+    if checks.failed(pull):
         found.append(f"ci:{pull.head}")
+    if checks.mended_on_base(pull):
+        found.append(f"base:{pull.head}")
     return [*found, *trusted_reviews(pull, rules)]
 
 
 def kind_of(cause: str) -> str:
     return cause.partition(":")[0]
+
+
+def setting_of(cause: str) -> str:
+    """Its name in `follow_up.on`. To merge in a mended base is one way to answer a failed check."""
+    return "ci" if kind_of(cause) == "base" else kind_of(cause)
 
 
 def close_review(pull: PullStatus, policy: Policy, *, approved: bool) -> str | None:

@@ -10,8 +10,8 @@ from agent_dispatch.core.issue.approval import is_unchanged_since
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy, Policy
-from agent_dispatch.core.pull_request import causes, on_round
-from agent_dispatch.core.pull_request.causes import kind_of
+from agent_dispatch.core.pull_request import causes, checks, on_round
+from agent_dispatch.core.pull_request.causes import kind_of, setting_of
 from agent_dispatch.core.pull_request.observed import PullStatus, Review
 from agent_dispatch.core.pull_request.record import RoundState
 from agent_dispatch.core.reasons import Reason
@@ -77,7 +77,7 @@ def is_providers(cause: str, observation: SessionObservation) -> bool:
     """Each cause has one owner. A lane's own `follow_up` makes it ours whatever the provider does."""
     if observation.lane and observation.lane.follow_up:
         return False
-    return kind_of(cause) in observation.answers_itself
+    return setting_of(cause) in observation.answers_itself
 
 
 def unmet_causes(attempt: Attempt, pull: PullStatus, reading: Reading) -> list[str]:
@@ -85,7 +85,7 @@ def unmet_causes(attempt: Attempt, pull: PullStatus, reading: Reading) -> list[s
     if reading.rules is None:
         return []
     pushed = [round_ for round_ in attempt.follow_up.rounds if round_.state is RoundState.PUSHED]
-    met = {cause for round_ in pushed for cause in round_.causes}
+    met = {cause for round_ in pushed for cause in round_.causes if kind_of(cause) == "review"}
 
     def was_taken_up(review: Review) -> bool:
         """An approver takes up another's request by commanding a round."""
@@ -97,6 +97,10 @@ def unmet_causes(attempt: Attempt, pull: PullStatus, reading: Reading) -> list[s
         if review.objection and was_taken_up(review):
             met.add(cause)
     return [cause for cause in causes.present(pull, reading.rules) if cause not in met]
+
+
+def held_until(cause: str, pull: PullStatus, reading: Reading) -> datetime | None:
+    return checks.awaited_until(pull, reading.now) if setting_of(cause) == "ci" else None
 
 
 def why_no_automatic_round(attempt: Attempt, reading: Reading) -> str | None:
@@ -128,8 +132,8 @@ def _commanded_causes(attempt: Attempt, reading: Reading) -> list[str]:
 def _sendable_causes(attempt: Attempt, pull: PullStatus, reading: Reading) -> list[str]:
     """The unmet ones that are ours to answer, and that no round has had."""
     kinds = reading.rules.on if reading.rules else ()
-    unmet = unmet_causes(attempt, pull, reading)
-    ours = [cause for cause in unmet if kind_of(cause) in kinds and not is_providers(cause, reading.observation)]
+    unmet = [cause for cause in unmet_causes(attempt, pull, reading) if not held_until(cause, pull, reading)]
+    ours = [cause for cause in unmet if setting_of(cause) in kinds and not is_providers(cause, reading.observation)]
     return [cause for cause in ours if cause not in (*attempt.follow_up.spent, *causes.objections(pull))]
 
 

@@ -8,8 +8,21 @@ from agent_dispatch.core.issue.observed import Actor, Comment
 
 #: Why a round is sent, besides a maintainer's command.
 Cause = Literal["ci", "review", "conflict"]
-#: `running` includes a required check that has not reported. `cancelled` has ended without a verdict.
-CheckState = Literal["passed", "running", "failed", "cancelled", "needs_approval", "billing_stop"]
+CheckState = Literal[
+    "passed",
+    "skipped",
+    "running",
+    "failed",
+    "cancelled",  # It has ended without a verdict.
+    "needs_approval",
+    "action_required",  # An App asks for something in its own words.
+    "billing_stop",
+    "missing",  # It is required, and has not reported.
+    "absent",  # It is part of the repository's CI, and has left no trace on this commit.
+    "not_started",  # It is absent, and the way in which the commit was pushed could not start it.
+]
+#: The same job failed at the base's last verdict, or did so until a commit that the head was not tested with.
+OnBase = Literal["fails", "mended"]
 
 
 @dataclass(frozen=True)
@@ -19,10 +32,15 @@ class Check:
     name: str
     state: CheckState
     url: str | None = None
-    #: It counts: it is required, or the branch requires none.
-    counts: bool = True
-    #: A check of this name fails on the base as well.
-    fails_on_base: bool = False
+    required: bool = False
+    #: `follow_up.ignore_checks` names it.
+    ignored: bool = False
+    #: Only for a failure.
+    on_base: OnBase | None = None
+    ended_at: datetime | None = None
+    #: Set for an Actions job or run: the name of its workflow, and the run.
+    workflow: str | None = None
+    run_id: int | None = None
     #: Set for an Actions job, whose log can be fetched.
     job_id: int | None = None
     #: What the check itself says: its annotations as `path:line: message`, and its output or description. Untrusted.
@@ -89,8 +107,11 @@ class PullStatus:
     conflicts: bool | None = None
     #: None if they were not asked for or cannot be read, which is never green.
     checks: tuple[Check, ...] | None = None
-    #: Other Apps' checks are hidden from this token.
-    checks_partial: bool = False
+    #: What could not be read, each in words that follow "Not seen:".
+    unseen: tuple[str, ...] = ()
+    #: Rules of the base branch that it does not meet: to be up to date, and to have only signed commits.
+    behind: bool = False
+    lacks_signatures: bool = False
     reviews: tuple[Review, ...] = ()
     threads: tuple[Thread, ...] = ()
     #: The bodies of all submitted reviews that have one, and the plain comments. Oldest first, without hidden ones.

@@ -9,12 +9,13 @@ from agent_dispatch.core.issue import notices
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
-from agent_dispatch.core.pull_request import causes, next_round
+from agent_dispatch.core.pull_request import causes, checks, next_round
+from agent_dispatch.core.pull_request.blocker import Party
 from agent_dispatch.core.pull_request.next_round import Reading
 from agent_dispatch.core.pull_request.observed import PullStatus
 from agent_dispatch.core.pull_request.standing import Standing, judge
 from agent_dispatch.core.pull_request.transitions import PullTrigger, move_pull
-from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.core.render import news
 from agent_dispatch.core.session.observed import WORKING
 from agent_dispatch.core.session.on_session import SessionObservation
@@ -31,7 +32,7 @@ def review(
     pull = observation.pull if record.open and _is_in_review(attempt) else None
     if pull is None:
         attempt = move_pull(next_round.plan_outside_review(attempt, reading), PullTrigger.LEFT_REVIEW)
-        return record.with_attempt(attempt.with_followed_pull(look_at=None))
+        return record.with_attempt(attempt.with_followed_pull(look_at=None, blockers=(), notes=()))
     if vetoes := issue.labels.among(policy.vetoes):
         attempt = attempt.following(stopped=f"It was given the label `{vetoes[0]}`.")
     attempt = next_round.plan(attempt, pull, reading)
@@ -45,7 +46,8 @@ def _is_in_review(attempt: Attempt) -> bool:
 
 def _with_standing(attempt: Attempt, standing: Standing, pull: PullStatus, reading: Reading) -> Attempt:
     attempt = move(move_pull(attempt, standing.trigger), Trigger.PULL_REQUEST, standing.condition, reading.now)
-    ready = standing.condition.reason is Reason.READY_FOR_REVIEW
+    attempt = attempt.with_followed_pull(blockers=standing.blockers, notes=standing.notes)
+    ready = standing.condition.reason.has(Trait.AWAITS_REVIEW)
     if attempt.followed_pull.green_at_once is None:
         attempt = attempt.with_followed_pull(green_at_once=_verdict_of_checks(pull, ready=ready))
     if ready and attempt.followed_pull.ready_at is None:
@@ -57,14 +59,14 @@ def _with_standing(attempt: Attempt, standing: Standing, pull: PullStatus, readi
 
 
 def _verdict_of_checks(pull: PullStatus, *, ready: bool) -> bool | None:
-    if causes.failed_checks(pull):
+    if any(check.on_base is None for check in checks.in_state(pull, "failed")):
         return False
-    return True if ready and pull.checks else None
+    return True if ready and checks.in_state(pull, "passed") else None
 
 
 def _reminder_at(attempt: Attempt, policy: Policy) -> datetime | None:
     ready_at, hours = attempt.followed_pull.ready_at, policy.review_reminder_hours
-    if attempt.why.reason is not Reason.READY_FOR_REVIEW or ready_at is None or hours is None:
+    if not attempt.why.reason.has(Trait.AWAITS_REVIEW) or ready_at is None or hours is None:
         return None
     return ready_at + timedelta(hours=hours)
 
@@ -82,9 +84,10 @@ def _who_hears_what(attempt: Attempt, pull: PullStatus, reading: Reading) -> dic
     owner, reason = notices.owner(reading.record, reading.issue, reading.policy), attempt.why.reason
     people: dict[str, str | None] = {}
     if attempt.followed_pull.is_stuck:
-        head = "" if reason is Reason.NEEDS_CLOSE_REVIEW else pull.head
+        for_people = sorted({each.reason for each in attempt.followed_pull.blockers if each.acts_next is Party.PERSON})
+        head = " ".join(for_people) if reason is Reason.NEEDS_CLOSE_REVIEW else pull.head
         people[f"{reason}:{head}:{attempt.follow_up.sent}"] = owner
-    if reading.rules is None or reason is not Reason.READY_FOR_REVIEW:
+    if reading.rules is None or not reason.has(Trait.AWAITS_REVIEW):
         return people
     people["ready"] = owner
     for cause, request in causes.trusted_reviews(pull, reading.rules).items():

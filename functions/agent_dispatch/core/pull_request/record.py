@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from agent_dispatch.core.pull_request.blocker import Blocker
+
 
 class PullState(StrEnum):
     """Whose turn it is on an attempt's own pull request. `transitions.py` has the moves."""
@@ -179,6 +181,9 @@ class FollowedPull:
     ready_at: datetime | None = None
     #: Whether it became ready with no check having failed. None until either, and where there are no checks.
     green_at_once: bool | None = None
+    #: What stands between it and its merge, the most pressing first; and what else its reviewer should know.
+    blockers: tuple[Blocker, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def is_stuck(self) -> bool:

@@ -10,6 +10,7 @@ from agent_dispatch.core.issue.record import Answer, IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request.record import Round, RoundState
 from agent_dispatch.core.reasons import Reason, Trait, clock_time
+from agent_dispatch.core.render import blockers
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.core.render.proof import shown_proof
 from agent_dispatch.core.spend.record import Cost, SpendEntry
@@ -33,6 +34,7 @@ _CAUSES = {
     "ci": "failed checks",
     "review": "a review",
     "conflict": "a conflict",
+    "base": "a mended base",
     "command": "a command",
     "limit": "a limit that has reset",
 }
@@ -113,17 +115,23 @@ def stop_warning(warning: StopWarning) -> str:
     return f"{warning.news} The agent still has it. To stop it, {how}."
 
 
+def _is_for_a_reviewer(reason: Reason) -> bool:
+    return reason.has(Trait.AWAITS_REVIEW) or reason is Reason.NEEDS_CLOSE_REVIEW
+
+
 def review_step(attempt: Attempt) -> str:
     reason = attempt.why.reason
     if reason is Reason.IN_REVIEW:
         return "A person reviews it. Nothing is merged automatically."
-    if reason in (Reason.READY_FOR_REVIEW, Reason.NEEDS_CLOSE_REVIEW):
+    if attempt.followed_pull.blockers and _is_for_a_reviewer(reason):
+        return "Review it, and see to what is left. To send the agent back, comment `/agent revise TEXT`."
+    if _is_for_a_reviewer(reason):
         return "Review it, and merge it if it is right. To send the agent back, comment `/agent revise TEXT`."
     if reason is Reason.NOT_PUBLISHED:
         return HOW_TO_PUBLISH
     if not attempt.followed_pull.is_stuck:
         return "You need do nothing. You are mentioned when it is ready or stuck."
-    if reason is Reason.CHECKS_NEED_APPROVAL:
+    if reason in (Reason.CHECKS_NEED_APPROVAL, Reason.CHECKS_NOT_RUN, Reason.UNSIGNED_COMMITS):
         return "It goes on by itself once that is done."
     if reason is Reason.CHECKS_RUNNING:
         return "Look at its checks."
@@ -176,6 +184,12 @@ def proof_block(attempt: Attempt) -> str:
     return f"**Proof:** {proof.message}\n{quoted(details) if details else ''}".rstrip()
 
 
+def blockers_block(attempt: Attempt) -> str:
+    lines = [f"- {inert(blockers.line(each))}" for each in blockers.shown_blockers(attempt)]
+    listed = ["\n".join([f"**{blockers.HEADING}**", *lines])] if lines else []
+    return "\n\n".join([*listed, *(f"**Note:** {inert(note)}" for note in blockers.shown_notes(attempt))])
+
+
 def _answered(answer: Answer) -> str:
     asked = "removed the label" if answer.verb == "release" else f"asked for `{answer.verb}`"
     return inert(f"- {clock_time(answer.at)}, {answer.by} {asked}: {answer.text}")
@@ -186,7 +200,12 @@ def status_comment(record: IssueRecord, policy: Policy) -> str:
     heading = (
         _HEADINGS[record.current_attempt.state] if record.current_attempt else "Waiting" if record.open else "Closed"
     )
-    blocks = [f"{STATUS_MARK}\n**agent-dispatch: {heading}** (`{record.why.reason}`)", inert(record.why.message)]
+    blocks = [f"{STATUS_MARK}\n**agent-dispatch: {heading}** (`{record.why.reason}`)"]
+    listed = blockers.shown_blockers(record.current_attempt) if record.current_attempt else ()
+    if not any(each.message == record.why.message for each in listed):
+        blocks.append(inert(record.why.message))
+    if record.current_attempt:
+        blocks.append(blockers_block(record.current_attempt))
     if place := record.queue and record.next_start.place:
         stood = f"At {clock_time(place.at)} it was number {place.number} of {place.of} in the queue."
         blocks.append(inert(f"{stood} {place.gate}"))

@@ -8,7 +8,7 @@ from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.monitoring.record import Incident
 from agent_dispatch.core.reasons import Condition, Reason
-from agent_dispatch.core.render import comment
+from agent_dispatch.core.render import blockers, comment
 from agent_dispatch.core.render.amounts import some_of
 from agent_dispatch.core.render.proof import shown_proof
 
@@ -108,9 +108,13 @@ def pull_request(attempt: Attempt, url: str, people: Mapping[str, str | None], *
     said = attempt.report.note if attempt.followed_pull.is_stuck and attempt.follow_up.rounds else None
     more = " The agent's words are in the status comment." if said else ""
     step = comment.review_step(attempt)
-    summary = _summary(_with_proof(f"{cause} {url}", attempt), said, step, list(people.values()))
+    others = [blockers.line(each) for each in blockers.shown_blockers(attempt) if each.message != cause]
+    whole = "\n".join([f"{cause} {url}", *others, *blockers.shown_notes(attempt)])
+    summary = _summary(_with_proof(whole, attempt), said, step, list(people.values()))
     mark = _mark("mention", attempt.id, " ".join(people))
-    return News(mark, people, f"{url} needs you. {cause}{more}", step, summary, comment.proof_block(attempt))
+    listed = comment.blockers_block(attempt) if others or blockers.shown_notes(attempt) else ""
+    evidence = "\n\n".join(filter(None, (listed, comment.proof_block(attempt))))
+    return News(mark, people, f"{url} needs you. {cause}{more}", step, summary, evidence)
 
 
 def delivery(attempt: Attempt, url: str, who: str | None) -> News:

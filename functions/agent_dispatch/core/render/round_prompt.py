@@ -25,6 +25,7 @@ class Evidence:
     instructions: tuple[Instruction, ...] = ()
     conversation: tuple[Instruction, ...] = ()
     conflict: bool = False
+    mended_base: bool = False
     checks: tuple[Check, ...] = ()
     #: By job.
     logs: Mapping[int, str] | None = None
@@ -89,6 +90,8 @@ def revision_prompt(
     ]
     if evidence.conflict:
         head.append(f"The branch conflicts with {base}. Merge {base} into it and resolve the conflicts.")
+    if evidence.mended_base:
+        head.append(f"Checks failed because {base} was broken, and it is now mended. Merge {base} into the branch.")
     tail = [
         *house_rules(evidence.rules),
         "Make the smallest change that meets this, and run the relevant tests. Do not weaken a test to make it pass. "

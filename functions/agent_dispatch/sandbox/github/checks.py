@@ -14,6 +14,7 @@ from agent_dispatch.sandbox.world import atomic
 
 ACTIONS = "github-actions"
 _WORST_FIRST = ("action_required", "startup_failure", "failure", "timed_out", "cancelled", "success", "neutral")
+_JOBLESS = ("action_required", "startup_failure")
 _BILLING = "The job was not started because recent account payments have failed or your spending limit is too low."
 
 Annotations = Iterable[str | tuple[str, int, str]]  # a message, or a path, a line and a message
@@ -45,6 +46,26 @@ class Suite:
     @property
     def status(self) -> str:
         return "completed" if self.conclusion else "in_progress"
+
+    @property
+    def in_rollup(self) -> bool:
+        """Copilot's own runs sit on the commit, and are not among its checks."""
+        return not (self.run and self.run.event == "dynamic" and "copilot" in self.run.workflow.file)
+
+    def add(self, name: str, conclusion: str | None, log: str = "", annotations: Annotations = ()) -> Check:
+        """The name may be taken, as in a matrix."""
+        check = Check(self, name, log, annotations)
+        self.commit.repo.checks[check.id] = check
+        self.checks.append(check)
+        if self.run:
+            self.run.jobs.append(check)
+        if not (self.run and conclusion in _JOBLESS):
+            self.commit.repo.events.check("created", check)
+        if conclusion:
+            check.complete(conclusion)
+        else:
+            self.settle()
+        return check
 
     def settle(self) -> None:
         conclusion = self.verdict or _worst(self.checks)
@@ -82,7 +103,7 @@ class Check(Job):
         if conclusion == "billing":
             conclusion, self.annotations = "failure", [_BILLING]
         self.conclusion, self.completed_at, self.ended_serial = conclusion, self.world.second(), self.world.serial()
-        if self.suite.run and conclusion in ("action_required", "startup_failure"):
+        if self.suite.run and conclusion in _JOBLESS:
             self._end_without_a_job(self.suite.run, conclusion)
         else:
             self.suite.commit.repo.events.check("completed", self)
@@ -104,6 +125,7 @@ class Commit:
         self.statuses: dict[str, CommitStatus] = {}  # the latest of each context
         self.pull_number: int | None = None
         self.from_fork = False
+        self.signed = False
         repo.commits[self.sha] = self
 
     def __repr__(self) -> str:
@@ -123,34 +145,32 @@ class Commit:
         annotations: Annotations = (),
         app: str = ACTIONS,
         workflow: str = "ci.yml",
+        event: str | None = None,
     ) -> Check:
-        jobless = app == ACTIONS and conclusion in ("action_required", "startup_failure")
-        suite = (None if jobless else self._suite_for(name, app, workflow)) or self._new_suite(app, workflow)
-        check = Check(suite, name, log, annotations)
-        self.repo.checks[check.id] = check
-        suite.checks.append(check)
-        if suite.run:
-            suite.run.jobs.append(check)
-        if not jobless:
-            self.repo.events.check("created", check)
-        if conclusion:
-            check.complete(conclusion)
-        else:
-            suite.settle()
-        return check
+        event = event or self._usual_event
+        jobless = app == ACTIONS and conclusion in _JOBLESS
+        suite = None if jobless else self._suite_for(name, app, workflow, event)
+        return (suite or self.new_suite(workflow, event, app)).add(name, conclusion, log, annotations)
 
-    def _suite_for(self, name: str, app: str, workflow: str) -> Suite | None:
+    @property
+    def _usual_event(self) -> str:
+        return "pull_request" if self.pull_number else "push"
+
+    def _suite_for(self, name: str, app: str, workflow: str, event: str) -> Suite | None:
         """The latest, unless the name is taken there."""
         for suite in reversed(self.suites):
-            if suite.app == app and (suite.run is None or suite.run.workflow.file == workflow):
+            if suite.app == app and (not suite.run or (suite.run.workflow.file, suite.run.event) == (workflow, event)):
                 return None if suite.verdict or any(check.name == name for check in suite.checks) else suite
         return None
 
-    def _new_suite(self, app: str, workflow: str) -> Suite:
+    @atomic
+    def new_suite(self, workflow: str = "ci.yml", event: str | None = None, app: str = ACTIONS) -> Suite:
+        """For Actions, a run that has no job yet."""
         run = None
         if app == ACTIONS:
-            event = "pull_request" if self.pull_number else "push"
-            run = self.repo.add_run(workflow=workflow, event=event, branch=self.branch, sha=self.sha)
+            run = self.repo.add_run(
+                workflow=workflow, event=event or self._usual_event, branch=self.branch, sha=self.sha
+            )
             run.jobs = []
         self.suites.append(Suite(self, 40_000_000_000 + self.world.serial(), app, run))
         return self.suites[-1]
@@ -182,11 +202,17 @@ class CheckRunner(WorkflowRunner):
         self.commits: dict[str, Commit] = {}
         self.checks: dict[int, Check] = {}
         self.required_checks: set[str] = set()
+        #: Whether the branch's rules are classic protection, and not a ruleset.
+        self.classic_protection = False
+        self.requires_signatures = False
+        self.requires_up_to_date = False
         self.tip = Commit(self, self.default_branch, "owner", 0, self.created_at)
+        self.base_commits = [self.tip]  # oldest first
 
     @atomic
     def push(self, *, by: str | None = "maintainer") -> Commit:
         before, self.tip = self.tip, Commit(self, self.default_branch, by, self.world.serial(), self.world.second())
+        self.base_commits.append(self.tip)
         self.events.pushed(before, self.tip, self.github.actor(by))
         return self.tip
 

@@ -41,7 +41,8 @@ def ref(repo: CheckRunner, name: str, asker: Asker) -> tuple[CheckRunner, str]:
 
 class _Contexts(Connection):
     def __init__(self, commit: Commit, asker: Asker, **page: Any) -> None:
-        self.checks, self.statuses = commit.checks, list(commit.statuses.values())
+        self.checks = [check for check in commit.checks if check.suite.in_rollup]
+        self.statuses = list(commit.statuses.values())
         shown = [*_each_needs("checks", self.checks, asker), *_each_needs("statuses", self.statuses, asker)]
         super().__init__([(commit, each) if isinstance(each, CommitStatus) else each for each in shown], **page)
 
@@ -52,6 +53,51 @@ def _can_push(review: Review, _: Asker) -> bool:
 
 def _required(commit: Commit, name: str) -> bool:
     return name in commit.repo.required_checks
+
+
+def _required_names(repo: CheckRunner, _: Asker) -> list[str]:
+    return sorted(repo.required_checks)
+
+
+def _is_admin(repo: CheckRunner, asker: Asker) -> bool:
+    return not asker.token.installation_id and repo.role(asker.token.person) == "admin"
+
+
+def _protection(repo: CheckRunner) -> CheckRunner | None:
+    return repo if repo.classic_protection else None
+
+
+def _protection_rule(ref: tuple[CheckRunner, str], asker: Asker) -> CheckRunner | None:
+    if ref[0].classic_protection and not (_is_admin(ref[0], asker) and asker.token.allows("administration", "read")):
+        raise _forbidden(asker)
+    return _protection(ref[0])
+
+
+def _rules(ref: tuple[CheckRunner, str], _: Asker, **page: Any) -> Connection:
+    repo = ref[0]
+    rules: list[tuple[str, CheckRunner | None]] = [("REQUIRED_STATUS_CHECKS", repo)] if repo.required_checks else []
+    if repo.requires_signatures:
+        rules.append(("REQUIRED_SIGNATURES", None))
+    return Connection([] if repo.classic_protection else rules, **page)
+
+
+def _overall(commit: Commit, _: Asker) -> str:
+    states = {check.conclusion for check in commit.checks} | {status.state for status in commit.statuses.values()}
+    if states - {"success", "neutral", "skipped", "pending", None}:
+        return "FAILURE"
+    return "PENDING" if states & {"pending", None} else "SUCCESS"
+
+
+def _history(commit: Commit, _: Asker, **page: Any) -> Connection:
+    """Only of the base branch."""
+    return Connection([each for each in reversed(commit.repo.base_commits) if each.serial <= commit.serial], **page)
+
+
+def _merge_state(pull: PullRequest, _: Asker) -> str:
+    """Checks and reviews are left out of it. Any push counts as bringing the branch up to date."""
+    if pull.conflicts is not False:
+        return "DIRTY" if pull.conflicts else "UNKNOWN"
+    return "BEHIND" if pull.repo.requires_up_to_date and pull.repo.tip.serial > pull.commits[-1].serial else "CLEAN"
 
 
 def _steps(check: Check, _: Asker, **page: Any) -> Connection:
@@ -80,6 +126,7 @@ PULL_REQUEST: Resolvers = {
     "headRefOid": lambda pull, _: pull.sha,
     "baseRef": lambda pull, asker: ref(pull.repo, pull.base, asker),
     "mergeable": lambda pull, _: {True: "CONFLICTING", False: "MERGEABLE", None: "UNKNOWN"}[pull.conflicts],
+    "mergeStateStatus": _merge_state,
     "additions": lambda pull, _: pull.lines - pull.lines // 4,
     "deletions": lambda pull, _: pull.lines // 4,
     "changedFiles": lambda pull, _: len(pull.files),
@@ -96,13 +143,22 @@ RESOLVERS: dict[str, Resolvers] = {
     "Ref": {
         "name": lambda ref, _: ref[1],
         "target": lambda ref, _: ref[0].tip,
-        "refUpdateRule": lambda ref, _: None,
-        "rules": lambda ref, _, **page: Connection([ref[0]] if ref[0].required_checks else [], **page),
+        "refUpdateRule": lambda ref, asker: None if _is_admin(ref[0], asker) else _protection(ref[0]),
+        "branchProtectionRule": _protection_rule,
+        "rules": _rules,
     },
-    "RepositoryRule": {"parameters": _same},
-    "RequiredStatusChecksParameters": {"requiredStatusChecks": lambda repo, _: sorted(repo.required_checks)},
+    "RepositoryRule": {"type": lambda rule, _: rule[0], "parameters": lambda rule, _: rule[1]},
+    "RequiredStatusChecksParameters": {"requiredStatusChecks": _required_names},
     "StatusCheckConfiguration": {"context": _same},
-    "RefUpdateRule": {"requiredStatusCheckContexts": _same},
+    "RefUpdateRule": {
+        "requiredStatusCheckContexts": _required_names,
+        "requiresSignatures": lambda repo, _: repo.requires_signatures,
+    },
+    "BranchProtectionRule": {
+        "requiredStatusCheckContexts": _required_names,
+        "requiresCommitSignatures": lambda repo, _: repo.requires_signatures,
+    },
+    "GpgSignature": {"isValid": _same},
     "PullRequestChangedFile": {
         "path": lambda file, _: file[0],
         "changeType": lambda file, _: "RENAMED" if file[1] else "MODIFIED",
@@ -111,12 +167,14 @@ RESOLVERS: dict[str, Resolvers] = {
     "Commit": {
         "oid": lambda commit, _: commit.sha,
         "committedDate": lambda commit, _: time(commit.time),
+        "signature": lambda commit, _: commit.signed or None,
+        "history": _history,
         "statusCheckRollup": lambda commit, _: commit if commit.statuses or commit.checks else None,
         "checkSuites": lambda commit, asker, **page: Connection(_each_needs("checks", commit.suites, asker), **page),
         "status": lambda commit, asker: _needs("statuses", commit if commit.statuses else None, asker),
     },
     "Status": {"contexts": lambda commit, _: [(commit, status) for status in commit.statuses.values()]},
-    "StatusCheckRollup": {"contexts": _Contexts},
+    "StatusCheckRollup": {"state": _overall, "contexts": _Contexts},
     "StatusCheckRollupContextConnection": {
         "checkRunCountsByState": lambda page, _: Counter(c.conclusion or c.status for c in page.checks).items(),
         "statusContextCountsByState": lambda page, _: Counter(status.state for status in page.statuses).items(),
@@ -130,7 +188,8 @@ RESOLVERS: dict[str, Resolvers] = {
         "state": lambda pair, _: pair[1].state.upper(),
         "description": lambda pair, _: pair[1].description,
         "targetUrl": lambda pair, _: render_checks.status_url(pair[1]),
-        "isRequired": lambda pair, _, pullRequestNumber: _required(pair[0], pair[1].context),
+        "createdAt": lambda pair, _: time(pair[1].time),
+        "isRequired": lambda pair, _, **pull: _required(pair[0], pair[1].context),
     },
     "CheckRun": {
         "databaseId": lambda check, _: check.id,
@@ -141,7 +200,10 @@ RESOLVERS: dict[str, Resolvers] = {
         "title": lambda check, _: None,
         "summary": lambda check, _: check.summary,
         "checkSuite": lambda check, _: check.suite,
-        "isRequired": lambda check, _, pullRequestNumber: _required(check.suite.commit, check.name),
+        "detailsUrl": lambda check, _: render_checks.check_url(check),
+        "startedAt": lambda check, _: time(check.started_at or check.created_at),
+        "completedAt": lambda check, _: time(check.completed_at),
+        "isRequired": lambda check, _, **pull: _required(check.suite.commit, check.name),
         "steps": _steps,
         "annotations": lambda check, _, **page: Connection(list(map(Annotation.of, check.annotations)), **page),
     },
@@ -164,6 +226,8 @@ RESOLVERS: dict[str, Resolvers] = {
     "WorkflowRun": {
         "databaseId": lambda run, _: run.id,
         "url": lambda run, _: f"{run.repo.url}/actions/runs/{run.id}",
+        "event": lambda run, _: run.event,
+        "updatedAt": lambda run, _: time(run.updated_at),
         "workflow": _same,
     },
     "Workflow": {

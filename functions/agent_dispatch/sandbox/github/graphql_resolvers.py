@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agent_dispatch.sandbox.github import graphql_pulls, render
-from agent_dispatch.sandbox.github.checks import Check
+from agent_dispatch.sandbox.github.checks import Check, Commit
 from agent_dispatch.sandbox.github.graphql_values import Asker, Connection, FieldError, Resolvers, actor
 from agent_dispatch.sandbox.github.issues import Change, Issue, PullRequest
 from agent_dispatch.sandbox.github.people import Person
@@ -13,7 +13,7 @@ from agent_dispatch.sandbox.github.repository import Blob, Repository
 from agent_dispatch.sandbox.github.rest_issues import timeline
 from agent_dispatch.sandbox.wire import parse_time, to_cursor
 
-_ONLY_MEMBER = {"RuleParameters": "RequiredStatusChecksParameters"}
+_ONLY_MEMBER = {"RuleParameters": "RequiredStatusChecksParameters", "GitSignature": "GpgSignature"}
 _EVENTS = {
     "labeled": ("LabeledEvent", "LABELED_EVENT"),
     "unlabeled": ("UnlabeledEvent", "UNLABELED_EVENT"),
@@ -37,8 +37,11 @@ def type_name(declared: str, value: object) -> str:
     return _EVENTS[value.kind][0] if isinstance(value, Change) else type(value).__name__
 
 
-def _object(repo: Repository, asker: Asker, expression: str = "") -> Blob | None:
-    """Only files of the default branch."""
+def _object(repo: Repository, asker: Asker, expression: str = "", oid: str = "") -> Blob | Commit | None:
+    """Only commits, and files of the default branch."""
+    if oid:
+        graphql_pulls.ref(repo, oid, asker)
+        return repo.commits.get(oid)
     if not asker.token.allows("contents", "read"):
         raise FieldError("FORBIDDEN", "Resource not accessible by integration")
     revision, _, path = expression.partition(":")

@@ -61,7 +61,7 @@ type Label implements Node {{ id: ID! name: String! color: String! description: 
 
 type Repository implements Node {{
   id: ID! databaseId: Int name: String! nameWithOwner: String! url: URI! isArchived: Boolean! isPrivate: Boolean!
-  defaultBranchRef: Ref object(expression: String): GitObject
+  defaultBranchRef: Ref object(expression: String, oid: GitObjectID): GitObject
   issue(number: Int!): Issue
   pullRequest(number: Int!): PullRequest
   issueOrPullRequest(number: Int!): IssueOrPullRequest
@@ -85,6 +85,7 @@ type PullRequest implements Node {{
   headRefName: String! baseRefName: String! isCrossRepository: Boolean!
   createdAt: DateTime! updatedAt: DateTime! closedAt: DateTime mergedAt: DateTime
   headRefOid: GitObjectID! baseRef: Ref mergeable: MergeableState! additions: Int! deletions: Int! changedFiles: Int!
+  mergeStateStatus: MergeStateStatus!
   files({_PAGED}): PullRequestChangedFileConnection
   commits({_PAGED}): PullRequestCommitConnection!
   comments({_PAGED}): IssueCommentConnection!
@@ -101,6 +102,7 @@ type IssueDependenciesSummary {{ blockedBy: Int! totalBlockedBy: Int! blocking: 
 type UserContentEdit {{ editedAt: DateTime! deletedAt: DateTime editor: Actor }}
 
 enum MergeableState {{ MERGEABLE CONFLICTING UNKNOWN }}
+enum MergeStateStatus {{ BEHIND CLEAN DIRTY UNKNOWN }}
 enum PatchStatus {{ MODIFIED RENAMED }}
 enum PullRequestReviewState {{ APPROVED CHANGES_REQUESTED COMMENTED DISMISSED PENDING }}
 enum DiffSide {{ LEFT RIGHT }}
@@ -118,14 +120,22 @@ type PullRequestReviewComment {{ {_WRITTEN} diffHunk: String! pullRequestReview:
 interface GitObject {{ oid: GitObjectID! }}
 union RuleParameters = RequiredStatusChecksParameters
 type Blob implements GitObject {{ oid: GitObjectID! }}
-type Ref {{ name: String! target: GitObject refUpdateRule: RefUpdateRule rules({_PAGED}): RepositoryRuleConnection }}
-type RefUpdateRule {{ requiredStatusCheckContexts: [String] }}
-type RepositoryRule {{ parameters: RuleParameters }}
+type Ref {{
+  name: String! target: GitObject refUpdateRule: RefUpdateRule branchProtectionRule: BranchProtectionRule
+  rules({_PAGED}): RepositoryRuleConnection
+}}
+type RefUpdateRule {{ requiredStatusCheckContexts: [String] requiresSignatures: Boolean! }}
+type BranchProtectionRule {{ requiredStatusCheckContexts: [String] requiresCommitSignatures: Boolean! }}
+enum RepositoryRuleType {{ REQUIRED_SIGNATURES REQUIRED_STATUS_CHECKS }}
+type RepositoryRule {{ type: RepositoryRuleType! parameters: RuleParameters }}
+interface GitSignature {{ isValid: Boolean! }}
+type GpgSignature implements GitSignature {{ isValid: Boolean! }}
 type RequiredStatusChecksParameters {{ requiredStatusChecks: [StatusCheckConfiguration!]! }}
 type StatusCheckConfiguration {{ context: String! }}
 type Commit implements GitObject {{
   oid: GitObjectID! committedDate: DateTime! status: Status statusCheckRollup: StatusCheckRollup
   checkSuites({_PAGED}): CheckSuiteConnection
+  signature: GitSignature history({_PAGED}): CommitHistoryConnection!
 }}
 
 enum StatusState {{ ERROR FAILURE PENDING SUCCESS }}
@@ -134,7 +144,8 @@ enum CheckConclusionState {{ {_CONCLUSIONS} }}
 enum CheckRunState {{ {_CONCLUSIONS} IN_PROGRESS QUEUED }}
 enum CheckAnnotationLevel {{ FAILURE }}
 union StatusCheckRollupContext = CheckRun | StatusContext
-type StatusCheckRollup {{ contexts({_PAGED}): StatusCheckRollupContextConnection! }}
+type CommitHistoryConnection {{ totalCount: Int! pageInfo: PageInfo! nodes: [Commit] }}
+type StatusCheckRollup {{ state: StatusState! contexts({_PAGED}): StatusCheckRollupContextConnection! }}
 type StatusCheckRollupContextConnection {{
   totalCount: Int! pageInfo: PageInfo! nodes: [StatusCheckRollupContext]
   checkRunCountsByState: [CheckRunStateCount!] statusContextCountsByState: [StatusContextStateCount!]
@@ -143,11 +154,13 @@ type CheckRunStateCount {{ state: CheckRunState! count: Int! }}
 type StatusContextStateCount {{ state: StatusState! count: Int! }}
 type Status {{ contexts: [StatusContext!]! }}
 type StatusContext {{
-  context: String! state: StatusState! description: String targetUrl: URI isRequired(pullRequestNumber: Int): Boolean!
+  context: String! state: StatusState! description: String targetUrl: URI createdAt: DateTime!
+  isRequired(pullRequestNumber: Int, pullRequestId: ID): Boolean!
 }}
 type CheckRun {{
   databaseId: Int name: String! status: CheckStatusState! conclusion: CheckConclusionState permalink: URI!
-  title: String summary: String checkSuite: CheckSuite! isRequired(pullRequestNumber: Int): Boolean!
+  title: String summary: String checkSuite: CheckSuite! detailsUrl: URI startedAt: DateTime completedAt: DateTime
+  isRequired(pullRequestNumber: Int, pullRequestId: ID): Boolean!
   steps({_PAGED}): CheckStepConnection
   annotations({_PAGED}): CheckAnnotationConnection
 }}
@@ -159,7 +172,7 @@ type CheckAnnotationSpan {{ start: CheckAnnotationPosition! }}
 type CheckAnnotationPosition {{ line: Int! }}
 type CheckSuite {{ status: CheckStatusState! conclusion: CheckConclusionState app: App workflowRun: WorkflowRun }}
 type App {{ slug: String! }}
-type WorkflowRun {{ databaseId: Int url: URI! workflow: Workflow! }}
+type WorkflowRun {{ databaseId: Int url: URI! event: String! updatedAt: DateTime! workflow: Workflow! }}
 type Workflow {{ name: String! resourcePath: URI! }}
 
 type LabeledEvent implements Node {{ {_EVENT} label: Label! }}

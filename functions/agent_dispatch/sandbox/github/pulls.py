@@ -72,8 +72,9 @@ class Proposal(ABC):
         annotations: Annotations = (),
         app: str = ACTIONS,
         workflow: str = "ci.yml",
+        event: str | None = None,
     ) -> Check:
-        return self.commits[-1].check(name, conclusion, log, annotations, app, workflow)
+        return self.commits[-1].check(name, conclusion, log, annotations, app, workflow, event)
 
     def status(self, context: str, state: str, description: str | None = None) -> CommitStatus:
         return self.commits[-1].status(context, state, description)

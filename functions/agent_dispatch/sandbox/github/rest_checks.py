@@ -56,7 +56,7 @@ def download_log(call: RestCall, id: str) -> HttpReply:
 
 @endpoint("GET", "/rules/branches/{branch}", "metadata")
 def branch_rules(call: RestCall, branch: str) -> HttpReply:
-    required = [{"context": name} for name in sorted(call.repo.required_checks)]
+    required = [{"context": name} for name in sorted(call.repo.required_checks) if not call.repo.classic_protection]
     rule = {
         "type": "required_status_checks",
         "parameters": {"required_status_checks": required, "strict_required_status_checks_policy": False},
