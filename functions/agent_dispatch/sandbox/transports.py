@@ -1,5 +1,6 @@
 """The two ways in: an httpx transport, and an HTTP server on loopback."""
 
+import re
 import socket
 import threading
 from collections.abc import Callable, Iterable
@@ -53,7 +54,8 @@ class _Handler(BaseHTTPRequestHandler):
     server: "Listener"
 
     def _answer(self) -> None:
-        request = _request(self.command, self.path, self.headers.items(), self._body())
+        target = re.sub("^http://[^/]*", "", self.path)  # A client that takes this for its proxy names the host.
+        request = _request(self.command, target, self.headers.items(), self._body())
         outcome = self.server.exchange(self.server.service, request)
         if isinstance(outcome, Fault):
             self.close_connection = True

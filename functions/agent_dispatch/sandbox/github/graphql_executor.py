@@ -144,8 +144,6 @@ class _Execution:
 def _step(owner: Any, key: str, node: graphql.FieldNode) -> _Step:
     if node.name.value == "__typename":
         return _Step(key, lambda *_: owner.name, {}, [], False, None)
-    if node.name.value.startswith("__"):
-        return _Step(key, _no_introspection, {}, [], False, None)
     declared = owner.fields[node.name.value].type
     named: Any = graphql.get_named_type(declared)
     constants, variable = {}, []
@@ -158,8 +156,10 @@ def _step(owner: Any, key: str, node: graphql.FieldNode) -> _Step:
     return _Step(key, resolver(owner.name, node.name.value), constants, variable, "[" in str(declared), inner)
 
 
-def _no_introspection(*_: object) -> None:
-    raise FieldError("FORBIDDEN", "The sandbox does not answer introspection.")
+@cache
+def _introspect(text: str) -> Json:
+    """As the GitHub CLI does, to learn which fields it may ask for."""
+    return dict(graphql.graphql_sync(schema(), text).formatted)
 
 
 def execute(github: GitHub, token: Token, budget: RateBudget, body: Json) -> Json:
@@ -169,6 +169,8 @@ def execute(github: GitHub, token: Token, budget: RateBudget, body: Json) -> Jso
         return {"errors": [{"message": "A query attribute must be specified and must be a string."}]}
     if github.is_older_than(3, 19) and "issueDependenciesSummary" in text:
         return {"errors": [{"message": "Field 'issueDependenciesSummary' doesn't exist on type 'Issue'"}]}
+    if "__type(" in text or "__schema" in text:
+        return _introspect(text)
     query = _prepare(text, str(operation_name) if operation_name else None)
     if isinstance(query, list):
         return {"errors": query}
