@@ -82,11 +82,11 @@ def test_a_round_is_sent_again_with_its_causes_and_its_instruction(story):
     assert (story.reason, len(story.rounds)) == ("ready_for_review", 2)
 
 
-def test_a_workflow_that_lacks_the_input_gets_the_round_without_it(started):
+def test_a_workflow_that_lacks_the_input_is_told_its_name(started):
     started.issue.repo.workflows["agent.yml"].inputs = AGENT_INPUTS
     reach_limit(started)
     started.settle(minutes=300)
-    assert len(started.rounds) == 1
+    assert started.rounds == [] and "`resume_run`" in started.comment
 
 
 def test_a_lost_reply_does_not_resume_it_twice(started):
