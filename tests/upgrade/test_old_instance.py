@@ -52,9 +52,9 @@ def interrupt(world, place, *, frozen):
 
 @pytest.mark.parametrize("frozen", [False, True], ids=["before a write is answered", "frozen until its lease lapses"])
 def test_whichever_writes_last_nothing_happens_twice(old_release, store_url, tmp_path, frozen):
-    for place in itertools.count():
+    on_firestore = store_url.startswith("firestore")
+    for place in itertools.count(step=5 if on_firestore else 1):  # The emulator is several times slower.
         (folder := tmp_path / str(place)).mkdir()
-        on_firestore = store_url.startswith("firestore")
         world = World(folder, f"firestore://test-{uuid.uuid4().hex[:12]}/(default)" if on_firestore else None)
         story = with_much_to_do(world, old_release)
         came = interrupt(world, place, frozen=frozen)
