@@ -4,18 +4,22 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from agent_dispatch.base.clock import SystemClock
 from agent_dispatch.base.settings import Settings
 from agent_dispatch.core.lane.record import AccountRecord
 from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.monitoring.record import Heartbeat
-from agent_dispatch.doctor.findings import Check
+from agent_dispatch.doctor.findings import Check, cause_and_fix
 from agent_dispatch.operations.backup import require_whole
 from agent_dispatch.store.opening import open_store, store_url
+from agent_dispatch.store.port import Store
 from agent_dispatch.store.tables import ACCOUNTS, PAUSES, REPOSITORIES
 from agent_dispatch.views.liveness import read_heartbeat
+from agent_dispatch.views.unreadable import all_unreadable, unreadable
 
 _SQLITE = "sqlite:///"
+_DAMAGED_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ def check_store(check: Check, settings: Settings) -> StoredState:
     with check.trying("Check AGENT_DISPATCH_STORE."):
         store = open_store(url, read_only=True)
         require_whole(store)
+        _check_documents(check, store, is_file=url.lower().startswith(_SQLITE))
         stored = StoredState(
             {record.id: record for record in REPOSITORIES.scan(store)},
             {record.account: record for record in ACCOUNTS.scan(store)},
@@ -47,6 +52,17 @@ def check_store(check: Check, settings: Settings) -> StoredState:
         return stored
     check.skip("Without the store, pauses and retired lanes are not known.")
     return StoredState()
+
+
+def _check_documents(check: Check, store: Store, *, is_file: bool) -> None:
+    """Firestore bills each read, so only what is in use is read there."""
+    damaged = (
+        all_unreadable(store) if is_file else unreadable(store, list(REPOSITORIES.scan(store)), SystemClock().now())
+    )
+    for error in damaged[:_DAMAGED_SHOWN]:
+        check.fail(*cause_and_fix(error, "Mend it by hand."))
+    if more := damaged[_DAMAGED_SHOWN:]:
+        check.fail(f"{len(more)} more stored document(s) cannot be read.", "Mend these, and run doctor again.")
 
 
 def _check_file(check: Check, name: str, known: str) -> None:

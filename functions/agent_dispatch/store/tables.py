@@ -26,6 +26,7 @@ from agent_dispatch.core.model.stored import Stored
 from agent_dispatch.core.monitoring.record import Heartbeat
 from agent_dispatch.core.spend.record import SpendRecord, month_of
 from agent_dispatch.store import unknown_fields
+from agent_dispatch.store.damage import DAMAGED
 from agent_dispatch.store.port import Document, Query, Reader, Store, Transaction
 
 FORMAT = 2
@@ -78,6 +79,9 @@ class Table(Generic[R]):
 
     def decode(self, document: Document, name: str = "") -> R:
         version = document.get("format")
+        if version == DAMAGED:
+            fix = "Mend it by hand, or go back to a backup with `agent-dispatch restore --replace`."
+            raise Unreadable(self.name, name, document, f"is damaged, and is no longer JSON. {fix}")
         if version in range(1, FORMAT):
             raise Unreadable(self.name, name, document, "has a damaged field, so it was not migrated. Mend it by hand.")
         if version != FORMAT:

@@ -10,6 +10,11 @@ from agent_dispatch.store.queries import WATCH_LEVELS
 from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, SESSIONS, SPEND, TABLES, Unreadable
 
 
+def all_unreadable(reader: Reader) -> list[Unreadable]:
+    """It reads the whole store."""
+    return [error for table in TABLES for error in table.decode_valid(reader.query(Query(table.name)))[1]]
+
+
 def unreadable(reader: Reader, repositories: list[RepositoryRecord], now: datetime) -> list[Unreadable]:
     """Of the collections that grow, only what is in use is read, and what a run has stumbled on."""
     in_use = {
