@@ -11,6 +11,9 @@ resource "google_firestore_database" "store" {
   database_edition = "STANDARD"
   concurrency_mode = "PESSIMISTIC"
 
+  # Keeps seven days of versions, to undo a bad write or a deletion.
+  point_in_time_recovery_enablement = "POINT_IN_TIME_RECOVERY_ENABLED"
+
   delete_protection_state = var.delete_protection ? "DELETE_PROTECTION_ENABLED" : "DELETE_PROTECTION_DISABLED"
   deletion_policy         = "DELETE"
 

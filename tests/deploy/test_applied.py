@@ -103,6 +103,11 @@ def test_the_declared_indexes_are_created(applied):
     assert sorted(created, key=str) == sorted(DECLARED["composite"], key=str)
 
 
+def test_the_database_can_be_taken_back_in_time(applied):
+    (database,) = applied("google_firestore_database").values()
+    assert database["point_in_time_recovery_enablement"] == "POINT_IN_TIME_RECOVERY_ENABLED"
+
+
 def matches(log_filter, entry):
     """Cloud Logging's query language, as far as the alerts use it. Anything more fails here."""
     for term in log_filter.split(" AND "):

@@ -103,15 +103,32 @@ def bucket(world, monkeypatch, tmp_path):
 
 
 @jules.under_its_policy
-def test_a_bucket_takes_one_put_and_one_get_without_the_checksums_that_cloud_storage_rejects(world, bucket):
+def test_a_bucket_takes_one_put_without_the_checksums_that_cloud_storage_rejects(world, bucket):
     failed(world)
     before = substance(world)
     assert world.cli("backup", "s3://safe/a folder/backup.jsonl").code == 0
     world.lose_store()
     assert world.cli("restore", "S3://safe/a folder/backup.jsonl").code == 0
     assert substance(world) == before
-    assert [request.method for request in bucket] == ["PUT", "GET"]
+    assert [request.method for request in bucket] == ["GET", "PUT", "GET"]
     assert [name for request in bucket for name in request.headers if "checksum" in name.lower()] == []
+
+
+def test_in_a_bucket_only_a_backup_is_replaced(world, bucket):
+    import boto3
+
+    failed(world)
+    client = boto3.Session("test-id", "test-secret", region_name="us-east-1").client("s3", endpoint_url=ENDPOINT)
+    client.put_object(Bucket="safe", Key="policy.json", Body=b"{}")
+    assert [world.cli("backup", f"s3://safe/{name}").code for name in ("copy", "copy", "policy.json")] == [0, 0, 2]
+    assert client.get_object(Bucket="safe", Key="policy.json")["Body"].read() == b"{}"
+
+
+def test_credentials_that_cannot_read_a_bucket_replace_nothing_in_it(world, bucket, monkeypatch):
+    failed(world)
+    monkeypatch.setattr("agent_dispatch.operations.backup_targets._head_of_object", lambda *_: None)
+    first, second = (world.cli("backup", "s3://safe/copy") for _ in range(2))
+    assert (first.code, second.code) == (0, 2) and "right to read" in " ".join(second.err.split())
 
 
 def test_a_missing_bucket_or_object_is_named(world, bucket):

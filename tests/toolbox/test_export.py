@@ -44,6 +44,16 @@ def test_every_session_is_saved_as_jules_gave_it(world, folder):
     assert world.writes == []
 
 
+def test_an_export_is_private_and_replaces_no_file_of_someone_elses(world, folder):
+    (session,) = finished(world, 1)
+    run(world, "export", folder)
+    assert {path.stat().st_mode & 0o077 for path in (folder, *folder.rglob("*"))} == {0}
+    (mine := world.folder / "mine" / session.id).mkdir(parents=True)
+    (mine / "summary.json").write_text("My notes")
+    assert world.cli("sessions", "export", mine.parent).code == 2
+    assert [(path.name, path.read_text()) for path in mine.iterdir()] == [("summary.json", "My notes")]
+
+
 def test_an_interrupted_export_resumes(world, folder):
     sessions = finished(world, 5)
 

@@ -25,7 +25,7 @@ def backup(
     by: By = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy the whole store. An earlier backup is replaced only by a complete one."""
+    """Copy the whole store. It replaces only an earlier backup, and only by a complete one."""
     counts = _mover(cli, by).backup(store_url(cli.settings), destination.strip())
     _show(counts, f"Copied {counts.total()} records to {destination}.", as_json)
 

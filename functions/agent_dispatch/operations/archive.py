@@ -68,6 +68,10 @@ def _parsed(line: bytes) -> dict[str, Any]:
     return data if isinstance(data, dict) else {}
 
 
+def begins_a_backup(head: bytes) -> bool:
+    return _HEADING in _parsed(head.removeprefix(BOM_UTF8).partition(b"\n")[0])
+
+
 def read(file: IO[bytes], name: str, now: datetime) -> Iterator[Row]:
     """The rows can be trusted only once the last has been taken without a `ConfigError`."""
     # Line ends are outside the checksum, so a copy that converted them is as good as the original.

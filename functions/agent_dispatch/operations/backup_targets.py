@@ -1,16 +1,18 @@
 """Where a backup is kept: a file, or an object in an S3-compatible bucket."""
 
-import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryFile
+from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING
 
 from agent_dispatch.base.errors import ConfigError, ServiceError
+from agent_dispatch.base.files import HEAD_BYTES, head_of, replacing
 from agent_dispatch.base.settings import Settings
+from agent_dispatch.operations.archive import begins_a_backup
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -42,29 +44,23 @@ def reading(place: str, settings: Settings) -> AbstractContextManager[IO[bytes]]
 
 @contextmanager
 def _writing_file(path: Path) -> Iterator[IO[bytes]]:
+    stack = ExitStack()
     try:
-        _refuse_to_replace(path)
-        file = NamedTemporaryFile(dir=path.parent, prefix=".backup-", delete=False)  # noqa: SIM115
+        if path.exists() and not path.is_file():
+            raise ConfigError(f"{path} is not a file. Name one, such as backup.jsonl.")
+        _refuse_to_replace(str(path), head_of(path))
+        file = stack.enter_context(replacing(path))
     except OSError as error:
         raise ConfigError(f"Cannot write {path} ({error.strerror}). Check the path.") from None
-    try:
-        with file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        Path(file.name).replace(path)
-    finally:
-        Path(file.name).unlink(missing_ok=True)
+    with stack:
+        yield file
 
 
-def _refuse_to_replace(path: Path) -> None:
-    if not path.exists():
-        return
-    if not path.is_file():
-        raise ConfigError(f"{path} is not a file. Name one, such as backup.jsonl.")
-    with path.open("rb") as file:
-        if file.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC:
-            raise ConfigError(f"{path} is a database, which a backup would destroy. Name another file.")
+def _refuse_to_replace(name: str, head: bytes) -> None:
+    if head.startswith(_SQLITE_MAGIC):
+        raise ConfigError(f"{name} is a database, which a backup would destroy. Name another file.")
+    if head and not begins_a_backup(head):
+        raise ConfigError(f"{name} exists and is not a backup, so it was left as it is. Name another file.")
 
 
 @contextmanager
@@ -106,6 +102,9 @@ def _bucket(url: str, settings: Settings) -> Iterator[tuple["S3Client", str, str
         yield session.client("s3", endpoint_url=endpoint, config=config), bucket, key
     except exceptions.ClientError as error:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
+        if status == 412:
+            fix = "Give the credentials the right to read it, or name another object."
+            raise ConfigError(f"{url} exists and may not be a backup, so it was left as it is. {fix}") from None
         kind = ConfigError if status in (400, 401, 403, 404) else ServiceError
         raise kind(f"{url}: {error} Check the address, the AWS_* credentials and AWS_ENDPOINT_URL.") from None
     except (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError) as error:
@@ -117,9 +116,27 @@ def _bucket(url: str, settings: Settings) -> Iterator[tuple["S3Client", str, str
 @contextmanager
 def _writing_object(url: str, settings: Settings) -> Iterator[IO[bytes]]:
     with _bucket(url, settings) as (client, bucket, key), TemporaryFile() as file:
+        head = _head_of_object(client, bucket, key)
+        _refuse_to_replace(url, head or b"")
         yield file
         file.seek(0)
-        client.put_object(Bucket=bucket, Key=key, Body=file, ContentType="application/x-ndjson")
+        put = partial(client.put_object, Bucket=bucket, Key=key, Body=file, ContentType="application/x-ndjson")
+        if head is None:
+            put(IfNoneMatch="*")
+        else:
+            put()
+
+
+def _head_of_object(client: "S3Client", bucket: str, key: str) -> bytes | None:
+    """None if the credentials may not see it. Without the right to list, a missing object is answered so too."""
+    try:
+        with closing(client.get_object(Bucket=bucket, Key=key)["Body"]) as body:
+            return body.read(HEAD_BYTES)
+    except client.exceptions.ClientError as error:
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        if status not in (403, 404):
+            raise
+        return b"" if status == 404 else None
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """Saving every session to a folder. A second run fetches only what is missing or may have changed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from errno import EEXIST
 from pathlib import Path
 from urllib.parse import quote
 
 from agent_dispatch.base.errors import ConfigError, DispatchError, QuotaSpent, ServiceError, in_words
+from agent_dispatch.base.files import make_private_folder, write_whole
 from agent_dispatch.core.session.observed import SessionState as State
 from agent_dispatch.lanes.errors import Backpressure, BadKey
 from agent_dispatch.lanes.jules.state import AWAITING, OVER
@@ -14,6 +16,8 @@ from agent_dispatch.transport.client import NotSent
 
 #: Written last, so that it also says that the folder is whole.
 _SUMMARY = "summary.json"
+#: Written first, so that it says whose the folder is.
+_SESSION = "session.json"
 #: A working session's update time can miss real work, so such a session is always fetched again.
 _RESTING = (*OVER, *AWAITING, State.PAUSED)
 #: Every further session would meet the same.
@@ -28,7 +32,7 @@ def export(backend: SessionBackend, folder: Path, on_progress: Callable[[int, in
     try:
         # Page by page, so that a listing which breaks off loses nothing that came before.
         for page in backend.pages("both"):
-            folder.mkdir(parents=True, exist_ok=True)
+            make_private_folder(folder)
             rows = {row.id: row for row in page if row.id not in seen}
             seen |= rows.keys()
             for row in rows.values():
@@ -59,9 +63,17 @@ def _is_current(row: SessionRow, place: Path) -> bool:
     return row.state in _RESTING and summary.is_file() and summary.read_bytes() == json_file(row)
 
 
+def _refuse_to_replace(place: Path, names: Iterable[str], session_id: str) -> None:
+    session = place / _SESSION
+    is_an_export = session.is_file() and session_id.encode() in session.read_bytes()
+    if not is_an_export and (taken := [name for name in names if (place / name).exists()]):
+        raise FileExistsError(EEXIST, f"{place.name}/{taken[0]} is not from an export, and was left as it is")
+
+
 def _save(backend: SessionBackend, row: SessionRow, place: Path) -> None:
     copy = backend.export(row.id)
-    place.mkdir(exist_ok=True)
+    _refuse_to_replace(place, [*copy.files, _SUMMARY], row.id)
+    make_private_folder(place)
     (place / _SUMMARY).unlink(missing_ok=True)
     for name, content in copy.files.items():
         if not (copy.failure and (place / name).exists()):  # What an earlier, whole reading saved is worth more.
@@ -69,10 +81,3 @@ def _save(backend: SessionBackend, row: SessionRow, place: Path) -> None:
     if copy.failure:
         raise copy.failure
     write_whole(place / _SUMMARY, json_file(row))
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A kill leaves the old file or the new one."""
-    draft = path.with_name(f".{path.name}.part")
-    draft.write_bytes(content)
-    draft.replace(path)

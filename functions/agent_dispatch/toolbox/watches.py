@@ -18,9 +18,9 @@ from pydantic import AwareDatetime, Field, ValidationError
 
 from agent_dispatch.base.clock import Clock
 from agent_dispatch.base.errors import DispatchError, in_words
+from agent_dispatch.base.files import make_private_folder, write_whole
 from agent_dispatch.base.logs import emit, log
 from agent_dispatch.toolbox.backend import SessionBackend, Snapshot
-from agent_dispatch.toolbox.export import write_whole
 from agent_dispatch.toolbox.results import Result, Waited
 from agent_dispatch.toolbox.waiting import Polling, follow
 
@@ -69,7 +69,7 @@ class Journal:
 
     def add(self, watch: Watch) -> None:
         with self._harmlessly():
-            self._folder.mkdir(parents=True, exist_ok=True)
+            make_private_folder(self._folder)
             write_whole(self._path(watch), watch.model_dump_json().encode())
 
     def remove(self, watch: Watch) -> None:
