@@ -83,6 +83,8 @@ class SessionCache:
         self.scans: dict[str, Scan] = {}
         #: Accounts on which a session that was live has been read as over.
         self.freed: set[str] = set()
+        #: When sessions that could not be read will lose their slots. No event tells of that.
+        self.slots_free_at: set[datetime] = set()
         #: What `marked` has just read, so that the `fetch` which follows it need not.
         self._at_hand: dict[tuple[str, str], SessionRecord] = {}
 
@@ -337,5 +339,7 @@ class SessionCache:
                 self.fetch(lane, record.id)
             except (ServiceError, ConfigError):
                 if record.repository_id not in (None, self._repository.id):
-                    self._apply([(record, snapshot.unreadable(record, self._clock.now()))])
+                    lost = snapshot.unreadable(record, self._clock.now())
+                    self._apply([(record, lost)])
+                    self.slots_free_at.update(filter(None, [snapshot.given_up_at(lost)]))
         return True

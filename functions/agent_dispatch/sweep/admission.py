@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from agent_dispatch.base.errors import ServiceError
@@ -20,6 +21,7 @@ from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.lane.record import AccountRecord, Health
+from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition
 from agent_dispatch.core.state_table import IllegalTransition
 from agent_dispatch.github.client import identify
@@ -95,7 +97,7 @@ def _carry_out(ctx: RepoContext, step: Step[Any]) -> object:
         case steps.IsWatcher(lane):
             return is_watcher(store, repository.id, ctx.now(), lane.account)
         case steps.RecheckSessions(lane, occupied, quiet_for):
-            return ctx.sessions.recheck_unlisted(ctx.lane(LaneRef.of(lane)), occupied, quiet_for)
+            return _recheck_sessions(ctx, lane, occupied, quiet_for)
         case steps.ReadLine(lane, length):
             return line(store, repository.id, ctx.now(), lane.account, length)
         case steps.FindUnlistedLane():
@@ -130,6 +132,13 @@ def _carry_out(ctx: RepoContext, step: Step[Any]) -> object:
         case _:
             raise NotImplementedError(step)
     return None
+
+
+def _recheck_sessions(ctx: RepoContext, lane: LanePolicy, occupied: int, quiet_for: timedelta | None) -> bool:
+    rechecked = ctx.sessions.recheck_unlisted(ctx.lane(LaneRef.of(lane)), occupied, quiet_for)
+    while ctx.sessions.slots_free_at:
+        ctx.enqueue("sweep", at=ctx.sessions.slots_free_at.pop())
+    return rechecked
 
 
 def _know_default_branch(ctx: RepoContext, snapshot: IssueSnapshot) -> None:

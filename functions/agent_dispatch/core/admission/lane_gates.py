@@ -10,6 +10,8 @@ from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason
 
+#: Those who are ahead in line are called at the end of the run, well within this.
+_CALLING = timedelta(minutes=1)
 _CHECK_EVERY = timedelta(days=1)
 #: After this anyone in line reads a session, in case those at its head are no longer served.
 _LEFT_TO_WATCHERS = timedelta(hours=6)
@@ -62,7 +64,10 @@ def _room_gate(lane: LanePolicy, repository_id: int, had_turn: bool) -> Plan[Con
     line = yield from steps.ReadLine(lane, free + 1)
     if had_turn:
         line = [entry for entry in line if entry.repository_id != repository_id]
-    return gates.turn_gate(lane, line, repository_id, free)
+    why = gates.turn_gate(lane, line, repository_id, free)
+    if why and not had_turn:  # One that is ahead may never come, and no event tells when it loses its place.
+        yield from steps.ScheduleSweep(now + gates.TURN_PATIENCE + _CALLING)
+    return why
 
 
 def _confirmed_usage(lane: LanePolicy) -> Plan[LaneUsage]:

@@ -101,6 +101,11 @@ def unreadable(stored: SessionRecord, now: datetime) -> SessionRecord:
     return replace(stored, unreadable_since=since, live=now - since < _UNREADABLE_FOR)
 
 
+def given_up_at(stored: SessionRecord) -> datetime | None:
+    """When one that cannot be read loses its slot."""
+    return stored.unreadable_since + _UNREADABLE_FOR if stored.live and stored.unreadable_since else None
+
+
 def is_new(session: Session, watermark: datetime | None) -> bool:
     return watermark is None or (session.created_at is not None and session.created_at >= watermark + _SECOND)
 
