@@ -25,6 +25,8 @@ def print_breakdown(found: Breakdown) -> None:
 
 def _row(group: Group, by: By) -> tuple[object, ...]:
     each = ", ".join(money(cost, unit) for unit, cost in group.cost_per_merge.items()) or words.NOTHING
+    if group.cost_per_merge and group.unpriced_runs:
+        each = f"at least {each}"
     name = tier_in_words(group.name) if by == By.TIER else group.name
     return name, group.started, group.merged, words.percent(group.merge_rate), words.spend(group), each
 
@@ -33,7 +35,7 @@ def export_breakdown(found: Breakdown) -> None:
     """Each unit has columns of its own, so that none is added to another. There is no total, so that rows add up."""
     units = [unit.lower().replace(" ", "_") for unit in get_args(Unit)]
     costs = [f"{figure}_{unit}" for unit in units for figure in ("spend", "cost_per_merge")]
-    print_csv([found.by, *_COUNTS, *costs], map(_cells, found.groups))
+    print_csv([found.by, *_COUNTS, *costs, "tokens", "unpriced_runs"], map(_cells, found.groups))
 
 
 def _cells(group: Group) -> Iterator[object]:
@@ -41,3 +43,4 @@ def _cells(group: Group) -> Iterator[object]:
     spend = {each.unit: each.amount for each in group.spend}
     for unit in get_args(Unit):
         yield from (spend.get(unit), group.cost_per_merge.get(unit))
+    yield from (group.tokens.amount if group.tokens.attempts else None, group.unpriced_runs)

@@ -72,9 +72,11 @@ class Outcomes:
     #: From entering the queue to the start.
     wait: Times
     spend: tuple[Spend, ...]
-    #: Started attempts for which the provider has reported no spend.
+    #: Started attempts for which the provider has reported neither spend nor tokens.
     unknown_spend: int
     tokens: Tokens
+    #: The starts and rounds that `spend` leaves out of the attempts that it covers.
+    unpriced_runs: int
 
     @property
     def started(self) -> int:
@@ -171,7 +173,8 @@ def outcomes_of(lane: str | None, tier: str | None, pasts: list[Past]) -> Outcom
         merge_rate=results["merged"] / ended if ended else None,
         wait=times([attempt.began_at - attempt.grounds.queued_at for attempt in started if attempt.grounds.queued_at]),
         spend=tuple(Spend(unit, math.fsum(spends[unit]), len(spends[unit])) for unit in sorted(spends, key=str)),
-        unknown_spend=sum(cost.amount is None for cost in costs),
+        unknown_spend=sum(cost.amount is None and cost.tokens is None for cost in costs),
+        unpriced_runs=sum(cost.unpriced for cost in costs if cost.amount is not None),
         tokens=Tokens.of(costs),
     )
 

@@ -40,7 +40,7 @@ def lane_spend(lane: LaneStatus) -> str:
         return "not reported"
     nothing_known = lane.unknown_spend and lane.unknown_spend == lane.starts.used and not lane.spend.used
     known = [] if nothing_known else [money(lane.spend.used, lane.spend_unit)]
-    first, *rest = _with_unpriced(known, lane.tokens, lane.unknown_spend)
+    first, *rest = _with_unpriced(known, lane.tokens, lane.unknown_spend - lane.tokens.attempts)
     limit = "" if lane.spend.limit is None else f" of {money(lane.spend.limit, lane.spend_unit)}"
     return ", ".join([first + limit, *rest])
 
@@ -52,12 +52,14 @@ def month(of: MonthlySpend) -> str:
 
 def spend(outcomes: Outcomes) -> str:
     known = [money(spent.amount, spent.unit) for spent in outcomes.spend]
-    return ", ".join(_with_unpriced(known, outcomes.tokens, outcomes.unknown_spend)) or NOTHING
+    parts = _with_unpriced(known, outcomes.tokens, outcomes.unknown_spend)
+    if outcomes.unpriced_runs:
+        parts.append(f"{count(outcomes.unpriced_runs, 'run')} unpriced")
+    return ", ".join(parts) or NOTHING
 
 
 def _with_unpriced(known: list[str], tokens: Tokens, unknown: int) -> list[str]:
     known = [*known, f"{tokens.amount:,} tokens"] if tokens.attempts else known
-    unknown -= tokens.attempts
     return [*known, f"{unknown} unknown" if known else "unknown"] if unknown else known
 
 
