@@ -100,7 +100,7 @@ def test_a_retired_lane_is_closed():
             why("daily_limit", "Lane jules has made 5 of 5 starts in 24 hours."),
             0,
         ),
-        ({"max_daily_spend": 40}, {"spend": 39.99}, None, 3),
+        ({"max_daily_spend": 40}, {"spend": 39.99}, None, 1),
         (
             {"max_daily_spend": 40},
             {"spend": 40, "spend_unit": "USD"},

@@ -223,8 +223,8 @@ def test_spend_is_recorded_and_a_cap_closes_the_lane_for_a_day(world, provider):
         session.charge(amount)
         session.deliver()
         world.reconcile()
-        attempt = world.record(issue).attempt
-        assert (attempt.spend, attempt.spend_unit) == (amount, capabilities(provider).cost_unit)
+        (entry,) = world.record(issue).spend
+        assert (entry.amount, entry.unit) == (amount, capabilities(provider).cost_unit)
     waiting = world.issue()
     report = world.sweep()
     ten = {"copilot": "10 AI credits", "devin": "10 ACUs"}.get(provider, "$10")
@@ -260,7 +260,7 @@ def test_unknown_spend_is_not_zero(world, provider):
     session.deliver()
     waiting = world.issue()
     assert "spend_unknown" in reasons(go_on(world))
-    assert world.record(issue).attempt.spend is None and ran_on(world, waiting) == []
+    assert world.spent(issue) is None and ran_on(world, waiting) == []
 
 
 @jules.on_its_lane

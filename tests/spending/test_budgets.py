@@ -55,12 +55,6 @@ def test_the_reserving_transaction_holds_the_cap_by_itself(world, reason):
     assert world.starts == [1, 2, 3, 4]
 
 
-def test_a_daily_cap_alone_counts_only_what_was_reported(world):
-    capped(world, "spend_limit")
-    burst(world, 6)
-    assert len(world.starts) == 6
-
-
 @pytest.mark.parametrize("reason", MONTHLY)
 def test_with_no_estimate_one_task_runs_and_its_figure_becomes_the_usual_cost(world_on_each_store, reason):
     world = world_on_each_store

@@ -51,8 +51,8 @@ def lane_usage(reader: Reader, lane: LanePolicy, lanes: Sequence[LanePolicy], no
 
 
 def with_budgets(usage: LaneUsage, lane: LanePolicy, spending: Spending, now: datetime) -> LaneUsage:
-    """Adds work in flight and the month, where the lane counts them."""
-    if not lane.counts_work_in_flight:
+    """Adds work in flight and the month, where the lane limits its spend."""
+    if not lane.has_spend_limit:
         return usage
     estimate = spending.estimate(lane)
     today = [each for each in spending.at_work(lane) if (each.at_work_since or now) > now - gates.DAY]

@@ -78,7 +78,7 @@ def _sweep_could_start(synced: list[IssueSnapshot], policy: Policy, repository: 
         return True
     if any(snapshot.record.cooldown is None for snapshot in queued(synced).values()):
         return True
-    spend_is_capped = policy.max_monthly_spend or any(lane.counts_work_in_flight for lane in policy.lanes)
+    spend_is_capped = policy.max_monthly_spend or any(lane.has_spend_limit for lane in policy.lanes)
     return bool(spend_is_capped and repository.admission.waits) and settled_spend(synced)
 
 

@@ -39,7 +39,7 @@ class LaneUsage:
     spend_unit: str | None = None
     #: Ended entries for which the provider reported no spend, and for which no `max_task_spend` stands in.
     unknown_spend: int = 0
-    #: What work in flight adds to `spend`, and what a further task would, on a lane that counts it.
+    #: What work in flight adds to `spend`, and what a further task would, on a lane that limits its spend.
     in_flight: Spend = Spend()
     estimate: float | None = None
     #: Counted only where the lane limits it.
@@ -167,7 +167,7 @@ def capacity_gate(lane: LanePolicy, usage: LaneUsage, now: datetime) -> Conditio
             f"{name} reported no spend for {usage.unknown_spend} attempt(s) of the last 24 hours, so "
             "`max_daily_spend` cannot be checked. Set `max_task_spend`, which then counts in its place.",
         )
-    return None
+    return budgets.unknown_gate(name, Reason.SPEND_LIMIT, usage.day, "daily", lane.max_daily_spend, usage.spend_unit)
 
 
 def free_slots(lane: LanePolicy, usage: LaneUsage, now: datetime) -> int:
@@ -177,7 +177,7 @@ def free_slots(lane: LanePolicy, usage: LaneUsage, now: datetime) -> int:
     if lane.max_daily_tasks is not None:
         free.append(lane.max_daily_tasks - usage.starts)
     for spend, limit in ((usage.day, lane.max_daily_spend), (usage.month, lane.max_monthly_spend)):
-        if spend and limit is not None and lane.counts_work_in_flight:
+        if spend and limit is not None:
             free.append(math.ceil((limit - spend.total) / usage.estimate) if usage.estimate else 1)
     return min(free)
 

@@ -176,11 +176,6 @@ class LanePolicy(Sourced):
         return self.max_daily_spend is not None or self.max_monthly_spend is not None
 
     @property
-    def counts_work_in_flight(self) -> bool:
-        """`max_daily_spend` alone counts only what has been reported."""
-        return self.has_spend_limit and (self.max_task_spend, self.max_monthly_spend) != (None, None)
-
-    @property
     def pin_label(self) -> str:
         return self.label or f"lane:{self.name}"
 

@@ -48,11 +48,18 @@ def monthly_gate(
     if message := over_limit(who, spend, limit, unit, "this month"):
         spent = Spend(spend.reported).total >= limit > 0
         return Condition(reason, message, month_of(month_of(now) + timedelta(days=31)) if spent else None)
+    return unknown_gate(who, reason, spend, "monthly", limit, unit)
+
+
+def unknown_gate(
+    who: str, reason: Reason, spend: Spend, period: str, limit: float, unit: str | None
+) -> Condition | None:
+    """With nothing to estimate by, any further task could be the one that passes the limit."""
     if not spend.unknown:
         return None
     return Condition(
         reason,
-        f"{who} has a monthly limit of {money(limit, unit)}, and {spend.unknown} task(s) whose cost is not known. "
+        f"{who} has a {period} limit of {money(limit, unit)}, and {spend.unknown} task(s) whose cost is not known. "
         "The next waits for that figure. Or set the lane's `max_task_spend`, which then counts in its place.",
     )
 
