@@ -12,7 +12,9 @@ def words_in(text, kind):
 
 
 def latest_checks(pull):
-    return list({check.name: check for check in pull.commits[-1].checks}.values())
+    """Those of the newest run for each event. There is one workflow."""
+    runs = {suite.run.event: suite for suite in pull.commits[-1].suites}
+    return [check for suite in runs.values() for check in suite.checks]
 
 
 class Reviewers:
@@ -27,6 +29,7 @@ class Reviewers:
         self.verbs = {
             self._fail_a_check: 8,
             self._check: 5,
+            self._twin_runs: 3,
             self._request_changes: 5,
             self._butt_in: 3,
             self._dismiss: 1,
@@ -58,6 +61,16 @@ class Reviewers:
         log = f"Error: it broke\nTOKEN=ghp_{self._word(UNTRUSTED):A<36}\n"
         self.sources[word] = pull.check(name, conclusion, log, [f"Expected {word}."])
         return f"check {name} of {pull} at {pull.sha[:7]}: {conclusion} {word}"
+
+    def _twin_runs(self):
+        """The workflow runs on `push` and on `pull_request`, and the later run passes."""
+        if (pull := self._some_pull()) is None:
+            return None
+        word, (first, second) = self._word(CHECK), self._rng.sample(("push", "pull_request"), 2)
+        conclusion = self._rng.choice(("failure", "failure", "success", None))
+        self.sources[word] = pull.check("test", conclusion, "Error: it broke", [f"Expected {word}."], event=first)
+        pull.check("test", "success", event=second)
+        return f"twin runs of {pull} at {pull.sha[:7]}: {conclusion} on {first} {word}"
 
     def _break_the_base(self):
         if pull := self._some_pull():

@@ -30,6 +30,7 @@ from tests.simulation.faults import Faults, provider_created_by, sends_a_round
 from tests.simulation.isolation import HOUR, kept_waiting
 from tests.simulation.liveness import check_converged, may_take_a_day
 from tests.simulation.people import DISP, People
+from tests.simulation.readiness import Readiness
 from tests.simulation.reviewers import Reviewers
 from tests.simulation.rounds import RoundRules
 from tests.simulation.safety import Safety, Violation, require
@@ -39,9 +40,11 @@ from tests.support.world import AT_ONCE
 
 _URLS = {function: f"http://127.0.0.1:1/{function}" for function in HANDLERS}
 _MOST_STEPS = 60_000
+#: A run that took longer may have lost its lease, and with it what it read.
+_QUICK = timedelta(seconds=30)
 _REVIEWING = (
-    "fail_a_check check request_changes butt_in dismiss conflict revise push break_the_base agent_revises deliver "
-    "veto command merge_or_close"
+    "fail_a_check check twin_runs request_changes butt_in dismiss conflict revise push break_the_base "
+    "agent_revises deliver veto command merge_or_close"
 )
 #: The first acts, the verbs of the rest, and how many more acts there are. Chance alone seldom gets far into a review.
 _PLOTS = (
@@ -108,6 +111,7 @@ class Simulation:
         self.people.keep_to(rng.setting("verbs", verbs).split())
         rng.check_pins()
         self.rounds = RoundRules(self, lag_is_safe=lag <= 3)
+        self.readiness = Readiness(self)
         self.safety = Safety(self, lag_is_safe=lag <= 3)
         #: Each create's provider and what it was told, but for what a lasting fault refused.
         self.creates = []
@@ -294,6 +298,8 @@ class Simulation:
         worker.switch()
         if worker.dead:
             self._workers.remove(worker)
+            if worker.status == 200 and not worker.met_a_fault and self.clock.now() - worker.began_at < _QUICK:
+                worker.ended_well_at = self.sandbox.world.serial()
 
     def _begin(self, function, request, on_end=lambda status: None):
         handler, serial = self.rng.choice(self._instances)[function], self.sandbox.world.serial()
@@ -357,6 +363,7 @@ class Simulation:
         busy, rounds = list(filter(self.people.is_busy, sessions)), {each: len(each.rounds) for each in sessions}
         yield
         self.say(f"{call.method} {call.path} -> {call.status} {call.fault or ''}")
+        self.readiness.answered(call, worker)
         self._echoes.update(each.serial for each in self.sandbox.github.webhooks.outbox if each.serial > before)
         if provider:
             refused = 400 <= (call.fault.status if call.fault else call.status) < 500

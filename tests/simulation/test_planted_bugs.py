@@ -20,6 +20,7 @@ from agent_dispatch.core.pull_request.record import Round
 from agent_dispatch.core.session import snapshot
 from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.spend import budgets, ledger
+from agent_dispatch.github import check_reader, pull_checks
 from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.lanes import launch
 from agent_dispatch.sweep.round_start import RoundStart
@@ -174,6 +175,13 @@ def tell_nobody_of_a_stuck_pull_request(patch):
     patch(on_review, "_tell_people", lambda attempt, pull, reading: reading.record)
 
 
+def let_a_run_stand_for_its_twin(patch):
+    def standing(reports, runs):
+        return pull_checks.standing(reports, [replace(run, event="") for run in runs])
+
+    patch(check_reader, "standing", standing)
+
+
 def ignore_a_repositorys_daily_limit(patch):
     patch(budgets, "starts_gate", lambda *given: None)
 
@@ -239,6 +247,7 @@ PLANTED = [
     (take_a_persons_push_for_the_agents, "a person's push", on_a_pull_request("push fail_a_check butt_in")),
     (leave_rounds_out_of_the_daily_limit, "the daily limit", on_a_pull_request("revise agent_revises revise", daily=2)),
     (tell_nobody_of_a_stuck_pull_request, "nobody was told", on_a_pull_request("push fail_a_check")),
+    (let_a_run_stand_for_its_twin, "ready was false", on_a_pull_request("twin_runs butt_in", providers=["actions"])),
     (ignore_a_repositorys_daily_limit, "a repository's daily limit", BUSY | {"budgets": "starts"}),
     (count_work_in_flight_as_free, "a repository's monthly spend", BUSY | {"budgets": "spend"}),
     (allow_every_lane, "not allowed", BUSY | {"budgets": "allowed", "providers": ["cursor", "devin"]}),

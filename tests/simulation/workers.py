@@ -23,13 +23,19 @@ class Worker(greenlet.greenlet):
         self.killed = False
         self.met_a_fault = False
         self.at = "start"
+        self.status = None
+        #: The serial number at which it answered that all went well.
+        self.ended_well_at = None
 
     def run(self):
         try:
-            status = self._work()
+            self.status = self._work()
         except Killed:
-            status = 0
-        self._on_end(status)
+            self.status = 0
+        self._on_end(self.status)
+
+    def ended_well_before(self, other):
+        return self.ended_well_at is not None and self.ended_well_at < other.serial
 
     def is_starting(self):
         frame = self.gr_frame
