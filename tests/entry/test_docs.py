@@ -19,7 +19,7 @@ from tests.support.shared import ROOT
 from tools import lifecycle
 from tools.package import read_variables
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def text(page):
@@ -82,7 +82,7 @@ def test_each_key_of_a_repositorys_own_file_has_its_line():
 
 
 def test_the_readme_lists_every_page():
-    assert all(f"(docs/{page.name})" in text("README.md") for page in PAGES[1:])
+    assert all(f"(docs/{page.name})" in text("README.md") for page in PAGES[2:])
 
 
 def test_each_reason_has_its_line():
