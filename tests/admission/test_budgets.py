@@ -76,8 +76,3 @@ def test_only_money_that_is_spent_closes_the_gate_until_next_month(spend, limit,
 )
 def test_a_repository_keeps_to_its_lanes(allowed, message):
     assert budgets.allowed_gate(lane(), policy(allowed_lanes=allowed)) == (message and why("lane_not_allowed", message))
-
-
-@pytest.mark.parametrize(("starts", "message"), [(2, None), (3, "acme/app has made 3 of 3 starts in 24 hours.")])
-def test_a_repository_keeps_to_its_daily_starts(starts, message):
-    assert budgets.starts_gate("acme/app", starts, 3) == (message and why("repository_daily_limit", message))

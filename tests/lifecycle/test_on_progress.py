@@ -1,12 +1,14 @@
 import pytest
 
 from agent_dispatch.core.pull_request.on_progress import track
+from agent_dispatch.core.session.observed import Capabilities
 from tests.support.builders import NOW, ago, facts_of, later, policy, pull, record, search, session_ref
 from tests.support.pull_builders import in_review, round_, shown, status
 
 PUSHED = status(head="h2", committed_at=ago(minutes=2))
 BY_A_PERSON = "A person has pushed to its branch."
-NOTHING = ("unchanged", "Round 1 changed nothing.")
+NOTHING = ("unchanged", None)
+ON_ACTIONS = {"capabilities": Capabilities(publishes_work=True)}
 UNREAD = ("lost", "The session of round 1 cannot be read.")
 UNCONFIRMED = ("lost", "Round 1 may not have reached the agent, and is not sent again.")
 RUNS, CLOSED = ("running", None), {"pull_requests": (pull("closed"),)}
@@ -32,14 +34,16 @@ def ending(attempt):
         ({}, shown(PUSHED), ("pushed", None)),
         ({"outcome": "changed"}, shown(PUSHED, updated_at=ago(seconds=150)), ("pushed", None)),
         ({}, shown(PUSHED, updated_at=ago(seconds=151)), ("unchanged", BY_A_PERSON)),
-        ({}, shown(PUSHED, "FAILED"), ("unchanged", BY_A_PERSON)),
-        ({"outcome": "declined"}, shown(PUSHED), ("unchanged", BY_A_PERSON)),
+        ({}, shown(PUSHED, "FAILED"), ("pushed", None)),
+        ({}, shown(PUSHED, "FAILED", also=ON_ACTIONS), ("overtaken", BY_A_PERSON)),
+        ({"outcome": "declined"}, shown(PUSHED, also=ON_ACTIONS), ("unchanged", BY_A_PERSON)),
         ({}, shown(updated_at=ago(seconds=59)), RUNS),
         ({"outcome": "changed"}, shown(updated_at=NOW), RUNS),
         ({}, shown(updated_at=ago(seconds=60)), NOTHING),
         ({}, shown(), NOTHING),
-        ({"outcome": "question"}, shown(updated_at=NOW), NOTHING),
-        ({}, shown(None, "FAILED", updated_at=NOW), NOTHING),
+        ({"outcome": "question"}, shown(updated_at=NOW), ("asked", "Round 1 ended with a question.")),
+        ({}, shown(None, "FAILED", updated_at=NOW), ("failed", "Round 1 failed.")),
+        ({}, shown(None, "PAUSED"), ("failed", "Round 1 failed.")),
         ({}, shown(None, "FAILED", cancelled=True), ("cancelled", "Round 1 was cancelled.")),
         (CLOSED, shown(), ("cancelled", None)),
         (CLOSED, shown(PUSHED), ("pushed", BY_A_PERSON)),

@@ -143,7 +143,7 @@ def test_what_a_pull_request_waits_for(pull_status, then):
         (
             in_review(round_("unchanged", causes=(ASKED.id,)), stopped="Nothing."),
             shown(),
-            ("changes_requested", "What was asked for is not done. Nothing.", "stuck"),
+            ("changes_requested", "What was asked for is not done. Round 1 changed nothing.", "stuck"),
         ),
         (
             in_review(round_("unchanged", head="h0"), stopped="Nothing."),

@@ -16,14 +16,16 @@ def test_max_rounds_binds_the_automatic_ones_and_no_command(world):
     assert len(story.rounds) == 3
 
 
-def test_a_round_that_changes_nothing_ends_them_and_shows_the_agents_words(story):
-    story.fail()
+def test_a_round_that_changes_nothing_ends_them_for_its_cause_and_shows_the_agents_words(story):
+    story.world.repo.required_checks.add("test")
+    story.fail(app="circleci")
     story.session.decline("The test itself is wrong.")
-    story.settle()
-    story.pull.review("CHANGES_REQUESTED", "No.")
-    story.settle()
+    story.settle(minutes=10)
     assert len(story.rounds) == 1 and "Round 1 changed nothing." in story.mentions[0]
     assert "The test itself is wrong." in story.comment
+    story.pull.review("CHANGES_REQUESTED", "No.")
+    story.settle()
+    assert len(story.rounds) == 2
 
 
 def test_a_persons_push_ends_them_whatever_login_the_agent_pushes_under(on_each_lane):
@@ -35,7 +37,7 @@ def test_a_persons_push_ends_them_whatever_login_the_agent_pushes_under(on_each_
     story.fail()
     assert len(story.rounds) == 2
     story.revise()
-    story.pull.push(by=story.first.bot)
+    story.pull.push(by="maintainer")
     story.fail()
     assert len(story.rounds) == 2 and "A person has pushed to its branch." in story.comment
 

@@ -25,7 +25,7 @@ def explained(story, *options):
 def test_the_verdict_and_what_was_weakened_are_shown_everywhere(world):
     story = delivered(world, verdict="passes", weakened=[GUTTED], summary="No test changed.")
     page = world.cli("report", "--out", "-").out
-    chat = news.pull_request(world.record(story.issue).attempt, "", {}, reminder=False).summary
+    chat = news.pull_request(world.record(story.issue).attempt, "", {}).summary
     for text in (story.comment, story.mentions[0], chat, explained(story).out, world.cli("status").out, page):
         assert "Proof:" in text and "passes" in text and f"Weakened: {GUTTED}" in text
     proof = explained(story, "--json").json["proof"]
@@ -55,7 +55,7 @@ def test_a_failing_proof_is_never_ready_until_a_round_mends_it(world):
     story.command("/agent revise mend the tests")
     story.session.ask("Which?")
     story.settle(minutes=2)
-    assert story.reason == "proof_fails"
+    assert story.reason == "awaiting_reply" and "tests or checks failed" in story.comment
     story.command("/agent revise both")
     story.revise()
     assert story.reason == "ready_for_review" and "`proved`" in story.mentions[-1]

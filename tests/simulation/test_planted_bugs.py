@@ -7,6 +7,7 @@ import pytest
 from agent_dispatch.base.errors import DispatchError
 from agent_dispatch.controller import observe, perform, persist
 from agent_dispatch.core.admission import gates
+from agent_dispatch.core.admission.allowance import Allowance
 from agent_dispatch.core.admission.result import AdmissionResult
 from agent_dispatch.core.attempt import on_start
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
@@ -15,7 +16,7 @@ from agent_dispatch.core.issue import approval, decide
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE
 from agent_dispatch.core.policy.dispatch import Policy
-from agent_dispatch.core.pull_request import causes, on_progress, on_review, on_round
+from agent_dispatch.core.pull_request import causes, on_progress, on_round, telling
 from agent_dispatch.core.pull_request.record import Round
 from agent_dispatch.core.session import snapshot
 from agent_dispatch.core.session.observed import Session
@@ -172,7 +173,7 @@ def leave_rounds_out_of_the_daily_limit(patch):
 
 
 def tell_nobody_of_a_stuck_pull_request(patch):
-    patch(on_review, "_tell_people", lambda attempt, pull, reading: reading.record)
+    patch(telling, "tell_people", lambda attempt, pull, reading: reading.record)
 
 
 def let_a_run_stand_for_its_twin(patch):
@@ -183,7 +184,7 @@ def let_a_run_stand_for_its_twin(patch):
 
 
 def ignore_a_repositorys_daily_limit(patch):
-    patch(budgets, "starts_gate", lambda *given: None)
+    patch(Allowance, "is_used_up", lambda allowance, used: False)
 
 
 def count_work_in_flight_as_free(patch):

@@ -111,7 +111,8 @@ def carry_out(planning, answers):
 
 
 def _line(step):
-    return " ".join([type(step).__name__, *map(_word, vars(step).values())])
+    given = (value for name, value in vars(step).items() if name != "for_round" or value)
+    return " ".join([type(step).__name__, *map(_word, given)])
 
 
 def _word(value):

@@ -108,7 +108,7 @@ def _print_budgets(found: surveying.Status) -> None:
             (
                 lane.name,
                 words.budget(lane.sessions),
-                words.budget(lane.starts),
+                words.lane_starts(lane),
                 words.lane_spend(lane),
                 lane.closed.reason if lane.closed else "open",
             )

@@ -8,6 +8,7 @@ from functools import partial
 from agent_dispatch.controller.context import FILL, RepoContext
 from agent_dispatch.controller.spending import Spending, unit_of
 from agent_dispatch.core.admission import gates
+from agent_dispatch.core.admission.allowance import Allowance
 from agent_dispatch.core.admission.gates import LaneUsage
 from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.lane.record import LaneQueueEntry
@@ -37,16 +38,18 @@ def _is_listed(reader: Reader, attempt: Attempt) -> bool:
     return any(session.get("live") or not attempt.follow_up.sending for session in sessions)
 
 
-def lane_usage(reader: Reader, lane: LanePolicy, lanes: Sequence[LanePolicy], now: datetime) -> LaneUsage:
+def lane_usage(
+    reader: Reader, lane: LanePolicy, lanes: Sequence[LanePolicy], now: datetime, *, for_round: bool = False
+) -> LaneUsage:
     """Reads no more than the lane's limits need."""
-    usage, spending = (
-        LaneUsage(occupied_slots(reader, lane, now), spend_unit=unit_of(lane)),
-        Spending(reader, lanes, now),
-    )
-    if lane.max_daily_spend is not None or (lane.max_daily_tasks is not None and gates.shares_account(lane, lanes)):
-        usage = gates.usage_of(lane, usage.occupied, spending.recent(lane), usage.spend_unit, now)
-    elif lane.max_daily_tasks is not None:
-        usage = replace(usage, starts=reader.count(queries.starts(lane.account, now - gates.DAY)))
+    usage = LaneUsage(occupied_slots(reader, lane, now), spend_unit=unit_of(lane), for_round=for_round)
+    spending, allowance = Spending(reader, lanes, now), Allowance.of(lane, for_round=for_round)
+    if lane.max_daily_spend is not None or (allowance.limit is not None and gates.shares_account(lane, lanes)):
+        usage = gates.usage_of(lane, usage.occupied, spending.recent(lane), usage.spend_unit, now, for_round=for_round)
+    elif allowance.limit is not None:
+        started = queries.starts(lane.account, now - gates.DAY, allowance.is_round)
+        used = reader.count(started)
+        usage = replace(usage, starts=used, room_at=spending.room_at(started, used, allowance) if for_round else None)
     return with_budgets(usage, lane, spending, now)
 
 

@@ -28,6 +28,8 @@ def observe_pull_request(ctx: RepoContext, attempt: Attempt, seen: SessionObserv
     own = replace(attempt, pull_requests=pulls).own_pull_request
     if own and (pull is None or pull.url != own.url):
         pull = _status(ctx, own, seen)
+    if pull and own and _has_news_of_pushes(attempt, pull, seen.session):
+        pull = replace(pull, commits=ctx.pulls.commits(pull.number))
     seen = replace(seen, pull_requests=pulls, pull=pull, round_arrived=_round_arrived(ctx, attempt, seen))
     rules = ctx.policy.follow_up_on(seen.lane)
     if pull is None or own is None or rules is None:
@@ -35,6 +37,12 @@ def observe_pull_request(ctx: RepoContext, attempt: Attempt, seen: SessionObserv
     if seen.lane and attempt.lane and causes.present(pull, rules):
         return replace(seen, answers_itself=ctx.lane(attempt.lane).answers_itself(ctx.address, pull.number))
     return seen
+
+
+def _has_news_of_pushes(attempt: Attempt, pull: PullStatus, session: Session | None) -> bool:
+    """Those made during a round are judged when it ends."""
+    round_goes_on = attempt.follow_up.live is not None and session is not None and session.is_working
+    return pull.head != attempt.followed_pull.head and not round_goes_on
 
 
 def fingerprint(of_policy: str, of_pull: str) -> str:
@@ -81,9 +89,11 @@ def _pull_requests(
     pulls = [known.get(url) or github.pull_request(url, names) for url in urls]
     linked = {pull.url for pull in attempt.pull_requests if not pull.ours and pull.url not in named}
     # One that was found by its link to the issue becomes the attempt's own once the session shows its branch.
-    in_doubt = linked or not any(pulls)
-    if in_doubt and session and session.branch:
-        from_branch = github.pull_requests_from(session.branch)
+    branch = session.branch if session and (linked or not any(pulls)) else None
+    if all(pull.state == "closed" for pull in pulls if pull):  # Another may have been opened in their place.
+        branch = branch or attempt.followed_pull.branch
+    if branch:
+        from_branch = github.pull_requests_from(branch)
         pulls, linked = [*pulls, *from_branch], linked - {pull.url for pull in from_branch}
     return tuple({pull.url: replace(pull, ours=pull.url not in linked) for pull in pulls if pull}.values())
 

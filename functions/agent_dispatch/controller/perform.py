@@ -15,6 +15,7 @@ from agent_dispatch.core.issue.effects import (
     Effect,
     LookAgain,
     PostNotice,
+    RerunFailedJobs,
     SendToAgent,
     StopSession,
     SweepAt,
@@ -85,6 +86,8 @@ def _perform(
             if record.holds_review:
                 request = replace(request, job=Job.SEND_ROUNDS)
             ctx.enqueue("sweep", request, at=max(at, ctx.now()))
+        case RerunFailedJobs(run_id):
+            ctx.writer.rerun_failed_jobs(run_id)
         case SweepAt(at):
             ctx.enqueue("sweep", at=at, bucket_seconds=30)
         case ComeBack(at):

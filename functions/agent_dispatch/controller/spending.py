@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from statistics import fmean
 
 from agent_dispatch.core.admission import gates
+from agent_dispatch.core.admission.allowance import Allowance
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.reasons import Condition, Reason
@@ -75,8 +77,15 @@ class Spending:
         lanes = (lane for lane in self._lanes if unit_of(lane) == unit)
         return sum((self._outstanding(lane, repository_id) for lane in lanes), Spend(round(reported, 6)))
 
-    def starts_in(self, repository_id: int) -> int:
-        return self._reader.count(queries.starts_in_repository(repository_id, self._now - gates.DAY))
+    def starts_in(self, repository_id: int, is_round: bool | None = None) -> int:
+        return self._reader.count(queries.starts_in_repository(repository_id, self._now - gates.DAY, is_round))
+
+    def room_at(self, started: Query, used: int, allowance: Allowance) -> datetime | None:
+        """When enough of these are a day old. None if there is room now, or never."""
+        if not allowance.limit or used < allowance.limit:
+            return None
+        oldest = self._find(replace(started, order_by=("started_at",), limit=used - allowance.limit + 1))
+        return max((each.entry.started_at + gates.DAY for each in oldest if each.entry.started_at), default=None)
 
     def _outstanding(self, lane: LanePolicy, repository_id: int | None) -> Spend:
         def unpriced(name: str | None) -> int:
@@ -94,13 +103,24 @@ class Spending:
 
 
 def repository_gate(
-    reader: Reader, repository: RepositoryRecord, policy: Policy, lane: LanePolicy, now: datetime
+    reader: Reader,
+    repository: RepositoryRecord,
+    policy: Policy,
+    lane: LanePolicy,
+    now: datetime,
+    *,
+    for_round: bool = False,
 ) -> Condition | None:
     """Whether the repository's own limits close this lane to it. One that has none costs no read."""
     spending, unit, name = Spending(reader, policy.lanes, now), unit_of(lane), repository.name
     why = budgets.allowed_gate(lane, policy)
     if why is None and policy.max_daily_tasks is not None:
-        why = budgets.starts_gate(name, spending.starts_in(repository.id), policy.max_daily_tasks)
+        # Where the lane keeps starts and rounds apart, the repository may have this many of each.
+        allowance = replace(Allowance.of(lane, for_round=for_round), limit=policy.max_daily_tasks)
+        started = queries.starts_in_repository(repository.id, now - gates.DAY, allowance.is_round)
+        if allowance.is_used_up(used := reader.count(started)):
+            until = spending.room_at(started, used, allowance) if for_round else None
+            why = allowance.closed(name, Reason.REPOSITORY_DAILY_LIMIT, used, until)
     if why is None and unit and (limit := policy.monthly_limit(unit)) is not None:
         spend = spending.of_repository(repository.id, unit)
         why = budgets.monthly_gate(name, Reason.REPOSITORY_SPEND_LIMIT, spend, limit, unit, now)

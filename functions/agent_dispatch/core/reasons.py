@@ -115,6 +115,7 @@ class Reason(StrEnum):
     LANE_FAILING = "lane_failing", Trait.RESUMABLE
     LANE_RETIRED = "lane_retired", Trait.PROBLEM, Trait.NO_FAILURE
     DAILY_LIMIT = "daily_limit", Trait.SHARED
+    DAILY_ROUND_LIMIT = "daily_round_limit"
     SPEND_LIMIT = "spend_limit", Trait.SHARED
     SPEND_UNKNOWN = "spend_unknown", Trait.SHARED, Trait.PROBLEM, Trait.INCIDENT, Trait.OUTAGE
     MONTHLY_SPEND_LIMIT = "monthly_spend_limit", Trait.SHARED
@@ -148,6 +149,10 @@ class Reason(StrEnum):
     DRAFT = "draft", Trait.AWAITS_REVIEW
     BEHIND_BASE = "behind_base", Trait.AWAITS_REVIEW
     READY_FOR_REVIEW = "ready_for_review", Trait.AWAITS_REVIEW
+    READY_TO_MERGE = "ready_to_merge", Trait.AWAITS_REVIEW
+    IN_MERGE_QUEUE = "in_merge_queue"
+    MERGE_QUEUE_DROPPED = "merge_queue_dropped"
+    ROUND_FAILED = "round_failed"
     NEEDS_CLOSE_REVIEW = "needs_close_review"
 
     # An attempt that was rolled back.

@@ -11,9 +11,12 @@ from agent_dispatch.core.pull_request.observed import PullStatus
 from agent_dispatch.github.check_query import CHECKS_FRAGMENT, Checked
 from agent_dispatch.github.issue_query import Connection
 from agent_dispatch.github.pull_discussion import DISCUSSION, Discussion
+from agent_dispatch.github.pull_merging import MERGING_FRAGMENT
 from agent_dispatch.transport.models import CamelWire, Time
 
-_SUMMARY = """
+_SUMMARY = (
+    MERGING_FRAGMENT
+    + """
 fragment Summary on PullRequest {
   state isDraft mergeable mergeStateStatus updatedAt headRefOid baseRefName
   comments(last: 20) { totalCount nodes { fullDatabaseId lastEditedAt isMinimized } }
@@ -22,6 +25,7 @@ fragment Summary on PullRequest {
   reviewThreads(last: 100) { totalCount nodes { isResolved } }
   commits(last: 1) { nodes { commit { ...Tally checkSuites(last: 100) { totalCount nodes { status conclusion } } } } }
   baseRef { target { ...Tally } }
+  ...Merging
 }
 fragment Tally on Commit {
   status { contexts { context state } }
@@ -29,6 +33,7 @@ fragment Tally on Commit {
     contexts(first: 1) { checkRunCountsByState { state count } statusContextCountsByState { state count } }
   }
 }"""
+)
 STATUS_QUERY = f"""
 query(
   $owner: String!, $name: String!, $number: Int!, $checks: Boolean!, $files: Boolean!,

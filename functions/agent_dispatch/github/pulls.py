@@ -5,15 +5,17 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from agent_dispatch.base.errors import ServiceError
-from agent_dispatch.core.pull_request.observed import PullStatus
+from agent_dispatch.core.pull_request.observed import PullCommit, PullStatus
 from agent_dispatch.github.api import GitHubApi, GitHubError, checked
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.check_query import is_about_checks
 from agent_dispatch.github.check_reader import CheckReader
 from agent_dispatch.github.issue_query import QueryResult
 from agent_dispatch.github.log_excerpt import excerpt
+from agent_dispatch.github.pull_commits import read_commits
 from agent_dispatch.github.pull_discussion import EarlierPage, with_discussion
 from agent_dispatch.github.pull_fingerprint import Summary, fingerprint, needs_runs
+from agent_dispatch.github.pull_merging import WireMerging
 from agent_dispatch.github.pull_query import (
     STATUS_QUERY,
     Pull,
@@ -59,6 +61,7 @@ class PullReader:
         # The fingerprint is read first, so that a change during the later calls shows in the next poll.
         status = replace(pull.to_status(), fingerprint=fingerprint(summary, self._recent_runs([summary])))
         status = self._with_discussion(status, pull)
+        status = replace(status, merging=WireMerging.model_validate(summary).to_merging())
         if files:
             status = self._with_files(status, pull)
         if not checks:
@@ -88,6 +91,14 @@ class PullReader:
             found = self._ask(QueryResult[dict[str, dict[str, Any] | None]], poll_query(some)).found
             summaries |= {n: it for n in some if (it := found.get(f"p{n}")) and found.get(f"i{n}") == {"state": "OPEN"}}
         return summaries
+
+    def commits(self, number: int) -> tuple[PullCommit, ...]:
+        try:
+            return read_commits(self._api, self._repository, number)
+        except GitHubError as error:
+            if error.permanent:
+                return ()
+            raise
 
     def log_excerpt(self, job_id: int) -> str | None:
         """Untrusted, and not redacted. None if the log is gone or forbidden."""

@@ -1,6 +1,7 @@
 """Everything that we write to a repository: labels, comments and reactions. Nothing here reviews or merges."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
@@ -62,6 +63,11 @@ class GitHubWriter:
         reply = self._write("DELETE", f"/issues/comments/{comment_id}")
         if reply and reply.status != 404:
             checked(reply, "deleting a comment")
+
+    def rerun_failed_jobs(self, run_id: int) -> None:
+        """The right to is optional, and GitHub refuses a run that is too old. The failure then goes to a person."""
+        with suppress(ConfigError):
+            self._write("POST", f"/actions/runs/{run_id:d}/rerun-failed-jobs", use="run_workflows")
 
     def acknowledge(self, comment_id: int) -> None:
         """A courtesy beside the answer in the status comment, so a refusal is ignored."""

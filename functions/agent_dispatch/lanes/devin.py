@@ -7,7 +7,7 @@ from typing import Any
 from agent_dispatch.core.issue.screenshot import Screenshot
 from agent_dispatch.core.pull_request.observed import Cause
 from agent_dispatch.core.session.marker import Marker, find_marker, find_round, mentions_marker
-from agent_dispatch.core.session.observed import Capabilities, Session, SessionState
+from agent_dispatch.core.session.observed import Capabilities, Session, SessionState, is_question
 from agent_dispatch.github.api import checked
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.bearer import BearerAdapter, Id, segment
@@ -136,7 +136,13 @@ class _Attachment(Wire):
 
 class DevinLane(BearerAdapter):
     capabilities = Capabilities(
-        cancel=True, message=True, progress=True, cost_unit="ACUs", newest_first=False, screenshots="content"
+        idles_as_waiting=True,
+        cancel=True,
+        message=True,
+        progress=True,
+        cost_unit="ACUs",
+        newest_first=False,
+        screenshots="content",
     )
 
     def spellings(self, session_id: str) -> tuple[str, ...]:
@@ -217,7 +223,9 @@ class DevinLane(BearerAdapter):
             return session
         urls = session.pull_request_urls or self._announced(repository, session, [m for m in log if not m.round])
         session = replace(session, pull_request_urls=urls)
-        if last.round or (urls and not any(each.round for each in log)):
+        has_only_delivered = urls and not any(each.round for each in log)
+        asks = is_question(last.message) and not any(url in last.message for url in urls)
+        if last.round or (has_only_delivered and not asks):
             return session
         return replace(session, note="\n\n".join(filter(None, (session.note, last.message))))
 

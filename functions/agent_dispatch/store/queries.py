@@ -64,6 +64,12 @@ def open_with_text(repository_id: int, text_digest: str) -> Query:
     )
 
 
+def with_closed_pull(repository_id: int) -> Query:
+    return Query(
+        ISSUES.name, (("repository_id", "==", repository_id), ("reason", "==", "pull_request_closed")), limit=10
+    )
+
+
 def by_branch(repository_id: int, branch: str) -> Query:
     return Query(ISSUES.name, (("repository_id", "==", repository_id), ("branch", "==", branch)))
 
@@ -98,8 +104,13 @@ def sessions_marked(subjects: Sequence[str]) -> Query:
     return Query(SESSIONS.name, (("subject", "in", subjects),))
 
 
-def starts(account: str, since: datetime) -> Query:
-    return Query(SPEND.name, (("account", "==", account), ("started_at", ">", since)))
+def _started(scope: Filter, since: datetime, is_round: bool | None) -> Query:
+    kind: tuple[Filter, ...] = () if is_round is None else (("is_round", "==", is_round),)
+    return Query(SPEND.name, (scope, *kind, ("started_at", ">", since)))
+
+
+def starts(account: str, since: datetime, is_round: bool | None = None) -> Query:
+    return _started(("account", "==", account), since, is_round)
 
 
 def charged(account: str, since: datetime) -> Query:
@@ -111,8 +122,8 @@ def all_starts(since: datetime) -> Query:
     return Query(ATTEMPTS.name, (("last_started_at", ">=", since),))
 
 
-def starts_in_repository(repository_id: int, since: datetime) -> Query:
-    return Query(SPEND.name, (("repository_id", "==", repository_id), ("started_at", ">", since)))
+def starts_in_repository(repository_id: int, since: datetime, is_round: bool | None = None) -> Query:
+    return _started(("repository_id", "==", repository_id), since, is_round)
 
 
 def _on(account: str, lane: str | None) -> tuple[Filter, ...]:

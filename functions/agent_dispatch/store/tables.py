@@ -213,6 +213,7 @@ def _about_spend(record: SpendRecord) -> Document:
         "account": entry.lane.account,
         "began_at": entry.began_at,
         "started_at": entry.started_at,
+        "is_round": entry.round is not None,
         "charged_at": entry.charges[-1].at if entry.charges else None,
         "at_work_since": entry.at_work_since,
         "unpriced_in": month if entry.ended_unpriced else None,

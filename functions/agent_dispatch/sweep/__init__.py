@@ -17,6 +17,7 @@ from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.queue.request import Job, Request
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Store
+from agent_dispatch.store.tables import ISSUES
 from agent_dispatch.sweep import listing, maintenance, requeue
 from agent_dispatch.sweep.acknowledge import acknowledge
 from agent_dispatch.sweep.admission import admit
@@ -62,7 +63,9 @@ def _sync_and_admit(
     settled = is_still_settled(ctx.repository.scan, request.settled_at)
     synced = backlog.sync_listed(changes.unsaved, first)
     at_hand = {**changes.marked, **{each.record.number: each.record for each in synced}}
-    synced += follow_linked(ctx, changes.linked, at_hand)
+    closed = ISSUES.readable(ctx.store, queries.with_closed_pull(ctx.repository.id)) if changes.unlinked else []
+    at_hand = {record.number: record for record in closed} | at_hand
+    synced += follow_linked(ctx, changes.linked | {record.number for record in closed}, at_hand)
     idle = fill and first is None and _is_idle(ctx.store, ctx.repository.id, changes, synced, settled=settled)
     if not idle:
         synced += backlog.sync_pressing(first, recheck=fill or changes.closures)

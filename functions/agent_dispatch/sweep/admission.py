@@ -22,6 +22,7 @@ from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.lane.record import AccountRecord, Health
 from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.pull_request import on_round
 from agent_dispatch.core.reasons import Condition
 from agent_dispatch.core.state_table import IllegalTransition
 from agent_dispatch.github.client import identify
@@ -88,12 +89,12 @@ def _carry_out(ctx: RepoContext, step: Step[Any]) -> object:
         case steps.ReadHealth(lane):
             account = ACCOUNTS.get(store, lane.account) or AccountRecord(lane.account)
             return account, repository.lanes.get(lane.account, Health())
-        case steps.ReadRepositoryLimits(lane):
-            return repository_gate(store, repository, ctx.policy, lane, ctx.now())
+        case steps.ReadRepositoryLimits(lane, for_round):
+            return repository_gate(store, repository, ctx.policy, lane, ctx.now(), for_round=for_round)
         case steps.ProbeLane(lane, check):
             return lane_probe.probe(ctx, lane, check=check)
-        case steps.ReadUsage(lane):
-            return lane_usage(store, lane, ctx.policy.lanes, ctx.now())
+        case steps.ReadUsage(lane, for_round):
+            return lane_usage(store, lane, ctx.policy.lanes, ctx.now(), for_round=for_round)
         case steps.IsWatcher(lane):
             return is_watcher(store, repository.id, ctx.now(), lane.account)
         case steps.RecheckSessions(lane, occupied, quiet_for):
@@ -123,6 +124,9 @@ def _carry_out(ctx: RepoContext, step: Step[Any]) -> object:
             ctx.runtime.clock.sleep(duration.total_seconds())
         case steps.ScheduleSweep(at):
             ctx.enqueue("sweep", at=at)
+        case steps.HoldRound(number, why):
+            persist.change(ctx, number, lambda record: on_round.held(record, why))
+            sync_issue(ctx, number, follow=True)
         case steps.ReportWait(number, why):
             ctx.emit("waiting", why, issue=number)
         case steps.ReportFault(why, name, said):

@@ -66,6 +66,8 @@ class Outcome:
 class Launch(ABC):
     """No call is made in a transaction. The hooks give each outcome's change to the issue's record."""
 
+    _is_round = False
+
     def __init__(self, ctx: RepoContext, fresh: IssueSnapshot, lane: LanePolicy, attempt_id: str) -> None:
         assert fresh.issue is not None
         self._ctx, self._fresh, self._issue, self._policy = ctx, fresh, fresh.issue, lane
@@ -122,8 +124,10 @@ class Launch(ABC):
                 return full
         why = (
             gates.health_gate(lane, account, here, now)
-            or repository_gate(transaction, repository, ctx.policy, lane, now)
-            or gates.capacity_gate(lane, lane_usage(transaction, lane, ctx.policy.lanes, now), now)
+            or repository_gate(transaction, repository, ctx.policy, lane, now, for_round=self._is_round)
+            or gates.capacity_gate(
+                lane, lane_usage(transaction, lane, ctx.policy.lanes, now, for_round=self._is_round), now
+            )
         )
         if why:
             return why

@@ -51,6 +51,8 @@ class Changes:
     marked: Mapping[int, IssueRecord] = field(default_factory=dict)
     #: Issues named by a pull request that has opened or closed.
     linked: frozenset[int] = frozenset()
+    #: An open one names no issue, and may replace one that was closed.
+    unlinked: bool = False
     #: To be given to `save`. Until then the next listing shows the same changes.
     unsaved: Unsaved | None = None
 
@@ -63,6 +65,7 @@ class _News:
     pulls_changed: bool
     closures: bool
     linked: frozenset[int]
+    unlinked: bool
     #: Of every row, changed or not.
     digests: dict[str, str]
 
@@ -164,7 +167,7 @@ def _take_short_listing(ctx: RepoContext, page: IssuePage, *, last: bool) -> Cha
     news = _news_on(page, scan, ctx.fingerprint)
     if news.issues or news.pulls_changed:
         scan = replace(scan, recent=news.digests, etag=page.etag)
-    listed, changes = Unsaved(scan, page.etag), Changes(news.closures, linked=news.linked)
+    listed, changes = Unsaved(scan, page.etag), Changes(news.closures, linked=news.linked, unlinked=news.unlinked)
     if last and not news.issues:
         return replace(changes, unsaved=listed)
     if last and len(news.issues) == 1:
@@ -181,7 +184,9 @@ def _take_long_listing(ctx: RepoContext, page: IssuePage) -> Changes:
     for pages_read in count(1):
         news = _news_on(page, scan, ctx.fingerprint)
         marked = _mark(ctx, news.issues, bulk=len(news.issues) > _BULK)
-        changes = Changes(changes.closures or news.closures, marked, changes.linked | news.linked)
+        changes = Changes(
+            changes.closures or news.closures, marked, changes.linked | news.linked, changes.unlinked or news.unlinked
+        )
         if going is None:  # This is the newest page.
             scan = replace(scan, recent=news.digests, etag=page.etag)
         going = ScanCursor(going.began_at if going else page.read_at, page.next_url)
@@ -219,6 +224,7 @@ def _news_on(page: IssuePage, scan: IssueScan, fingerprint: str) -> _News:
         pulls_changed=bool(pulls),
         closures=any(not issue.open for issue in issues) or any(pull.state != "open" for pull in pulls),
         linked=frozenset(pull.issue for pull in pulls if pull.issue),
+        unlinked=any(pull.state == "open" and not pull.issue for pull in pulls),
         digests=digests,
     )
 

@@ -7,7 +7,7 @@ from agent_dispatch.controller.capacity import is_watcher, remove_turns
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.core.admission.result import AdmissionResult, with_waits
 from agent_dispatch.core.lane.record import LaneQueueEntry
-from agent_dispatch.core.model.repository_record import WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.store.tables import TURNS
 
@@ -37,8 +37,9 @@ def conclude(ctx: RepoContext, outcome: AdmissionResult, *, whole_queue: bool) -
 
 def _come_back(ctx: RepoContext, outcome: AdmissionResult, *, watches_a_lane: bool) -> None:
     """Asks for another sweep where no event will."""
-    for why in outcome.waits.values():
-        if why.reason is Reason.LANE_USAGE_LIMIT and why.until:
+    for queue, why in outcome.waits.items():
+        ends_for_a_round = queue == ROUNDS and why.reason in (Reason.DAILY_ROUND_LIMIT, Reason.DAILY_LIMIT)
+        if why.until and (ends_for_a_round or why.reason is Reason.LANE_USAGE_LIMIT):
             ctx.enqueue("sweep", at=why.until)
     if outcome.again or Reason.SCAN_INCOMPLETE in outcome.reasons:
         ctx.enqueue("sweep")

@@ -40,6 +40,8 @@ def target_of(attempt: Attempt, base: str = "") -> Target | None:
 
 
 class RoundStart(Launch):
+    _is_round = True
+
     def __init__(self, ctx: RepoContext, fresh: IssueSnapshot, lane: LanePolicy) -> None:
         attempt, seen = fresh.record.current_attempt, fresh.session
         assert attempt and seen and seen.session

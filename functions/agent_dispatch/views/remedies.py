@@ -30,6 +30,7 @@ REMEDIES = {
     Reason.LANE_REFUSING: "Find out from the provider why it refuses, then run `agent-dispatch resume`.",
     Reason.LANE_FAILING: "The lane's last sessions show the cause.",
     Reason.WORKFLOW_OUTDATED: "It is tried again every `probe_minutes`, or at once after `agent-dispatch resume`.",
+    Reason.DAILY_ROUND_LIMIT: "It is sent when an earlier round is 24 hours old, or `max_daily_rounds` is raised.",
     Reason.DAILY_LIMIT: "It can start when an earlier start is 24 hours old, or `max_daily_tasks` is raised.",
     Reason.SPEND_LIMIT: "It can start when an earlier attempt is 24 hours old, or `max_daily_spend` is raised.",
     Reason.SPEND_UNKNOWN: "It can start when those attempts are 24 hours old.",

@@ -61,6 +61,8 @@ class LaneStatus:
     sessions: Budget
     #: Starts and spend are those of the last 24 hours. Spend is None where the provider reports none.
     starts: Budget
+    #: None where they count as starts.
+    rounds: Budget | None
     spend: Budget | None
     spend_unit: str | None
     #: Starts and rounds of those hours whose spend has not been reported. In `spend`, each that has ended counts as
@@ -263,7 +265,8 @@ def _lane(
         provider=lane.provider,
         tiers=lane.tiers,
         sessions=Budget(usage.occupied, lane.max_concurrent_tasks),
-        starts=Budget(len(today), lane.max_daily_tasks),
+        starts=Budget(usage.starts, lane.max_daily_tasks),
+        rounds=None if lane.max_daily_rounds is None else Budget(len(today) - usage.starts, lane.max_daily_rounds),
         spend=Budget(usage.spend, lane.max_daily_spend) if unit else None,
         spend_unit=unit,
         unknown_spend=sum(entry.is_unpriced for entry in today),

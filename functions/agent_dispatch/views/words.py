@@ -35,10 +35,19 @@ def budget(of: Budget) -> str:
     return amount(of.used) if of.limit is None else f"{amount(of.used)} of {amount(of.limit)}"
 
 
+def lane_starts(lane: LaneStatus) -> str:
+    return (
+        f"{budget(lane.starts)}, rounds {budget(lane.rounds)}"
+        if lane.rounds and lane.rounds.used
+        else budget(lane.starts)
+    )
+
+
 def lane_spend(lane: LaneStatus) -> str:
     if lane.spend is None:
         return "not reported"
-    nothing_known = lane.unknown_spend and lane.unknown_spend == lane.starts.used and not lane.spend.used
+    sent = lane.starts.used + (lane.rounds.used if lane.rounds else 0)
+    nothing_known = lane.unknown_spend and lane.unknown_spend == sent and not lane.spend.used
     known = [] if nothing_known else [money(lane.spend.used, lane.spend_unit)]
     first, *rest = _with_unpriced(known, lane.tokens, lane.unknown_spend - lane.tokens.attempts)
     limit = "" if lane.spend.limit is None else f" of {money(lane.spend.limit, lane.spend_unit)}"

@@ -13,6 +13,7 @@ Subject = dict[str, Any] | None
 _IRRELEVANT_ISSUE_ACTIONS = ("locked", "unlocked", "pinned", "unpinned", "milestoned", "demilestoned")
 #: A check that ends so changes nothing until its suite ends, which has an event of its own.
 _HARMLESS = ("success", "neutral", "skipped", "cancelled", "stale")
+_PULL_REQUEST_NEWS = ("synchronize", "ready_for_review", "converted_to_draft", "enqueued", "dequeued")
 _LONGEST_BRANCH = 255
 
 
@@ -69,8 +70,11 @@ def _is_on_pull_request(payload: Any) -> bool:
 def _pull_request(payload: Any) -> Subject:
     action, pull = _at(payload, "action"), _at(payload, "pull_request")
     if action in ("opened", "closed", "reopened"):
-        return _issue(issue_of_pull_request(str(_at(pull, "head", "ref")), str(_at(pull, "body"))))
-    return _head_branch(payload) if action in ("synchronize", "ready_for_review", "converted_to_draft") else None
+        # One that names no issue may still come from an attempt's branch.
+        named = _issue(issue_of_pull_request(str(_at(pull, "head", "ref")), str(_at(pull, "body"))))
+        return named or _head_branch(payload) or {}
+    has_new_base = action == "edited" and _at(payload, "changes", "base") is not None
+    return _head_branch(payload) if has_new_base or action in _PULL_REQUEST_NEWS else None
 
 
 def _review(payload: Any) -> Subject:

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from agent_dispatch.core.admission.allowance import Allowance
 from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.issue.record import START
 from agent_dispatch.core.lane.record import AccountRecord, Health, LaneQueueEntry
@@ -33,7 +34,7 @@ class CiLoad:
 class LaneUsage:
     #: The union of our holds and the account's live sessions.
     occupied: int
-    #: In the last 24 hours. Counted only where the lane limits them.
+    #: What counts against the allowance, in the last 24 hours. Counted only where the lane limits it.
     starts: int = 0
     spend: float = 0
     spend_unit: str | None = None
@@ -44,6 +45,9 @@ class LaneUsage:
     estimate: float | None = None
     #: Counted only where the lane limits it.
     month: Spend | None = None
+    #: It was read for a round, which is also told when an allowance that is used up has room again.
+    for_round: bool = False
+    room_at: datetime | None = None
 
     @property
     def day(self) -> Spend:
@@ -62,13 +66,24 @@ def own_entries(lane: LanePolicy, lanes: Iterable[LanePolicy], entries: Iterable
 
 
 def usage_of(
-    lane: LanePolicy, occupied: int, entries: Collection[SpendEntry], spend_unit: str | None, now: datetime
+    lane: LanePolicy,
+    occupied: int,
+    entries: Collection[SpendEntry],
+    spend_unit: str | None,
+    now: datetime,
+    *,
+    for_round: bool = False,
 ) -> LaneUsage:
     """From the lane's entries that started or cost something in the last 24 hours."""
     started = [entry for entry in entries if entry.started_after(now - DAY)]
     unpriced = sum(entry.ended_unpriced for entry in started)
     spend = math.fsum(entry.spent_after(now - DAY) for entry in entries) + unpriced * (lane.max_task_spend or 0)
-    return LaneUsage(occupied, len(started), spend, spend_unit, 0 if lane.max_task_spend else unpriced)
+    allowance = Allowance.of(lane, for_round=for_round)
+    counted = sorted(entry.started_at for entry in started if entry.started_at and allowance.counts(entry))
+    usage = LaneUsage(occupied, len(counted), spend, spend_unit, 0 if lane.max_task_spend else unpriced)
+    if for_round and allowance.limit and allowance.is_used_up(len(counted)):
+        usage = replace(usage, room_at=counted[-allowance.limit] + DAY)
+    return replace(usage, for_round=for_round)
 
 
 def still_holds(attempt: Attempt, now: datetime) -> bool:
@@ -149,10 +164,10 @@ def capacity_gate(lane: LanePolicy, usage: LaneUsage, now: datetime) -> Conditio
         return Condition(
             Reason.LANE_FULL, f"{name} has {usage.occupied} of {lane.max_concurrent_tasks} sessions running."
         )
-    if lane.max_daily_tasks is not None and usage.starts >= lane.max_daily_tasks:
-        return Condition(
-            Reason.DAILY_LIMIT, f"{name} has made {usage.starts} of {lane.max_daily_tasks} starts in 24 hours."
-        )
+    allowance = Allowance.of(lane, for_round=usage.for_round)
+    if allowance.is_used_up(usage.starts):
+        reason = Reason.DAILY_ROUND_LIMIT if allowance.is_round else Reason.DAILY_LIMIT
+        return allowance.closed(name, reason, usage.starts, usage.room_at)
     if usage.month and (limit := lane.max_monthly_spend) is not None:
         why = budgets.monthly_gate(name, Reason.MONTHLY_SPEND_LIMIT, usage.month, limit, usage.spend_unit, now)
         if why:

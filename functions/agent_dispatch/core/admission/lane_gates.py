@@ -17,7 +17,9 @@ _CHECK_EVERY = timedelta(days=1)
 _LEFT_TO_WATCHERS = timedelta(hours=6)
 
 
-def lane_gate(lane: LanePolicy, repository_id: int, pauses: list[Pause], *, had_turn: bool) -> Plan[Condition | None]:
+def lane_gate(
+    lane: LanePolicy, repository_id: int, pauses: list[Pause], *, had_turn: bool, for_round: bool = False
+) -> Plan[Condition | None]:
     """With `had_turn`, the repository has just used the lane, and so has lost its place in the line."""
     try:
         account, here = yield from steps.ReadHealth(lane)
@@ -25,9 +27,9 @@ def lane_gate(lane: LanePolicy, repository_id: int, pauses: list[Pause], *, had_
         return (
             gates.pause_gate(pauses, f"lane:{lane.account}")
             or gates.health_gate(lane, account, here, now)
-            or (yield from steps.ReadRepositoryLimits(lane))
+            or (yield from steps.ReadRepositoryLimits(lane, for_round))
             or (yield from _provider_gate(lane, account, here))
-            or (yield from _room_gate(lane, repository_id, had_turn))
+            or (yield from _room_gate(lane, repository_id, had_turn, for_round))
         )
     except RecordUnreadable as failure:
         yield from steps.ReportFailure(failure)
@@ -55,11 +57,13 @@ def _provider_gate(lane: LanePolicy, account: AccountRecord, here: Health) -> Pl
     return probe.fault
 
 
-def _room_gate(lane: LanePolicy, repository_id: int, had_turn: bool) -> Plan[Condition | None]:
-    usage = yield from _confirmed_usage(lane)
+def _room_gate(lane: LanePolicy, repository_id: int, had_turn: bool, for_round: bool) -> Plan[Condition | None]:
+    usage = yield from _confirmed_usage(lane, for_round)
     now = yield from steps.ReadClock()
     if why := gates.capacity_gate(lane, usage, now):
         return why
+    if for_round and lane.max_daily_rounds is not None:
+        return None  # Those in line may wait a day for the allowance of starts, which is not the round's.
     free = gates.free_slots(lane, usage, now)
     line = yield from steps.ReadLine(lane, free + 1)
     if had_turn:
@@ -70,9 +74,9 @@ def _room_gate(lane: LanePolicy, repository_id: int, had_turn: bool) -> Plan[Con
     return why
 
 
-def _confirmed_usage(lane: LanePolicy) -> Plan[LaneUsage]:
+def _confirmed_usage(lane: LanePolicy, for_round: bool) -> Plan[LaneUsage]:
     """A session that looks live may have ended, and one that looks idle may have been working all along."""
-    usage = yield from steps.ReadUsage(lane)
+    usage = yield from steps.ReadUsage(lane, for_round)
     full = usage.occupied >= lane.max_concurrent_tasks
     if not full and lane.idle_session_minutes is None:
         return usage
@@ -81,5 +85,5 @@ def _confirmed_usage(lane: LanePolicy) -> Plan[LaneUsage]:
     if full and not (yield from steps.IsWatcher(lane)):
         quiet_for = _LEFT_TO_WATCHERS
     if (yield from steps.RecheckSessions(lane, usage.occupied, quiet_for)):
-        usage = yield from steps.ReadUsage(lane)
+        usage = yield from steps.ReadUsage(lane, for_round)
     return usage

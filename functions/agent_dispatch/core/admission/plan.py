@@ -89,8 +89,10 @@ class _Planner:
         for record in self._sweep.rounds:
             if why := self._paused or (yield from self._sweep_limit()):
                 self._add(AdmissionResult(waits={ROUNDS: why}, reasons=frozenset([why.reason])))
-                return
-            yield from _isolated(record, self._send_round(record))
+            if why is None:
+                yield from _isolated(record, self._send_round(record))
+            elif self._paused and (yield from steps.ReadClock()) < self._sweep.deadline:
+                yield from _isolated(record, _hold_round(record, why))
 
     def start_issues(self, head: IssueRecord, candidates: Candidates) -> Plan[None]:
         if why := (yield from self._queue_gate()):
@@ -147,13 +149,14 @@ class _Planner:
                 yield from steps.ReportFault(self._ci_verdict)
         return self._ci_verdict
 
-    def _lane_gate(self, lane: LanePolicy) -> Plan[Condition | None]:
-        """A lane that is found closed is not asked again in this run."""
-        if why := self.result.closed.get(lane.name):
+    def _lane_gate(self, lane: LanePolicy, *, for_round: bool = False) -> Plan[Condition | None]:
+        """A lane that is found closed is not asked again in this run. One closed to rounds may be open to starts."""
+        key = f"{lane.name} {ROUNDS}" if for_round and lane.max_daily_rounds is not None else lane.name
+        if why := self.result.closed.get(lane.name) or self.result.closed.get(key):
             return why
-        had_turn = lane.account in self.result.used
-        if why := (yield from lane_gate(lane, self._sweep.repository.id, self._pauses, had_turn=had_turn)):
-            self._add(AdmissionResult(closed={lane.name: why}))
+        had_turn, repository_id = lane.account in self.result.used, self._sweep.repository.id
+        if why := (yield from lane_gate(lane, repository_id, self._pauses, had_turn=had_turn, for_round=for_round)):
+            self._add(AdmissionResult(closed={key: why}))
         return why
 
     # Rounds
@@ -162,7 +165,7 @@ class _Planner:
         """A round passes the gates of a start, but for the review slot, which it keeps."""
         assert record.current_attempt and record.current_attempt.lane
         lane = lane_of(record.current_attempt.lane, self._policy)
-        why = (yield from self._lane_gate(lane)) or (yield from self._ci_gate())
+        why = (yield from self._lane_gate(lane, for_round=True)) or (yield from self._ci_gate())
         if why is None and (snapshot := (yield from self._read_for_round(record))):
             why, sent = yield from steps.SendRound(snapshot, lane)
             self._add(sent)
@@ -170,6 +173,7 @@ class _Planner:
             self._note_refusal(lane, why)
             yield from steps.ReportWait(record.number, why)
             self._add(waiting(ROUNDS, [(lane, why)]))
+            yield from _hold_round(record, why)
 
     def _read_for_round(self, record: IssueRecord) -> Plan[IssueSnapshot | None]:
         """None if the round is no longer due, or cannot be sent yet."""
@@ -280,6 +284,13 @@ class _Planner:
     def _add(self, more: AdmissionResult) -> None:
         self.result |= more
         self._latest |= {snapshot.record.number: snapshot for snapshot in more.synced}
+
+
+def _hold_round(record: IssueRecord, why: Condition) -> Plan[None]:
+    """The figures in a gate's message change often, and are not worth a write each."""
+    said = record.attempt.follow_up.held_by if record.attempt else None
+    if said is None or (said.reason, said.until) != (why.reason, why.until):
+        yield from steps.HoldRound(record.number, why)
 
 
 def _isolated(record: IssueRecord, work: Plan[None]) -> Plan[None]:

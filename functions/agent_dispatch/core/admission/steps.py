@@ -100,6 +100,7 @@ class ReadRepositoryLimits(Step[Condition | None]):
     """Which of the repository's own limits closes the lane to it."""
 
     lane: LanePolicy
+    for_round: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,7 @@ class ProbeLane(Step[LaneProbe]):
 @dataclass(frozen=True)
 class ReadUsage(Step[LaneUsage]):
     lane: LanePolicy
+    for_round: bool = False
 
 
 @dataclass(frozen=True)
@@ -208,6 +210,14 @@ class Sleep(Step[None]):
 @dataclass(frozen=True)
 class ScheduleSweep(Step[None]):
     at: datetime
+
+
+@dataclass(frozen=True)
+class HoldRound(Step[None]):
+    """Has the issue say what its round waits for."""
+
+    number: int
+    why: Condition
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from agent_dispatch.core.issue.effects import (
     Effect,
     LookAgain,
     PostNotice,
+    RerunFailedJobs,
     SendToAgent,
     StopSession,
     SweepAt,
@@ -86,7 +87,7 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
         record = replace(record, todo="round")
 
     effects: list[Effect] = [SendToAgent()] if record.sending and not stored.sending else []
-    effects += (*_stops(record, seen.session), *_timers(stored, record, now))
+    effects += (*_stops(record, seen.session), *_reruns(stored, record), *_timers(stored, record, now))
     if record.why.reason is Reason.DELAYED and record.why.until and record.why != stored.why:
         effects.append(SweepAt(record.why.until))
     effects += _acknowledgements(command, stored)
@@ -139,6 +140,11 @@ def _follow_up(record: IssueRecord) -> FollowUp:
 
 def _followed_pull(record: IssueRecord) -> FollowedPull:
     return record.current_attempt.followed_pull if record.current_attempt else FollowedPull()
+
+
+def _reruns(before: IssueRecord, after: IssueRecord) -> Iterator[RerunFailedJobs]:
+    if (rerun := _follow_up(after).rerun) and rerun != _follow_up(before).rerun:
+        yield from map(RerunFailedJobs, rerun.runs)
 
 
 def _timers(before: IssueRecord, after: IssueRecord, now: datetime) -> Iterator[ComeBack]:

@@ -26,6 +26,13 @@ class Acknowledge:
 
 
 @dataclass(frozen=True)
+class RerunFailedJobs:
+    """Only the decision that stored the re-run has this effect, so it is asked for at most once."""
+
+    run_id: int
+
+
+@dataclass(frozen=True)
 class WriteLabels:
     changes: LabelChanges
     #: Those of the changes that are the router's.
@@ -65,7 +72,16 @@ class SweepAt:
 
 
 Effect = (
-    ComeBack | SweepAt | SendToAgent | StopSession | Acknowledge | WriteLabels | WriteStatus | PostNotice | LookAgain
+    RerunFailedJobs
+    | ComeBack
+    | SweepAt
+    | SendToAgent
+    | StopSession
+    | Acknowledge
+    | WriteLabels
+    | WriteStatus
+    | PostNotice
+    | LookAgain
 )
 
 #: The name under which each effect's backoff is stored. One that has none is a courtesy, and is not tried again.

@@ -72,7 +72,7 @@ def _unfollowed(attempt: Attempt, who: str | None, policy: Policy) -> News | Non
         return news.delivery(attempt, pull.url, who) if pull.ours and not attempt.followed_pull.is_stuck else None
     if pull.ours:
         return None
-    return news.pull_request(attempt, pull.url, {f"{attempt.id} {pull.number} linked": who}, reminder=False)
+    return news.pull_request(attempt, pull.url, {f"{attempt.id} {pull.number} linked": who})
 
 
 def blame_lane(

@@ -134,6 +134,7 @@ class LanePolicy(Sourced):
     )
     max_concurrent_tasks: Count = Field(3, description="Sessions at once on the account, ours or not.")
     max_daily_tasks: Count | None = Field(None, description="Starts in any 24 hours.")
+    max_daily_rounds: Count | None = Field(None, description="Rounds in any 24 hours. Without it they count as starts.")
     max_daily_spend: float | None = Field(None, ge=0, description="Spend in any 24 hours, in the provider's unit.")
     max_monthly_spend: Amount | None = Field(None, description="Spend in a calendar month, in the provider's unit.")
     max_task_spend: Annotated[float, _NUMBER] | None = Field(
@@ -239,7 +240,7 @@ class Policy(Strict):
     bonus_weights: dict[Label, Weight] = Field({}, description="Added up by label to order the queue.")
 
     max_in_flight: Count = Field(4, description="Open issues of one repository that may be with an agent or in review.")
-    max_daily_tasks: Count | None = Field(None, description="Starts and rounds of one repository in any 24 hours.")
+    max_daily_tasks: Count | None = Field(None, description="Starts of one repository in any 24 hours.")
     max_monthly_spend: Amounts = Field({}, description="What one repository may spend in a calendar month, by unit.")
     allowed_lanes: tuple[Annotated[str, Field(max_length=40)], ...] | None = Field(
         None, min_length=1, description="The names of the lanes that a repository may use. Default: all."

@@ -47,7 +47,7 @@ class OwnRules(RunnerSettings):
     )
     max_in_flight: Count | None = Field(None, description="Open issues that may be with an agent or in review.")
     max_dispatch_per_sweep: Count | None = Field(None, description="Starts in one run.")
-    max_daily_tasks: Count | None = Field(None, description="Starts and rounds in any 24 hours.")
+    max_daily_tasks: Count | None = Field(None, description="Starts in any 24 hours.")
     max_monthly_spend: Amounts = Field({}, description="Spend in a calendar month, by unit.")
     max_changed_lines: Count | None = Field(None, description="A larger unapproved change needs a close review.")
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 from agent_dispatch.core.attempt import on_limit, on_unpublished
 from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy
-from agent_dispatch.core.pull_request import causes, check_blockers, checks, next_round, on_round
+from agent_dispatch.core.pull_request import causes, check_blockers, checks, next_round, on_round, round_blockers
 from agent_dispatch.core.pull_request.blocker import Blocker, Party, expected
 from agent_dispatch.core.pull_request.causes import kind_of, named
 from agent_dispatch.core.pull_request.next_round import Reading
@@ -53,6 +53,9 @@ def _round(attempt: Attempt, pull: PullStatus, reading: Reading) -> Iterator[Blo
 
 
 def _due(reason: Reason, problem: str, attempt: Attempt, reading: Reading) -> Blocker:
+    if attempt.follow_up.due_at and (gate := attempt.follow_up.held_by):
+        when = f"It waits until {clock_time(gate.until)}." if gate.until else "It is sent as soon as that changes."
+        return Blocker(reason, f"{problem} A round is due, but waits. {gate.message} {when}".strip(), Party.AGENT)
     if attempt.follow_up.due_at:
         return Blocker(reason, f"{problem} {_BEING_SENT_BACK}".strip(), Party.AGENT)
     message = f"{problem} {_SENT_BACK_WHEN_IDLE}".strip()
@@ -122,7 +125,7 @@ def _why_not_sent_back(attempt: Attempt, pull: PullStatus, found: list[str], rea
     if bound := next_round.why_no_automatic_round(attempt, reading):
         return bound
     if any(cause in attempt.follow_up.spent for cause in found):
-        return "The agent has been sent back for that already."
+        return round_blockers.why_fruitless(attempt) or "The agent has been sent back for that already."
     return "`follow_up` sends no round for that."
 
 
@@ -151,13 +154,13 @@ def _awaits_proof(attempt: Attempt, pull: PullStatus, reading: Reading) -> bool:
 
 def _failed_request(attempt: Attempt, pull: PullStatus, reading: Reading) -> Iterator[Blocker]:
     """Something that a person asked of the agent is not in this head."""
-    follow_up, last = attempt.follow_up, attempt.follow_up.last
+    follow_up, last = attempt.follow_up, round_blockers.fruitless_round(attempt)
     if follow_up.live or follow_up.due:
         return
     if follow_up.waiting_instructions:
         yield Blocker(Reason.CHANGES_REQUESTED, "The last command could not be sent to the agent.", Party.PERSON)
-    elif last and not last.is_automatic and last.state is not RoundState.PUSHED and last.head == pull.head:
-        message = f"What was asked for is not done. {follow_up.stopped or ''}".strip()
+    elif last and not last.is_automatic:
+        message = f"What was asked for is not done. {round_blockers.why_fruitless(attempt) or ''}".strip()
         yield Blocker(Reason.CHANGES_REQUESTED, message, Party.PERSON)
 
 
@@ -190,7 +193,10 @@ def _for_its_reviewer(attempt: Attempt, pull: PullStatus, reading: Reading) -> I
 _SOURCES: tuple[Source, ...] = (
     _held_up_work,
     _round,
+    round_blockers.question_or_failure,
+    round_blockers.rerun,
     _causes,
+    round_blockers.merge_queue,
     check_blockers.for_people,
     check_blockers.unfinished,
     _proof,
@@ -200,4 +206,4 @@ _SOURCES: tuple[Source, ...] = (
     check_blockers.unseen,
     _for_its_reviewer,
 )
-_SOURCES_WITHOUT_ROUNDS: tuple[Source, ...] = (_held_up_work, _round, _proof)
+_SOURCES_WITHOUT_ROUNDS: tuple[Source, ...] = (_held_up_work, _round, round_blockers.question_or_failure, _proof)

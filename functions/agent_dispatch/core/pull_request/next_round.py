@@ -165,7 +165,7 @@ def _with_due(attempt: Attempt, due: list[str], reading: Reading, quiet: timedel
     """A new cause starts the quiet time again. No round is sent beside a live one, or beside a session at work."""
     follow_up = attempt.follow_up
     if follow_up.live or not due:
-        return attempt.following(due=(), due_at=None)
+        return attempt.following(due=(), due_at=None, held_by=None)
     due_at = reading.now + quiet
     if resumption := on_limit.awaited(attempt):
         due_at = max(due_at, resumption.at)

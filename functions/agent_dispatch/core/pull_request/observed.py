@@ -91,6 +91,32 @@ class Review:
 
 
 @dataclass(frozen=True)
+class PullCommit:
+    sha: str
+    at: datetime
+    #: The same for all that one account or address made, and that account's login.
+    maker: str = ""
+    login: str | None = None
+    by_bot: bool = False
+    merges_base: bool = False
+
+
+@dataclass(frozen=True)
+class QueueDrop:
+    at: datetime
+    #: In GitHub's words, which may be none.
+    reason: str
+
+
+@dataclass(frozen=True)
+class Merging:
+    approved: bool = False
+    in_queue: bool = False
+    #: The last time that the merge queue gave it up, unless it is back there.
+    dropped: QueueDrop | None = None
+
+
+@dataclass(frozen=True)
 class PullStatus:
     url: str
     number: int
@@ -120,6 +146,9 @@ class PullStatus:
     #: What there is more of than could be read, as noun phrases.
     unread_discussion: tuple[str, ...] = ()
     changed_lines: int = 0
+    #: Oldest first. They are read only when the head has moved.
+    commits: tuple[PullCommit, ...] = ()
+    merging: Merging = Merging()
     #: Only if they were asked for. With `files_partial`, there are more than could be read.
     files: tuple[str, ...] = ()
     files_partial: bool = False

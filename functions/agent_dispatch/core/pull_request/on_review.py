@@ -5,20 +5,19 @@ from datetime import datetime, timedelta
 
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.attempt.transitions import Trigger, move
-from agent_dispatch.core.issue import notices
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
-from agent_dispatch.core.pull_request import causes, checks, next_round
-from agent_dispatch.core.pull_request.blocker import Party
+from agent_dispatch.core.pull_request import checks, next_round, telling
 from agent_dispatch.core.pull_request.next_round import Reading
 from agent_dispatch.core.pull_request.observed import PullStatus
 from agent_dispatch.core.pull_request.standing import Standing, judge
 from agent_dispatch.core.pull_request.transitions import PullTrigger, move_pull
-from agent_dispatch.core.reasons import Reason, Trait
-from agent_dispatch.core.render import news
+from agent_dispatch.core.reasons import Trait
 from agent_dispatch.core.session.observed import WORKING
 from agent_dispatch.core.session.on_session import SessionObservation
+
+_LISTENING = timedelta(hours=1)
 
 
 def review(
@@ -37,7 +36,7 @@ def review(
         attempt = attempt.following(stopped=f"It was given the label `{vetoes[0]}`.")
     attempt = next_round.plan(attempt, pull, reading)
     attempt = _with_standing(attempt, judge(attempt, pull, reading), pull, reading)
-    return _tell_people(attempt, pull, replace(reading, record=record.with_attempt(attempt)))
+    return telling.tell_people(attempt, pull, replace(reading, record=record.with_attempt(attempt)))
 
 
 def _is_in_review(attempt: Attempt) -> bool:
@@ -52,9 +51,10 @@ def _with_standing(attempt: Attempt, standing: Standing, pull: PullStatus, readi
         attempt = attempt.with_followed_pull(green_at_once=_verdict_of_checks(pull, ready=ready))
     if ready and attempt.followed_pull.ready_at is None:
         attempt = attempt.with_followed_pull(ready_at=reading.now)
-    look_at, reminder_at = standing.until, _reminder_at(attempt, reading.policy)
+    look_at, reminder_at = standing.until, telling.reminder_at(attempt, reading.policy)
     if look_at is None and reminder_at and reading.now < reminder_at:
         look_at = reminder_at
+    attempt = attempt.with_followed_pull(listen_until=_listen_until(attempt, reading))
     return attempt.with_followed_pull(fingerprint=pull.fingerprint, look_at=look_at)
 
 
@@ -64,39 +64,10 @@ def _verdict_of_checks(pull: PullStatus, *, ready: bool) -> bool | None:
     return True if ready and checks.in_state(pull, "passed") else None
 
 
-def _reminder_at(attempt: Attempt, policy: Policy) -> datetime | None:
-    ready_at, hours = attempt.followed_pull.ready_at, policy.review_reminder_hours
-    if not attempt.why.reason.has(Trait.AWAITS_REVIEW) or ready_at is None or hours is None:
-        return None
-    return ready_at + timedelta(hours=hours)
-
-
-def _tell_people(attempt: Attempt, pull: PullStatus, reading: Reading) -> IssueRecord:
-    about = f"{attempt.id} {pull.number}"  # An agent can open another after its first was closed.
-    people = {f"{about} {topic}": who for topic, who in _who_hears_what(attempt, pull, reading).items()}
-    untold = {key: who for key, who in people.items() if not notices.was_told(reading.record, key)}
-    message = news.pull_request(attempt, pull.url, untold, reminder=f"{about} reminder" in untold)
-    return notices.tell(reading.record, reading.issue, message, reading.now)
-
-
-def _who_hears_what(attempt: Attempt, pull: PullStatus, reading: Reading) -> dict[str, str | None]:
-    """By topic. Each topic is told once, so its name holds whatever makes it news again."""
-    owner, reason = notices.owner(reading.record, reading.issue, reading.policy), attempt.why.reason
-    people: dict[str, str | None] = {}
-    if attempt.followed_pull.is_stuck:
-        for_people = sorted({each.reason for each in attempt.followed_pull.blockers if each.acts_next is Party.PERSON})
-        head = " ".join(for_people) if reason is Reason.NEEDS_CLOSE_REVIEW else pull.head
-        people[f"{reason}:{head}:{attempt.follow_up.sent}"] = owner
-    if reading.rules is None or not reason.has(Trait.AWAITS_REVIEW):
-        return people
-    people["ready"] = owner
-    for cause, request in causes.trusted_reviews(pull, reading.rules).items():
-        if not request.author.bot:
-            people[cause] = request.author.login
-    reminder_at = _reminder_at(attempt, reading.policy)
-    if reminder_at and reading.now >= reminder_at:
-        people["reminder"] = owner
-    return people
+def _listen_until(attempt: Attempt, reading: Reading) -> datetime | None:
+    """A session that can be talked to may ask a question after it has delivered, which no pull request shows."""
+    until = (attempt.followed_pull.changed_at or reading.now) + _LISTENING
+    return until if reading.observation.capabilities.message and reading.now < until else None
 
 
 def only_waits(record: IssueRecord, policy: Policy, now: datetime) -> bool:
@@ -120,7 +91,7 @@ def _depends_on_a_session(record: IssueRecord, attempt: Attempt) -> bool:
     """No pull request shows what these do."""
     if attempt.is_alive and attempt.session and attempt.session.state in WORKING:
         return True
-    if attempt.follow_up.live:
+    if attempt.follow_up.live or attempt.followed_pull.listen_until:
         return True
     if attempt.follow_up.due and not attempt.follow_up.due_at:  # The round waits for its session to be idle.
         return True

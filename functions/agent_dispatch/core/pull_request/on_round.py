@@ -60,6 +60,13 @@ def _without_search(record: IssueRecord, name: str | None) -> IssueRecord:
     )
 
 
+def held(record: IssueRecord, why: Condition) -> IssueRecord:
+    attempt = record.current_attempt
+    if attempt is None or attempt.follow_up.due_at is None:
+        return record
+    return record.with_attempt(attempt.following(held_by=why)).mark_dirty()
+
+
 def reserve(
     record: IssueRecord, name: str, turn: str | None, now: datetime, *, own_session: bool, by: tuple[str, ...] = ()
 ) -> IssueRecord:
@@ -86,6 +93,7 @@ def reserve(
         automatic_sent=follow_up.automatic_sent + round_.is_counted,
         due=(),
         due_at=None,
+        held_by=None,
     )
     if head is None:
         message = (
@@ -97,6 +105,7 @@ def reserve(
             move_pull(attempt, PullTrigger.LEFT_REVIEW), Trigger.ANSWER, Condition(Reason.RESUMED, message), now
         )
     else:
+        attempt = attempt.with_followed_pull(agents_head=head, taken_over_by=None)
         attempt = move(move_pull(attempt, PullTrigger.AGENTS_TURN), Trigger.ROUND, revising(round_), now)
     return replace(record, todo=None).with_attempt(attempt)
 

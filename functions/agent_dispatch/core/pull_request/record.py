@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from agent_dispatch.core.pull_request.blocker import Blocker
+from agent_dispatch.core.reasons import Condition
 
 
 class PullState(StrEnum):
@@ -40,6 +41,10 @@ class RoundState(StrEnum):
     LIMITED = "limited"
     #: It finished work that could not be pushed.
     UNPUBLISHED = "unpublished"
+    ASKED = "asked"
+    FAILED = "failed"
+    #: Another's push kept its work out.
+    OVERTAKEN = "overtaken"
 
 
 _LIVE = (RoundState.SENDING, RoundState.REFUSED, RoundState.RUNNING)
@@ -72,6 +77,8 @@ class Round:
     until: datetime | None = None
     #: Whose commands and reviews it was sent for.
     by: tuple[str, ...] = ()
+    #: The last that it pushed.
+    commit: str | None = None
 
     def __post_init__(self) -> None:
         if self.until and self.state != RoundState.REFUSED:
@@ -119,6 +126,14 @@ class Resumption:
 
 
 @dataclass(frozen=True)
+class Rerun:
+    """The workflow runs whose failed jobs were to be run again, after a round for them had changed nothing."""
+
+    runs: tuple[int, ...]
+    at: datetime
+
+
+@dataclass(frozen=True)
 class FollowUp:
     """An attempt's rounds: those that it has had, and the next."""
 
@@ -137,7 +152,10 @@ class FollowUp:
     #: The causes of the next round, and from when a sweep may send it.
     due: tuple[str, ...] = ()
     due_at: datetime | None = None
+    #: The gate at which a sweep last left it.
+    held_by: Condition | None = None
     resumption: Resumption | None = None
+    rerun: Rerun | None = None
 
     def __post_init__(self) -> None:
         if self.due_at and not self.due:
@@ -169,6 +187,9 @@ class FollowedPull:
     branch: str | None = None
     head: str | None = None
     head_at: datetime | None = None
+    #: The commit that the agent last pushed or was given, and whose own commit has followed that.
+    agents_head: str | None = None
+    taken_over_by: str | None = None
     fingerprint: str | None = None
     #: The last comment on it that was read as a command, and the time before which none is carried out.
     last_command_id: int = 0
@@ -178,6 +199,8 @@ class FollowedPull:
     changed_at: datetime | None = None
     #: When it must be read again even if nothing changes.
     look_at: datetime | None = None
+    #: While it is set, a poll of the pull request is not look enough.
+    listen_until: datetime | None = None
     ready_at: datetime | None = None
     #: Whether it became ready with no check having failed. None until either, and where there are no checks.
     green_at_once: bool | None = None

@@ -49,6 +49,9 @@ def _summed_up(found: Sequence[Blocker], attempt: Attempt, pull: PullStatus, rea
         return Standing(trigger, condition, tuple(found), until=until)
     if reading.rules is None:
         return Standing(PullTrigger.NOT_JUDGED, on_pull_request.IN_REVIEW)
+    if pull.merging.approved:
+        message = f"Its pull request is approved, and waits for a merge. {check_blockers.verdict(pull)}"
+        return Standing(PullTrigger.NOTHING_LEFT, Condition(Reason.READY_TO_MERGE, message))
     message = f"Its pull request is ready for review. {check_blockers.verdict(pull)}"
     return Standing(PullTrigger.NOTHING_LEFT, Condition(Reason.READY_FOR_REVIEW, message))
 

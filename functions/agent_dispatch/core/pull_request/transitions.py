@@ -42,6 +42,9 @@ class RoundTrigger(StrEnum):
     STALLED = "its session stalls or cannot be read"
     PUSHED = "the agent pushed"
     NO_PUSH = "ended, and the agent pushed nothing"
+    ASKED = "ended with a question"
+    FAILED = "its session failed"
+    OVERTAKEN = "the branch moved under it"
     ANSWERED = "ended, with no pull request to revise"
     CANCELLED = "cancelled, or its pull request closed"
     LIMIT_REACHED = "met a subscription's limit"
@@ -60,6 +63,9 @@ ROUND_TABLE: StateTable[RoundState, RoundTrigger] = StateTable(
     ((_R.RUNNING,), _RT.STALLED, _R.LOST),
     ((_R.RUNNING,), _RT.PUSHED, _R.PUSHED),
     ((_R.RUNNING,), _RT.NO_PUSH, _R.UNCHANGED),
+    ((_R.RUNNING,), _RT.ASKED, _R.ASKED),
+    ((_R.RUNNING,), _RT.FAILED, _R.FAILED),
+    ((_R.RUNNING,), _RT.OVERTAKEN, _R.OVERTAKEN),
     ((_R.RUNNING,), _RT.ANSWERED, _R.ANSWERED),
     ((_R.RUNNING,), _RT.CANCELLED, _R.CANCELLED),
     ((_R.RUNNING,), _RT.LIMIT_REACHED, _R.LIMITED),

@@ -30,6 +30,13 @@ _HEADINGS = {
     AttemptState.DONE: "Done",
 }
 
+_REVIEW_STEPS = {
+    Reason.AWAITING_REPLY: "Answer with `/agent reply TEXT`.",
+    Reason.ROUND_FAILED: "Mend the cause, then send the agent back with `/agent revise TEXT`.",
+    Reason.READY_TO_MERGE: "Merge it. Nothing is merged automatically.",
+    Reason.IN_MERGE_QUEUE: "GitHub merges it once the queue's checks pass.",
+    Reason.MERGE_QUEUE_DROPPED: "Read why on the pull request. Then queue it again, or comment `/agent revise TEXT`.",
+}
 _CAUSES = {
     "ci": "failed checks",
     "review": "a review",
@@ -49,6 +56,9 @@ _ROUND_STATES: dict[RoundState, str] = {
     RoundState.CANCELLED: "cancelled",
     RoundState.LIMITED: "stopped at the subscription's limit",
     RoundState.UNPUBLISHED: "not published",
+    RoundState.ASKED: "asked a question",
+    RoundState.FAILED: "failed",
+    RoundState.OVERTAKEN: "not pushed, because the branch moved",
 }
 
 
@@ -121,6 +131,12 @@ def _is_for_a_reviewer(reason: Reason) -> bool:
 
 def review_step(attempt: Attempt) -> str:
     reason = attempt.why.reason
+    if reason in _REVIEW_STEPS:
+        return _REVIEW_STEPS[reason]
+    if attempt.follow_up.held_by and attempt.follow_up.due_at:
+        return (
+            "The round is sent by itself once its wait is over. To go faster, end that wait or push the fix yourself."
+        )
     if reason is Reason.IN_REVIEW:
         return "A person reviews it. Nothing is merged automatically."
     if attempt.followed_pull.blockers and _is_for_a_reviewer(reason):

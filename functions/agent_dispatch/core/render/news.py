@@ -103,8 +103,10 @@ def voided_approval(why: Condition, occasion: str, who: str | None) -> News:
     )
 
 
-def pull_request(attempt: Attempt, url: str, people: Mapping[str, str | None], *, reminder: bool) -> News:
-    cause = "Its pull request still waits for a review." if reminder else attempt.why.message
+def pull_request(
+    attempt: Attempt, url: str, people: Mapping[str, str | None], *, reminder_of: str | None = None
+) -> News:
+    cause = f"Its pull request still waits for {reminder_of}." if reminder_of else attempt.why.message
     said = attempt.report.note if attempt.followed_pull.is_stuck and attempt.follow_up.rounds else None
     more = " The agent's words are in the status comment." if said else ""
     step = comment.review_step(attempt)

@@ -1,5 +1,6 @@
 """What every lane reports, in words that belong to no provider."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -26,6 +27,10 @@ WORKING = (SessionState.QUEUED, SessionState.PLANNING, SessionState.IN_PROGRESS)
 OVER = (SessionState.COMPLETED, SessionState.FAILED)
 
 
+def is_question(words: str) -> bool:
+    return words.lstrip("*_# ").upper().startswith("QUESTION") or re.search(r"\?(?!\w)", words) is not None
+
+
 @dataclass(frozen=True)
 class Capabilities:
     cancel: bool = False
@@ -49,6 +54,8 @@ class Capabilities:
     session_per_round: bool = False
     #: What runs the agent may publish its work, and then tells it so. The prompt says only where the work belongs.
     publishes_work: bool = False
+    #: A session that has done its work shows as waiting too, so only its words show that it has asked.
+    idles_as_waiting: bool = False
     #: Whether it is handed screenshots' content, or only their ids because it fetches them from GitHub itself.
     screenshots: Literal["content", "ids"] | None = None
     max_prompt_characters: int = 200_000

@@ -231,6 +231,10 @@ def _by_session(attempt: Attempt, seen: SessionObservation, policy: Policy, now:
     return Trigger.SESSION_WORKS, _RESUMED
 
 
+def why_it_failed(fault: Fault | None) -> str:
+    return _FAULTS.get(fault, _ATTENTION[SessionState.FAILED].message)
+
+
 def awaits_result(attempt: Attempt, session: Session, policy: Policy, now: datetime) -> bool:
     unread = session.ending not in (None, attempt.report.ending)
     return unread and not _overdue(attempt.tracking.finished_at or now, policy.pull_request_grace_minutes, now)

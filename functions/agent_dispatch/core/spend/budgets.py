@@ -71,9 +71,3 @@ def allowed_gate(lane: LanePolicy, policy: Policy) -> Condition | None:
     return Condition(
         Reason.LANE_NOT_ALLOWED, f"This repository may not use lane {lane.name}. Its `allowed_lanes` are {allowed}."
     )
-
-
-def starts_gate(repository: str, starts: int, limit: int) -> Condition | None:
-    if starts < limit:
-        return None
-    return Condition(Reason.REPOSITORY_DAILY_LIMIT, f"{repository} has made {starts} of {limit} starts in 24 hours.")

@@ -67,6 +67,15 @@ class Suite:
             self.settle()
         return check
 
+    def run_failed_jobs_again(self) -> None:
+        """The run keeps its id. Each job that did not pass gets a new check run, which takes the old one's place."""
+        assert self.run
+        again = [check for check in self.checks if check.conclusion in ("failure", "timed_out", "cancelled")]
+        self.checks = [check for check in self.checks if check not in again]
+        self.run.attempt, self.run.jobs = self.run.attempt + 1, list(self.checks)
+        for check in again:
+            self.add(check.name, None)
+
     def settle(self) -> None:
         conclusion = self.verdict or _worst(self.checks)
         if self.run and conclusion:
@@ -126,6 +135,7 @@ class Commit:
         self.pull_number: int | None = None
         self.from_fork = False
         self.signed = False
+        self.parents: list[Commit] = []
         repo.commits[self.sha] = self
 
     def __repr__(self) -> str:

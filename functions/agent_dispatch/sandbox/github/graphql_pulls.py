@@ -131,6 +131,9 @@ PULL_REQUEST: Resolvers = {
     "deletions": lambda pull, _: pull.lines // 4,
     "changedFiles": lambda pull, _: len(pull.files),
     "files": lambda pull, _, **page: Connection([(path, path in pull.renamed) for path in pull.files[:3000]], **page),
+    "reviewDecision": lambda pull, _: None,  # as where no review is required
+    "isInMergeQueue": lambda pull, _: pull.in_merge_queue,
+    "timelineItems": lambda pull, _, itemTypes, **page: Connection(pull.queue_removals, **page),
     "commits": _commits,
     "comments": lambda pull, _, **page: Connection(pull.comments, **page),
     "reviews": lambda pull, asker, **page: Connection([each for each in pull.reviews if _shown(each, asker)], **page),
@@ -162,6 +165,10 @@ RESOLVERS: dict[str, Resolvers] = {
     "PullRequestChangedFile": {
         "path": lambda file, _: file[0],
         "changeType": lambda file, _: "RENAMED" if file[1] else "MODIFIED",
+    },
+    "RemovedFromMergeQueueEvent": {
+        "createdAt": lambda removal, _: time(removal.time),
+        "reason": lambda removal, _: removal.reason,
     },
     "PullRequestCommit": {"commit": _same},
     "Commit": {

@@ -8,6 +8,7 @@ _LISTED = (
     "UserContentEdit",
     "IssueComment",
     "IssueTimelineItems",
+    "PullRequestTimelineItems",
     "PullRequestCommit",
     "PullRequestChangedFile",
     "PullRequestReview",
@@ -86,6 +87,8 @@ type PullRequest implements Node {{
   createdAt: DateTime! updatedAt: DateTime! closedAt: DateTime mergedAt: DateTime
   headRefOid: GitObjectID! baseRef: Ref mergeable: MergeableState! additions: Int! deletions: Int! changedFiles: Int!
   mergeStateStatus: MergeStateStatus!
+  reviewDecision: PullRequestReviewDecision isInMergeQueue: Boolean!
+  timelineItems({_PAGED}, itemTypes: [PullRequestTimelineItemsItemType!]): PullRequestTimelineItemsConnection!
   files({_PAGED}): PullRequestChangedFileConnection
   commits({_PAGED}): PullRequestCommitConnection!
   comments({_PAGED}): IssueCommentConnection!
@@ -103,6 +106,10 @@ type UserContentEdit {{ editedAt: DateTime! deletedAt: DateTime editor: Actor }}
 
 enum MergeableState {{ MERGEABLE CONFLICTING UNKNOWN }}
 enum MergeStateStatus {{ BEHIND CLEAN DIRTY UNKNOWN }}
+enum PullRequestReviewDecision {{ APPROVED CHANGES_REQUESTED REVIEW_REQUIRED }}
+enum PullRequestTimelineItemsItemType {{ REMOVED_FROM_MERGE_QUEUE_EVENT }}
+union PullRequestTimelineItems = RemovedFromMergeQueueEvent
+type RemovedFromMergeQueueEvent {{ createdAt: DateTime! reason: String }}
 enum PatchStatus {{ MODIFIED RENAMED }}
 enum PullRequestReviewState {{ APPROVED CHANGES_REQUESTED COMMENTED DISMISSED PENDING }}
 enum DiffSide {{ LEFT RIGHT }}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Protocol
 
-from agent_dispatch.sandbox.github.checks import CheckEvents, CheckRunner, Commit
+from agent_dispatch.sandbox.github.checks import CheckEvents, CheckRunner
 from agent_dispatch.sandbox.github.people import Person
 from agent_dispatch.sandbox.github.pulls import Proposal
 from agent_dispatch.sandbox.github.reviews import Remark, Review
@@ -277,11 +277,10 @@ class PullRequest(Issue, Proposal):
     def merged(self) -> bool:
         return self.now.merged
 
-    def announce_push(self, before: Commit, sender: Person | None) -> None:
+    def announce(self, action: str, sender: Person | None, **detail: object) -> None:
         if self.state == "open":
             self.revise()
-            shas = {"before": before.sha, "after": self.sha}
-            self.repo.events.issue("synchronize", self, sender, lambda: shas)
+            self.repo.events.issue(action, self, sender, lambda: detail)
 
     def announce_review(self, action: str, review: Review, sender: Person | None) -> None:
         self.revise()
@@ -373,6 +372,8 @@ class IssueTracker(CheckRunner):
         pull.head, pull.base = head or f"patch-{pull.number}", self.default_branch
         pull.closes, pull.draft, pull.from_fork = issue, draft, from_fork
         pull.begin(self, pull.number, author, pull.history[0].serial)
+        if earlier := [each for each in self.pull_requests if each.head == pull.head and each.state == "closed"]:
+            pull.take_over_branch(earlier[-1])
         if issue:
             issue.closed_by.append(pull)
         self.branches.add(pull.head)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
 
 from agent_dispatch.sandbox.github.checks import ACTIONS, Annotations, Check, CheckRunner, Commit, CommitStatus
 from agent_dispatch.sandbox.github.people import Person
@@ -13,11 +15,18 @@ from agent_dispatch.sandbox.world import World, atomic
 _VERDICTS = ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
 
 
+@dataclass(frozen=True)
+class RemovedFromMergeQueueEvent:
+    time: datetime
+    reason: str
+
+
 class Proposal(ABC):
     world: World
     head: str
     base: str
     from_fork = False
+    in_merge_queue = False
     lines = 10
     conflicts: bool | None = False  # None while GitHub works it out
 
@@ -26,11 +35,18 @@ class Proposal(ABC):
         self.commits[0].pull_number, self.commits[0].from_fork = number, self.from_fork
         self.files = ["src/app.py"]
         self.renamed: dict[str, str] = {}  # a path in `files`, and what it was
+        self.queue_removals: list[RemovedFromMergeQueueEvent] = []
         self.reviews: list[Review] = []
         self.threads: list[Thread] = []
 
+    def take_over_branch(self, closed: Proposal) -> None:
+        """Commits, and their checks, belong to the branch and not to the pull request."""
+        number, self.commits = self.commits[0].pull_number, list(closed.commits)
+        for commit in self.commits:
+            commit.pull_number = number
+
     @abstractmethod
-    def announce_push(self, before: Commit, sender: Person | None) -> None: ...
+    def announce(self, action: str, sender: Person | None, **detail: object) -> None: ...
 
     @abstractmethod
     def announce_review(self, action: str, review: Review, sender: Person | None) -> None: ...
@@ -56,13 +72,38 @@ class Proposal(ABC):
         sender = before.repo.github.actor(by)
         commit = Commit(before.repo, self.head, by, self.world.serial(), self.world.second())
         commit.pull_number, commit.from_fork = before.pull_number, self.from_fork
+        commit.parents.append(before)
         self.commits.append(commit)
         self.files = self.files if files is None else list(files)
         self.lines, self.conflicts = self.lines if lines is None else lines, False
         if not self.from_fork:
             before.repo.events.pushed(before, commit, sender)
-        self.announce_push(before, sender)
+        self.announce("synchronize", sender, before=before.sha, after=commit.sha)
         return commit
+
+    @atomic
+    def update_branch(self, by: str | None = "maintainer") -> Commit:
+        """Merge the base in, as the button does."""
+        commit = self.push(by)
+        commit.parents.append(commit.repo.tip)
+        return commit
+
+    @atomic
+    def change_base(self, base: str, by: str | None = "maintainer") -> None:
+        repo, before, self.base = self.commits[-1].repo, self.base, base
+        changes = {"base": {"ref": {"from": before}, "sha": {"from": repo.tip.sha}}}
+        self.announce("edited", repo.github.actor(by), changes=changes)
+
+    @atomic
+    def enqueue(self, by: str | None = "maintainer") -> None:
+        self.in_merge_queue = True
+        self.announce("enqueued", self.commits[-1].repo.github.actor(by))
+
+    @atomic
+    def dequeue(self, reason: str = "failed_checks", by: str | None = "github-merge-queue[bot]") -> None:
+        self.in_merge_queue = False
+        self.queue_removals.append(RemovedFromMergeQueueEvent(self.world.second(), reason))
+        self.announce("dequeued", self.commits[-1].repo.github.actor(by), reason=reason.upper())
 
     def check(
         self,

@@ -247,7 +247,11 @@ def rerun_failed_jobs(call: RestCall, id: str) -> HttpReply:
         raise error(403, "This workflow run cannot be retried")
     if call.repo.world.clock.now() - run.created_at > timedelta(days=30):
         raise error(403, "Unable to retry this workflow run because it was created over a month ago")
-    run.start()
+    commit = call.repo.commits.get(run.sha)
+    if suite := next((each for each in commit.suites if each.run is run and each.checks), None) if commit else None:
+        suite.run_failed_jobs_again()
+    else:
+        run.start()
     return reply({}, 201)
 
 

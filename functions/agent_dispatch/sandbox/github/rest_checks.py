@@ -76,6 +76,30 @@ def list_files(call: RestCall, number: str) -> HttpReply:
     return reply([_file(pull, path) for path in page], headers=headers)
 
 
+@endpoint("GET", "/pulls/{number}/commits", "pull_requests")
+def list_commits(call: RestCall, number: str) -> HttpReply:
+    pull = call.repo.issues.get(int(number))
+    if not isinstance(pull, PullRequest):
+        raise not_found()
+    page, headers = call.page(pull.commits[:250])
+    return reply([_listed_commit(call, commit) for commit in page], headers=headers)
+
+
+def _listed_commit(call: RestCall, commit: Commit) -> Json:
+    """GitHub itself is the committer of a merge that its button made."""
+    date, account = render.time(commit.time), render.user(call.github.url, call.github.actor(commit.by))
+    author = {"name": account["login"], "email": f"{account['login']}@users.noreply.github.com", "date": date}
+    by_button = len(commit.parents) > 1
+    committer = {"name": "GitHub", "email": "noreply@github.com", "date": date} if by_button else author
+    return {
+        "sha": commit.sha,
+        "commit": {"author": author, "committer": committer, "message": "A change"},
+        "author": account,
+        "committer": account | {"login": "web-flow", "type": "User"} if by_button else account,
+        "parents": [{"sha": parent.sha} for parent in commit.parents],
+    }
+
+
 def _file(pull: PullRequest, path: str) -> Json:
     moved = {"status": "renamed", "previous_filename": pull.renamed[path]} if path in pull.renamed else {}
     return {
