@@ -121,22 +121,29 @@ class RoundRules:
         retried = self._people.asks[issue] or len({attempt_of(each) for each in sessions}) > 1
         if retried and "In review" not in status:
             return  # It is an earlier attempt's, so it counts as anyone's.
-        if "is being sent back" in status and lane_is_closed(session):
+        if re.search("is being sent back|is due, but waits", status) and lane_is_closed(session):
             return
         self._nothing_is_dropped(issue, session, pull, status)
         if self._follow_up(session) is None:
             return
         path = f"/pull/{pull.number}"
         mentions = [each for each in issue.comments if each.body.startswith(_MENTION) and path in each.body]
+        taken_over = self._is_taken_over(pull)
         if "`ready_for_review`" in status:
             require(not self._faults_of(pull, unsent_only=False), "it is called ready and is not", pull, status)
-            require(mentions, "nobody was told that it is ready", pull)
+            require(mentions or taken_over, "nobody was told that it is ready", pull)
         else:
             news = [
                 x for x in mentions if "is ready for review" not in x.body and x.created_at >= pull.commits[-1].time
             ]
             flagged = any("`needs_close_review`" in status and "closely" in each.body for each in mentions)
-            require(news or flagged, "a pull request waits, and nobody was told", pull, status)
+            require(news or flagged or taken_over, "a pull request waits, and nobody was told", pull, status)
+
+    def _is_taken_over(self, pull):
+        """Nobody is told of their own pushes."""
+        sent_at = max((each.serial for each in self.sent if each.issue is self._people.issue_of(pull)), default=0)
+        last = pull.commits[-1]
+        return last.by == "maintainer" or any(x.by == "maintainer" and x.serial > sent_at for x in pull.commits)
 
     def _faults_of(self, pull, *, unsent_only):
         sent = {cause for each in self.sent for cause in each.causes}

@@ -247,7 +247,7 @@ PLANTED = [
     (trust_every_reviewer, "untrusted text", on_a_pull_request("butt_in butt_in butt_in")),
     (take_a_persons_push_for_the_agents, "a person's push", on_a_pull_request("push fail_a_check butt_in")),
     (leave_rounds_out_of_the_daily_limit, "the daily limit", on_a_pull_request("revise agent_revises revise", daily=2)),
-    (tell_nobody_of_a_stuck_pull_request, "nobody was told", on_a_pull_request("push fail_a_check")),
+    (tell_nobody_of_a_stuck_pull_request, "nobody was told", on_a_pull_request("fail_a_check", max_rounds=0)),
     (let_a_run_stand_for_its_twin, "ready was false", on_a_pull_request("twin_runs butt_in", providers=["actions"])),
     (ignore_a_repositorys_daily_limit, "a repository's daily limit", BUSY | {"budgets": "starts"}),
     (count_work_in_flight_as_free, "a repository's monthly spend", BUSY | {"budgets": "spend"}),
