@@ -15,12 +15,14 @@ from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.pulls import PullReader
 from agent_dispatch.sandbox import Sandbox, VirtualClock
 from agent_dispatch.sandbox.github.render_checks import check_url
-from tests.judge.mixes import IGNORED, Mix
+from tests.judge.mixes import Mix
 from tests.support.builders import NOW, issue, record
 from tests.support.pull_builders import following, in_review, shown
 from tests.support.shared import ROOT
 
 GH = ROOT / ".tools/bin/gh"
+#: To start gh costs five times as much as all the rest of a mix.
+_AT_ONCE = 20
 FALSELY_READY, UNEXPLAINED = "WRONG: ready, where gh objects", "WRONG: not ready, for no reason in the records"
 
 
@@ -29,9 +31,12 @@ def compare(seeds, home):
     sandbox, outcomes = Sandbox(VirtualClock()), {}
     with sandbox.serve(), httpx.Client(transport=sandbox.transport()) as client:
         api = GitHubApi(Settings(sandbox.env), client, sandbox.clock)
-        for seed in seeds:
-            mix = Mix(seed, sandbox)
-            outcomes.setdefault(_outcome(mix, _is_ready(mix, api), _ask_gh(mix, sandbox, home)), []).append(seed)
+        for start in range(0, len(seeds), _AT_ONCE):
+            mixes = [Mix(seed, sandbox) for seed in seeds[start : start + _AT_ONCE]]
+            rows = _ask_gh(_together(mixes, sandbox), sandbox, home)
+            for mix in mixes:
+                its_rows = [row for row in rows if row["name"].endswith(f" {mix.seed}")]
+                outcomes.setdefault(_outcome(mix, _is_ready(mix, api), its_rows), []).append(mix.seed)
     return outcomes
 
 
@@ -44,7 +49,16 @@ def _is_ready(mix, api):
     return judged.why.reason is Reason.READY_FOR_REVIEW
 
 
-def _ask_gh(mix, sandbox, home):
+def _together(mixes, sandbox):
+    """One pull request with the very same checks. gh compares only those of one name, so no mix affects another."""
+    pull = sandbox.github.add_repository(f"acme/from-{mixes[0].seed}").open_pull_request()
+    for mix in mixes:
+        pull.commits[-1].suites += mix.commit.suites
+        pull.commits[-1].statuses |= mix.commit.statuses
+    return pull
+
+
+def _ask_gh(pull, sandbox, home):
     """gh speaks plain HTTP to `github.localhost` alone, and on no port but 80. So the sandbox is its proxy."""
     proxy = sandbox.env["GITHUB_API_URL"]
     env = {
@@ -62,15 +76,13 @@ def _ask_gh(mix, sandbox, home):
         GH,
         "pr",
         "checks",
-        str(mix.pull.number),
+        str(pull.number),
         "--repo",
-        mix.repo.full_name,
+        pull.repo.full_name,
         "--json",
         "name,bucket,link,event",
     ]
     done = subprocess.run(command, env=env, cwd=home, capture_output=True, text=True, timeout=120)
-    if "no checks reported" in done.stderr:
-        return []
     assert done.stdout, done.stderr
     return json.loads(done.stdout)
 
@@ -82,7 +94,7 @@ def _outcome(mix, ready, rows):
     if not ready:
         return next((f"only we object: {why}" for why, holds in _what_gh_passes_over(mix) if holds), UNEXPLAINED)
     replaced = {check_url(check) for check in mix.replaced_checks}
-    counted = [row for row in objections if not (mix.ignore_checks and row["name"] == IGNORED)]
+    counted = [row for row in objections if not mix.is_ignored(row["name"])]
     if any(row["link"] not in replaced for row in counted):
         return FALSELY_READY
     if counted:
@@ -93,7 +105,7 @@ def _outcome(mix, ready, rows):
 def _what_gh_passes_over(mix):
     """From the sandbox's records alone."""
     standing, statuses = mix.checks_that_stand, mix.commit.statuses.values()
-    counted = [status for status in statuses if not (mix.ignore_checks and status.context == IGNORED)]
+    counted = [status for status in statuses if not mix.is_ignored(status.context)]
     names = Counter((check.suite.run, check.name) for check in standing)
     troubled = [check for check in standing if check.conclusion not in ("success", "skipped", "neutral")]
     yield "a run that is held or could not start", any(suite.verdict for suite in mix.runs_that_stand)

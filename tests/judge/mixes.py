@@ -2,7 +2,7 @@
 
 from random import Random
 
-IGNORED = "codecov/patch"
+_COVERAGE = "codecov/patch"
 _WORKFLOWS = ("ci.yml", "lint.yml", "docs.yml")
 _EVENTS = (["pull_request"], ["push"], ["push", "pull_request"], ["pull_request", "push"], ["pull_request_target"])
 _JOBS = (["test"], ["build", "test"], ["test (linux)", "test (macos)"], ["test", "test"], ["lint", "build", "all"])
@@ -10,16 +10,18 @@ _TROUBLES = ("failure", "failure", "failure", None, None, "cancelled", "timed_ou
 
 
 class Mix:
+    """Each name ends with the seed, so that many mixes can be shown to gh at once."""
+
     def __init__(self, seed, sandbox):
         rng = self._rng = Random(seed)
-        self._clock = sandbox.clock
+        self.seed, self._clock = seed, sandbox.clock
         # Most mixes have one fault or none, since a wrong "ready" hides only among those.
         self._trouble = rng.choice((0.02, 0.08, 0.08, 0.25))
         self.repo = sandbox.github.add_repository(f"acme/mix-{seed}")
         self.pull = self.repo.open_pull_request(head="agent/1")
         self.commit = self.pull.commits[-1]
         self.ignore_checks = rng.choice(((), ("codecov/*",)))
-        self.repo.required_checks = set(rng.choice(((), (), (), (), ("test",))))
+        self.repo.required_checks = {self._named("test")} if rng.random() < 0.2 else set()
         runs = [
             (file, event) for file in rng.sample(_WORKFLOWS, rng.choice((1, 1, 2, 3))) for event in rng.choice(_EVENTS)
         ]
@@ -28,6 +30,12 @@ class Mix:
         for file, event in rng.choices(runs, k=rng.choice((0, 0, 1, 2))):
             self._run(file, event)
         self._outside_actions()
+
+    def _named(self, name):
+        return f"{name} {self.seed}"
+
+    def is_ignored(self, name):
+        return bool(self.ignore_checks) and name == self._named(_COVERAGE)
 
     def _conclusion(self):
         rng = self._rng
@@ -44,7 +52,7 @@ class Mix:
         is_skipped = rng.random() < 0.1
         for name in rng.choice(_JOBS):
             conclusion = self._conclusion()
-            run.add(name, "skipped" if is_skipped else conclusion)
+            run.add(self._named(name), "skipped" if is_skipped else conclusion)
         if run.conclusion == "failure" and rng.random() < 0.3:
             self._run_failed_jobs_again(run)
         elif run.conclusion == "success" and rng.random() < self._trouble / 3:
@@ -59,13 +67,17 @@ class Mix:
 
     def _outside_actions(self):
         rng = self._rng
-        for context in rng.choices(("deploy", "license/cla", IGNORED), k=rng.choice((0, 1, 3))):
-            troubled = rng.random() < (0.5 if context == IGNORED else self._trouble)
-            self.pull.status(context, rng.choice(("pending", "failure", "error")) if troubled else "success")
+        for context in rng.choices(("deploy", "license/cla", _COVERAGE), k=rng.choice((0, 1, 3))):
+            troubled = rng.random() < (0.5 if context == _COVERAGE else self._trouble)
+            self.pull.status(
+                self._named(context), rng.choice(("pending", "failure", "error")) if troubled else "success"
+            )
         for app in rng.choices(("scanner", "dco"), k=rng.choice((0, 0, 1, 2))):
             conclusion = self._conclusion()
             self.pull.check(
-                rng.choice((app, "test")), "action_required" if conclusion == "billing" else conclusion, app=app
+                self._named(rng.choice((app, "test"))),
+                "action_required" if conclusion == "billing" else conclusion,
+                app=app,
             )
 
     @property
