@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.logs import remember_secret
 
+_QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
+
 
 def is_web_address(text: str) -> bool:
     """An absolute http(s) URL with no credentials in it."""
@@ -25,7 +27,10 @@ class Settings:
         self.environment = environment
 
     def get(self, name: str) -> str | None:
-        return self.environment.get(name, "").strip() or None
+        """Without the quotes that a shell would have taken off, and `docker --env-file` leaves on."""
+        value = self.environment.get(name, "").strip()
+        is_quoted = len(value) > 1 and value[0] + value[-1] in _QUOTES
+        return (value[1:-1].strip() if is_quoted else value) or None
 
     def require(self, name: str) -> str:
         if value := self.get(name):
@@ -44,7 +49,8 @@ class Settings:
         if value and path:
             raise ConfigError(f"Both {name} and {name}_FILE are set. Unset one of them.")
         if path:
-            value = read_text(Path(path).expanduser(), f"{name}_FILE").strip()
+            # The message may reach an issue, and what was given as a path may be the secret itself.
+            value = read_text(Path(path).expanduser(), f"{name}_FILE", called="its file").strip()
         if value:
             remember_secret(value)
         return value or None
@@ -59,9 +65,9 @@ class Settings:
         return value
 
 
-def read_text(path: Path | None, role: str, limit_bytes: int = 4 * 2**20) -> str:
+def read_text(path: Path | None, role: str, limit_bytes: int = 4 * 2**20, *, called: str | None = None) -> str:
     """A file that a person saved, or standard input."""
-    name = path or "standard input"
+    name = called or path or "standard input"
     try:
         with path.open("rb") if path else nullcontext(sys.stdin.buffer) as file:
             content = file.read(limit_bytes + 1)

@@ -9,9 +9,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from agent_dispatch.base.errors import ConfigError
-from agent_dispatch.base.settings import Settings
+from agent_dispatch.base.settings import Settings, read_text
+from agent_dispatch.core.model import settings_file
 from agent_dispatch.core.model.patterns import matching
 from agent_dispatch.core.model.repository_record import RepoConfigFile, RepositoryRecord
+from agent_dispatch.core.model.strict import UnknownKey
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.policy.overrides import Narrowed, narrow
 from agent_dispatch.core.routing.policy import RoutingPolicy
@@ -20,7 +22,7 @@ from agent_dispatch.guard.extending import SHIPPED, written_out
 from agent_dispatch.guard.files import SHIPPED_ROUTING, is_shipped, read_providers
 from agent_dispatch.guard.findings import read_json, refuse
 from agent_dispatch.guard.policy import check_policy
-from agent_dispatch.lanes.registry import adapter_of, complete
+from agent_dispatch.lanes.registry import adapter_of, complete, cost_units
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -47,7 +49,7 @@ class Policies:
         """Its policy, as its own file leaves it."""
         policy = self.for_repository(repository.policy_name)
         if (key := (id(policy), repository.repo_config)) not in self._narrowed:
-            self._narrowed[key] = narrow(policy, repository.repo_config)
+            self._narrowed[key] = narrow(policy, repository.repo_config, cost_units(policy))
         return self._narrowed[key]
 
     def fingerprint(self, name: str) -> str:
@@ -106,9 +108,12 @@ def build_policies(data: Any, routing: RoutingPolicy, source: str = "The policy"
             if policy.repositories[name]:
                 special[name.lower()] = policy.for_repository(name)
         except ValueError as error:
-            raise ConfigError(f"{source}: repositories.{name}: {describe(error)}") from None
+            raise ConfigError(
+                f"{source}: repositories.{name}: {describe(error, source, 'repositories', name)}"
+            ) from None
     for each in (policy, *special.values()):
         _check_units(each, source)
+    _check_reminder(data, policy, source)
     routed = routing.model_dump(mode="json", include={"provider_examples"})
     refuse(check_policy(written, routed, read_providers(), source, shipped=shipped))
     return Policies(policy, routing, special)
@@ -130,6 +135,15 @@ def _check_units(policy: Policy, source: str) -> None:
         raise ConfigError(f"{source}: max_monthly_spend is in {min(idle)}, in which no lane reports its cost. {fix}.")
 
 
+def _check_reminder(data: dict[str, Any], policy: Policy, source: str) -> None:
+    """Only one that the file itself asks for: an inherited one goes quietly with `"follow_up": null`."""
+    followed = any(map(policy.follow_up_on, policy.lanes)) or any(
+        x.get("follow_up") for x in policy.repositories.values()
+    )
+    if data.get("review_reminder_hours") is not None and not followed:
+        raise ConfigError(f'{source}: review_reminder_hours needs "follow_up". Add that, or remove the reminder.')
+
+
 def _inherit(lane: LanePolicy, policy: Policy) -> LanePolicy:
     keys = ("max_consecutive_failures", "idle_session_minutes")
     return complete(lane.model_copy(update={key: getattr(policy, key) for key in keys if getattr(lane, key) is None}))
@@ -143,11 +157,26 @@ def _validated(model: type[M], data: Any, source: str) -> M:
         if lacking and model is Policy:
             fix = 'Add "extends": "default", which takes every key that you leave out from the cautious default.'
             raise ConfigError(f"{source} lacks {', '.join(lacking)}. {fix}") from None
-        raise ConfigError(f"{source}: {describe(error)}") from None
+        raise ConfigError(f"{source}: {describe(error, source)}") from None
 
 
-def describe(error: ValueError) -> str:
+def describe(error: ValueError, source: str = "", *within: str) -> str:
+    """Each mistake, with its line if `source` is a file. `within` are the keys that lead to what was validated."""
     if not isinstance(error, ValidationError):
         return str(error)
-    problems = ((".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in error.errors()[:5])
-    return "; ".join(f"{where}: {what}" if where else what for where, what in problems)[:2000]
+    lines, problems = _lines_of(source), []
+    for problem in error.errors()[:5]:
+        cause, place = problem.get("ctx", {}).get("error"), problem["loc"]
+        where, what = ".".join(map(str, place)), problem["msg"].removeprefix("Value error, ")
+        full = (*within, *place, cause.key) if isinstance(cause, UnknownKey) else (*within, *place)
+        line = f" (line {settings_file.line_of(lines, full)})" if lines and full else ""
+        problems.append(f"{where}: {what}{line}" if where else what + line)
+    return "; ".join(problems)[:2000]
+
+
+def _lines_of(source: str) -> dict[settings_file.Place, int]:
+    """JSON is YAML, but for its tabs."""
+    try:
+        return settings_file.read(read_text(Path(source), "Policy").expandtabs())[1] if Path(source).is_file() else {}
+    except (ConfigError, settings_file.InvalidFile):
+        return {}

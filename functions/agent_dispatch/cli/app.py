@@ -33,6 +33,7 @@ from agent_dispatch.cli import (
 from agent_dispatch.cli.options import CliContext, PolicyFile, RoutingFile, cli_context
 from agent_dispatch.cli.output import say, tell
 from agent_dispatch.cli.shared_options import with_shared_options
+from agent_dispatch.cli.variables import refuse_misspelt
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -74,6 +75,7 @@ def _common(
 ) -> None:
     """Hands GitHub issues to coding agents: never twice, and never faster than CI and reviewers can absorb."""
     context.obj = cli_context(context, policy, routing)
+    refuse_misspelt(context.obj.environment)
 
 
 def main(arguments: Sequence[str] | None = None, cli: CliContext | None = None) -> None:

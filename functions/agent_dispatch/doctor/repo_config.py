@@ -8,6 +8,7 @@ from agent_dispatch.doctor.findings import Check
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.contents import Forbidden, read_blob
+from agent_dispatch.lanes.registry import cost_units
 
 _MISNAMED = PATH.replace(".yml", ".yaml")
 
@@ -20,7 +21,7 @@ def check_repo_config(
     except Forbidden:
         meanwhile = "its last good copy stays in force" if had_one else "work goes on under the policy alone"
         return check.cannot_verify(f"{PATH} cannot be read without read access to Contents, so {meanwhile}.")
-    narrowed = narrow(policy, file)
+    narrowed = narrow(policy, file, cost_units(policy))
     for sentence in narrowed.overruled:
         check.warn(sentence)
     if narrowed.fault:

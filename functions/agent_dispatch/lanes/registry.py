@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.shipped import CONFIG
-from agent_dispatch.core.policy.dispatch import LanePolicy
+from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.lanes.port import Connections, Lane, Provider
 
 
@@ -29,6 +29,11 @@ def adapter_of(lane: LanePolicy) -> type[Lane]:
     return adapter
 
 
+def cost_units(policy: Policy) -> set[str]:
+    """Those in which the lanes that it allows report their cost."""
+    return {unit for lane in policy.lanes if policy.allows(lane) and (unit := adapter_of(lane).capabilities.cost_unit)}
+
+
 def open_lane(lane: LanePolicy, connections: Connections) -> Lane:
     return adapter_of(lane)(lane, provider_of(lane), connections)
 
@@ -39,6 +44,7 @@ def complete(lane: LanePolicy) -> LanePolicy:
     for key in provider.requires:
         if not getattr(lane, key):
             raise ConfigError(f'Lane {lane.name} needs "{key}", as every {provider.name} lane does. Add it.')
+    usual_ends = LanePolicy.model_fields["terminal_session_states"].default
     for key, asked, possible in (
         ("require_plan_approval", lane.require_plan_approval, can.plan_approval),
         ("max_daily_spend", lane.max_daily_spend is not None, can.cost_unit),
@@ -46,6 +52,7 @@ def complete(lane: LanePolicy) -> LanePolicy:
         ("max_task_spend", lane.max_task_spend, can.cost_unit),
         ("models", lane.models, can.model),
         ("api_key_env", lane.api_key_env, provider.key_env),
+        ("terminal_session_states", set(lane.terminal_session_states) != set(usual_ends), provider.name == "jules"),
         ("workflow", lane.workflow, "workflow" in provider.requires),
         ("organization", lane.organization, "organization" in provider.requires),
     ):

@@ -33,11 +33,23 @@ def is_ready(url: str) -> bool:
     return any(REPOSITORIES.scan(store)) and not has_history_to_rewrite(store)
 
 
+def _path_in(text: str) -> Path:
+    """A slip here would make a new, empty store, which knows no pause and no spend."""
+    path = Path(text).expanduser()
+    if path.exists():
+        return path
+    if "?" in text:
+        raise ConfigError("A sqlite:/// address takes no options. Remove the ? and what follows it.")
+    if not path.parent.exists() and (absolute := Path("/", path)).parent.is_dir():
+        raise ConfigError(f"sqlite:///{text} is relative to this folder. For {absolute}, write sqlite:///{absolute}")
+    return path
+
+
 def open_unmigrated(url: str, *, read_only: bool = False) -> Store:
     """Its documents as they stand, in any format."""
     store: Store
     if match := re.fullmatch(r"sqlite:///(.+)", url, re.IGNORECASE):
-        path = Path(match[1]).expanduser()
+        path = _path_in(match[1])
         in_memory = match[1] == ":memory:" or (read_only and not (path.exists() and path.stat().st_size))
         try:
             store = SqliteStore(None if in_memory else path, prepare=in_memory or not read_only)

@@ -1,5 +1,6 @@
 """Reads `.github/agent-dispatch.yml` so that every mistake is reported with its line."""
 
+import re
 from typing import Any, TypeVar
 
 import yaml
@@ -12,6 +13,9 @@ PATH = ".github/agent-dispatch.yml"
 MAX_BYTES = 32 * 2**10
 _MAX_DEPTH = 8
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{x}" for x in ("str", "int", "float", "bool", "null", "timestamp", "seq", "map")}
+#: Keys whose text may have a comma, or run on over several lines.
+_COMMANDS, _PROSE = ("setup", "test", "checks"), "instructions"
+_GOES_ON = re.compile(r"(?:&&|\||\\)\s*\n|\n\s*(?:&&|\||-\S)")
 
 #: The keys and list positions that lead to a value.
 Place = tuple[str | int, ...]
@@ -89,13 +93,39 @@ def _plain(node: yaml.Node, place: Place, lines: dict[Place, int], seen: set[int
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, (*place, index), lines, seen) for index, item in enumerate(node.value)]
     if not isinstance(node, yaml.MappingNode):
+        if slip := _slip_in(node, place):
+            raise InvalidFile(node.start_mark.line + 1, slip)
         return None if node.tag.endswith(":null") else node.value
     found = {}
     for key, value in node.value:
         if not isinstance(key, yaml.ScalarNode):
             raise InvalidFile(key.start_mark.line + 1, "a key must be a word")
-        if key.value in found:
+        if node.flow_style and value.tag.endswith(":null") and not value.value:
+            fix = "Put a space after each colon and no comma in a number, as in {USD: 1000}"
+            raise InvalidFile(key.start_mark.line + 1, f'"{key.value[:100]}" is read as a key with no value. {fix}')
+        if key.value.lower() in map(str.lower, found):
             raise InvalidFile(key.start_mark.line + 1, f'the key "{key.value[:100]}" appears twice; keep one')
         lines[*place, key.value] = key.start_mark.line + 1
         found[key.value] = _plain(value, (*place, key.value), lines, seen)
-    return {key: value for key, value in found.items() if value is not None}
+    # A key with a colon in it is a key and its value with no space between, so the model must see it.
+    return {key: value for key, value in found.items() if value is not None or ":" in key}
+
+
+def _slip_in(scalar: yaml.Node, place: Place) -> str | None:
+    """Text without quotes that YAML takes, but not as its writer meant it."""
+    if not place or getattr(scalar, "style", None):
+        return None
+    text, end = scalar.start_mark.buffer or "", scalar.end_mark.index
+    written, after = text[scalar.start_mark.index : end], text[end : end + 200]
+    if place[0] == _PROSE:
+        is_cut = re.match(r" +#\d", after)
+        return "everything from # on is read as a comment. Put the text in quotes" if is_cut else None
+    if written.count("\n") > len(_GOES_ON.findall(written)):
+        return "this line and the next are read as one. Begin each with `- `, at the same indentation"
+    if place[0] in _COMMANDS:
+        return None
+    if isinstance(place[-1], int) and "," in written:
+        return "this is read as one item. Give each item its own line, or put quotes around one that has a comma"
+    if isinstance(place[-1], str) and re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", written):
+        return f"{written[:100]} can be read in two ways. Write the number with no mark between its thousands"
+    return None

@@ -1,6 +1,6 @@
 """What a repository's own file makes of the operator's policy. It can only add restraint."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -29,15 +29,18 @@ class Narrowed:
     overruled: tuple[str, ...] = ()
 
 
-def narrow(policy: Policy, file: RepoConfigFile | None) -> Narrowed:
-    """Under a file that is invalid, what is under way keeps to the last good copy."""
+def narrow(policy: Policy, file: RepoConfigFile | None, units: Collection[str] | None = None) -> Narrowed:
+    """Under a file that is invalid, what is under way keeps to the last good copy.
+
+    `units` are those in which its lanes report their cost.
+    """
     if file is None:
         return Narrowed(policy)
     try:
         parsed = parse(file.text)
     except InvalidFile as error:  # Another release took it.
         return Narrowed(policy, _invalid(str(error)))
-    fault = file.fault or next(map(str, _refusals(policy, parsed)), None)
+    fault = file.fault or next(map(str, _refusals(policy, parsed, units)), None)
     changed = {name: getattr(policy, name) for name in Policy.model_fields} | _changes(policy, parsed.rules)
     return Narrowed(Policy.model_construct(**changed), _invalid(fault), tuple(_overruled(policy, parsed)))
 
@@ -83,7 +86,12 @@ def _queues(label: str, policy: Policy) -> bool:
     return label.casefold() in map(str.casefold, ours)
 
 
-def _refusals(policy: Policy, parsed: Parsed) -> Iterator[InvalidFile]:
+def _refusals(policy: Policy, parsed: Parsed, units: Collection[str] | None) -> Iterator[InvalidFile]:
+    limited = parsed.rules.max_monthly_spend
+    if limited and units is not None and not any(unit in units for unit in limited):
+        fix = f"Use {' or '.join(sorted(units))}" if units else "Use max_daily_tasks"
+        what = f"max_monthly_spend is in {min(limited)}, in which no lane here reports its cost. {fix}"
+        yield InvalidFile(parsed.line_of("max_monthly_spend"), what)
     allowed = [lane.name for lane in policy.lanes if policy.allows(lane)]
     for place, name in enumerate(parsed.rules.allowed_lanes or ()):
         if name.lower() not in map(str.lower, allowed):
