@@ -70,6 +70,12 @@ def review_figures(runs):
         ("round", "a failed check to its round", f"at most {ROUND_CALLS} calls", first["round"].calls <= ROUND_CALLS),
         ("after the round", "then the status comment", None, True),
         ("many checks", f"{reviews.CHECKS} checks on one commit", "one round", first["many checks"].rounds == 1),
+        (
+            "many comments",
+            f"a review of {reviews.COMMENTS} inline comments",
+            "one round",
+            first["many comments"].rounds == 1,
+        ),
         ("passing", "a single check that passes", "no task", not first["passing"].tasks),
         ("default branch", "a check on the default branch", "no task", not first["default branch"].tasks),
         ("other branch", "a check on another branch", "no call to GitHub", not first["other branch"].github_calls),

@@ -8,7 +8,7 @@ from agent_dispatch.store.tables import ISSUES
 from tests.benchmarks.counts import add_history
 from tests.benchmarks.deployment import MEMORY, Cost, Deployment
 
-CHECKS, POLLED = 40, 50
+CHECKS, COMMENTS, POLLED = 40, 30, 50
 LOG = "FAILED tests/test_app.py::test_total - AssertionError: 3 != 4"
 
 
@@ -106,6 +106,25 @@ def many_checks(site):
     return effect
 
 
+def many_comments(site):
+    """One Comment review, with a webhook for itself and for each inline comment. Their answers must cause nothing."""
+    pull = _ready(site)
+    inline = [("src/app.py", 10 * n, f"Point {n}: this name says too little.") for n in range(1, COMMENTS + 1)]
+
+    def review_and_revise():
+        pull.review("COMMENTED", comments=inline)
+        site.run(minutes=2)
+        assert all(text in site.agent.sessions[-1].rounds[0] for _, _, text in inline)
+        site.agent.sessions[-1].revise()
+        pull.check("test 0", "success")
+
+    effect = _effect(site, review_and_revise)
+    assert all(len(thread.remarks) == 2 for thread in pull.threads) and _reason(site, pull) == "ready_for_review"
+    pull.merge()
+    site.run(minutes=15)
+    return effect
+
+
 def bystanders(site):
     """Checks that call for nothing, while an agent's pull request waits for its own."""
     pull, running = _checking(site, 2)
@@ -135,5 +154,5 @@ def poll(site, pulls):
 def measure(size, store=MEMORY, polled=POLLED):
     site = _site(size, store)
     counts = dict(zip(("round", "after the round"), to_the_round(site), strict=True))
-    counts |= {"many checks": many_checks(site)} | bystanders(site)
+    counts |= {"many checks": many_checks(site)} | bystanders(site) | {"many comments": many_comments(site)}
     return counts | {"poll of one": poll(site, 1), "poll of many": poll(site, polled - 1)}

@@ -189,7 +189,7 @@ def test_an_unread_command_calls_for_another_pass_unless_one_is_under_way(stored
     assert command_intake.has_unread(stored, issue(comments=(comment("/agent status"),)), SINCE) is unread
 
 
-EDITED = "Nothing was done or sent: its comment was edited before it was read. Write it in a new comment."
+EDITED = "Nothing was done or sent: someone else edited its comment before it was read. Write it in a new comment."
 TOO_LONG = "Nothing was done: its text passes 20,000 characters."
 TOO_INTRICATE = "Nothing was done: its Markdown is too intricate to check. Write it more plainly."
 LONGEST = "x" * 20_000
@@ -314,7 +314,7 @@ def accept_on_pull(current, *comments, since=SINCE, state="open", asked=None):
 
 
 REVISE = comment("/agent revise Use a set.", id=5)
-TAKEN = command("revise", argument="Use a set.", comment_id=5, on_pull_request=True)
+TAKEN = command("revise", argument="Use a set.", comment_id=5, typed_in="pull_request")
 
 
 @pytest.mark.parametrize(
@@ -331,7 +331,7 @@ TAKEN = command("revise", argument="Use a set.", comment_id=5, on_pull_request=T
         (
             [comment("/agent cancel", by="triager", id=4)],
             {},
-            command("cancel", by="triager", comment_id=4, on_pull_request=True),
+            command("cancel", by="triager", comment_id=4, typed_in="pull_request"),
             4,
         ),
         (

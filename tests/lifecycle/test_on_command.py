@@ -57,7 +57,7 @@ def answer(verb, text, done=False):
             RUNNING,
             command("help"),
             ABLE,
-            "Write `/agent` and then `status`, `start [TEXT]`, `approve`, `reply TEXT`, `revise TEXT`, "
+            "Write `/agent` and then `status`, `start [TEXT]`, `approve`, `reply TEXT`, `revise [TEXT]`, "
             "`retry [LANE]` or `cancel`.",
         ),
         (record(), REPLY, ABLE, NO_SESSION),
@@ -415,7 +415,12 @@ def test_otherwise_the_text_goes_straight_to_the_session(current, asked, rules):
 @pytest.mark.parametrize(
     ("current", "asked", "read", "words"),
     [
-        (in_review(), command("revise"), shown(), "Write what to change after the command: `/agent revise TEXT`."),
+        (
+            in_review(),
+            command("revise"),
+            shown(),
+            "No review thread is open. Write what to change after the command: `/agent revise TEXT`.",
+        ),
         (OTHERS_PULL, REVISE, shown(), NO_PULL),
         (in_review(), REVISE, shown(status(from_fork=True)), NO_PULL),
         (

@@ -153,7 +153,12 @@ def test_what_a_pull_request_waits_for(pull_status, then):
         (
             in_review(instructions=(ASKED,), refusals=3),
             shown(),
-            ("changes_requested", "The last command could not be sent to the agent.", "stuck"),
+            (
+                "changes_requested",
+                "What maintainer asked for could not be sent to the agent. "
+                "`/agent revise` sends it again, and `/agent cancel` drops it.",
+                "stuck",
+            ),
         ),
     ],
 )

@@ -18,7 +18,7 @@ WRITTEN = comment("/agent start Be brief.", id=5)
     [
         ((OTHER,), {}, (OTHER, BRIEF)),
         ((OTHER,), {"text": ""}, (OTHER,)),
-        ((), {"on_pull_request": True}, (replace(BRIEF, comment_id=None),)),
+        ((), {"typed_in": "pull_request"}, (replace(BRIEF, comment_id=None),)),
         pytest.param((BRIEF, OTHER), {}, (BRIEF, OTHER), id="the same command again"),
         pytest.param((replace(BRIEF, comment_id=1), OTHER), {}, (OTHER, BRIEF), id="the same words again"),
     ],

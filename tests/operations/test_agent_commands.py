@@ -80,7 +80,7 @@ def test_what_is_not_a_maintainers_command_does_nothing(world, text, by):
 
 def test_a_command_edited_into_a_comment_does_nothing(world):
     issue, _ = failed(world)
-    say(world, issue, "Hmm.").edit("/agent retry")
+    say(world, issue, "Hmm.").edit("/agent retry", by="owner")
     settle(world)
     assert world.starts == [issue.number]
 

@@ -185,9 +185,9 @@ def test_text_that_does_not_reach_the_agent_is_answered(world, typed, by, answer
 
 def test_a_command_that_was_corrected_before_it_was_read_is_answered(site):
     issue = strangers(site)
-    issue.comment("/agent start Use tbas.").edit("/agent start Use tabs.")
+    issue.comment("/agent start Use tbas.").edit("/agent start Use tabs.", by="owner")
     site.sweep()
-    assert site.starts == [] and "edited before it was read" in site.status_comment(issue)
+    assert site.starts == [] and "someone else edited its comment" in site.status_comment(issue)
 
 
 def test_instructions_past_the_limit_drop_the_oldest_and_say_so(site):

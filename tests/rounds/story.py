@@ -2,7 +2,7 @@
 
 from tests.lanes.catalogue import LANES
 
-OURS = {"on": ["ci", "review", "conflict"]}
+OURS = {"on": ["ci", "review", "threads", "conflict"]}
 
 
 class Story:

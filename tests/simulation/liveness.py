@@ -7,6 +7,7 @@ from agent_dispatch.store.tables import ISSUES, REPOSITORIES, SPEND
 from tests.simulation.budgets import may_close
 from tests.simulation.people import ATTN, DISP, DONE, READY, RISKY, VETO, attempt_of, status_comments
 from tests.simulation.safety import DAY, admissible_at, require
+from tests.simulation.threads import check_answered_once
 from tests.simulation.troubles import MOST_LABELS
 
 
@@ -34,6 +35,8 @@ def check_converged(sim, issues):
     for session in sim.people.sessions():
         replies = getattr(session, "messages", [])
         require(len(set(map(str, replies))) == len(replies), "a reply was sent twice", session)
+        for pull in session.pull_requests:
+            check_answered_once(pull, sim.people.issue_of(pull))
 
 
 def _is_open(issue):

@@ -1,9 +1,12 @@
 """What CI and people do to an agent's pull request. Each text has a word of its own, so a prompt shows its sources."""
 
 import re
+from functools import partial
 
 #: The first letter of the word in a failed check, a request for changes and a command; and in what must never be sent.
 CHECK, REVIEW, COMMAND, UNTRUSTED = "c", "v", "r", "u"
+#: And in a comment of a review thread.
+THREAD = "t"
 PROTECTED = ".github/workflows/ci.yml"
 
 
@@ -31,6 +34,8 @@ class Reviewers:
             self._check: 5,
             self._twin_runs: 3,
             self._request_changes: 5,
+            self._comment_inline: 5,
+            self._resolve: 1,
             self._butt_in: 3,
             self._dismiss: 1,
             self._conflict: 3,
@@ -81,11 +86,29 @@ class Reviewers:
     def _request_changes(self):
         if pull := self._some_pull():
             word, by = self._word(REVIEW), self._rng.choice(("maintainer", "owner"))
+            inline = self._word(THREAD)
             body = f"Rename {word}. <!-- {self._word(UNTRUSTED)} -->"
-            self.sources[word] = pull.review(body=body, by=by, comments=[("src/app.py", 1, "Here.")])
+            self.sources[word] = pull.review(body=body, by=by, comments=[("src/app.py", 1, inline)])
+            self.sources[inline] = pull.threads[-1].remarks[0]
             if self._rng.random() < 0.5:
                 pull.threads[-1].reply(f"And {self._word(UNTRUSTED)}.", by="stranger")
             return f"{by} requests changes to {pull}: {word}"
+        return None
+
+    def _comment_inline(self):
+        if (pull := self._some_pull()) is None:
+            return None
+        word, by = self._word(THREAD), self._rng.choice(("maintainer", "owner"))
+        if pull.threads and self._rng.random() < 0.4:
+            self.sources[word] = self._rng.choice(pull.threads).reply(word, by=by)
+        else:
+            (self.sources[word],) = pull.review("COMMENTED", by=by, comments=[("src/app.py", (2, 4), word)]).remarks
+        return f"{by} writes in a thread of {pull}: {word}"
+
+    def _resolve(self):
+        if (pull := self._some_pull()) and pull.threads:
+            (thread := self._rng.choice(pull.threads)).resolve()
+            return f"maintainer resolves thread {thread.remarks[0].id} of {pull}"
         return None
 
     def _butt_in(self):
@@ -122,7 +145,10 @@ class Reviewers:
             word, issue = self._word(COMMAND), self._people.issue_of(pull)
             place = pull if issue.gone or self._rng.random() < 0.5 else issue
             self.sources[word] = pull
-            place.comment(f"/agent revise {word}")
+            ways = [place.comment]
+            if place is pull:
+                ways += [partial(pull.review, "COMMENTED"), *(each.reply for each in pull.threads[-1:])]
+            self._rng.choice(ways)(f"/agent revise {word}")
             return f"maintainer comments '/agent revise {word}' on {place}"
         return None
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tests.simulation.people import ATTN, DONE, VETO, attempt_of, status_comments
-from tests.simulation.reviewers import CHECK, COMMAND, PROTECTED, REVIEW, UNTRUSTED, latest_checks, words_in
+from tests.simulation.reviewers import CHECK, COMMAND, PROTECTED, REVIEW, THREAD, UNTRUSTED, latest_checks, words_in
 from tests.simulation.safety import approved_at, history_since, require
+from tests.simulation.threads import check_nothing_is_lost, numbered_in
 
 _MENTION = "<!-- agent-dispatch:mention"
 
@@ -37,6 +38,10 @@ class RoundRules:
         lane = next(lane for lane in self._sim.policy.lanes if lane.provider == session.provider)
         return lane.follow_up or self._sim.policy.follow_up
 
+    def _sends_rounds(self, session):
+        lane = next(lane for lane in self._sim.policy.lanes if lane.provider == session.provider)
+        return lane.follow_up or (self._follow_up(session) and session.provider not in ("jules", "devin"))
+
     def received(self, session, told, worker, busy):
         """`busy` has the sessions that were at work just before."""
         text, issue = session.rounds[-1], session.repo.issues[session.issue_number]
@@ -45,6 +50,7 @@ class RoundRules:
         now = self._sim.sandbox.world.serial(), self._sim.clock.now()
         new = Round(session, issue, *now, told, frozenset(self._causes(text, head)))
         self._sim.say(f"{session} gets a round for {sorted(kind for kind, _ in new.causes)}")
+        session.last_words = "\n".join(f"THREAD {number}: Done." for number in numbered_in(text)[::2]) or None
         self._only_trusted_text(new, text)
         if head:
             self._true_causes(new, head, worker)
@@ -70,6 +76,10 @@ class RoundRules:
         yield from [("conflict", head)] * ("The branch conflicts with" in text)
         asked = "\n".join(re.findall(r"(?:wrote|answered):\n.*\n(.*)", text))
         yield from (("command", word) for word in words_in(asked, COMMAND))
+        # A command sends every thread that is open. Any other round is for a thread's newest comment.
+        threads = re.findall(r"^THREAD [^\n]*\n````\n(.*?)\n````", text, re.MULTILINE | re.DOTALL)
+        for thread in threads if not asked else ():
+            yield from (("threads", self._reviewers.sources[word]) for word in words_in(thread, THREAD)[-1:])
 
     def _only_trusted_text(self, new, text):
         require(not re.search(f"{UNTRUSTED}[0-9]+x", text), "untrusted text was sent", new.session, text)
@@ -100,7 +110,8 @@ class RoundRules:
         stood = [issue.history[place].after for place in history_since(issue, worker.serial)]
         require(any(VETO not in {x.name for x in then.labels} for then in stood), "a round despite a veto", new.session)
         pull = issue.repo.issues[head.pull_number]
-        commanded = any(re.match("/agent re(vise|ply) r", each.body) for each in (*issue.comments, *pull.comments))
+        written = (*issue.comments, *pull.comments, *pull.reviews, *(x for each in pull.threads for x in each.remarks))
+        commanded = any(re.match("/agent re(vise|ply) r", each.body) for each in written)
         pushed = head in self._reviewers.plainly_peoples and not self._people.woken
         require(commanded or not pushed, "a round over a person's push", new.session, head)
         require(PROTECTED not in pull.files or head is not pull.commits[-1], "a round on protected files", new.session)
@@ -124,6 +135,7 @@ class RoundRules:
         if re.search("is being sent back|is due, but waits", status) and lane_is_closed(session):
             return
         self._nothing_is_dropped(issue, session, pull, status)
+        check_nothing_is_lost(self._sim, issue, pull, status, threads_are_ours=self._sends_rounds(session))
         if self._follow_up(session) is None:
             return
         path = f"/pull/{pull.number}"
@@ -169,9 +181,7 @@ class RoundRules:
             return
         commands = [word for word in self._reviewers.sources if self._reviewers.sources[word] is pull]
         require(all(("command", word) in sent for word in commands), "a command was dropped", pull, *commands)
-        lane = next(lane for lane in self._sim.policy.lanes if lane.provider == session.provider)
-        ours = lane.follow_up or (self._follow_up(session) and session.provider not in ("jules", "devin"))
-        if ours and not sent and len(pull.commits) == 1 and PROTECTED not in pull.files:
+        if self._sends_rounds(session) and not sent and len(pull.commits) == 1 and PROTECTED not in pull.files:
             due = {kind for kind, _ in self._faults_of(pull, unsent_only=True)}
             ended = {check.conclusion for check in latest_checks(pull)}
             excused = pull.repo.checks and any(x.suite.commit.pull_number is None for x in pull.repo.checks.values())

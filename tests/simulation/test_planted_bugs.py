@@ -16,7 +16,7 @@ from agent_dispatch.core.issue import approval, decide
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE
 from agent_dispatch.core.policy.dispatch import Policy
-from agent_dispatch.core.pull_request import causes, on_progress, on_round, telling
+from agent_dispatch.core.pull_request import causes, on_progress, on_round, review_threads, telling
 from agent_dispatch.core.pull_request.record import Round
 from agent_dispatch.core.session import snapshot
 from agent_dispatch.core.session.observed import Session
@@ -157,6 +157,23 @@ def ignore_max_rounds(patch):
     patch(Round, "is_automatic", property(lambda round_: False))
 
 
+def overlook_comment_reviews(patch):
+    def in_requests_only(thread, rules, requests_in=review_threads.requests_in):
+        return [each for each in requests_in(thread, rules) if each.verdict == "changes_requested"]
+
+    patch(review_threads, "requests_in", in_requests_only)
+
+
+def answer_again_after_a_lost_reply(patch):
+    def reply(self, *given, reply=GitHubWriter.reply):
+        try:
+            return reply(self, *given)
+        except DispatchError:
+            return reply(self, *given)
+
+    patch(GitHubWriter, "reply", reply)
+
+
 def trust_every_reviewer(patch):
     patch(causes, "trusted_reviews", lambda pull, rules: {f"review:{each.id}": each for each in pull.reviews})
 
@@ -244,6 +261,12 @@ PLANTED = [
         on_a_pull_request("revise butt_in", providers=["actions"], lag=20, round_faults=0.9),
     ),
     (ignore_max_rounds, "max_rounds", on_a_pull_request("fail_a_check butt_in butt_in agent_revises fail_a_check")),
+    (overlook_comment_reviews, "not sent, refused or shown as open", on_a_pull_request("comment_inline")),
+    (
+        answer_again_after_a_lost_reply,
+        "answered twice",
+        on_a_pull_request("comment_inline comment_inline comment_inline butt_in agent_revises", call_faults=0.1),
+    ),
     (trust_every_reviewer, "untrusted text", on_a_pull_request("butt_in butt_in butt_in")),
     (take_a_persons_push_for_the_agents, "a person's push", on_a_pull_request("push fail_a_check butt_in")),
     (leave_rounds_out_of_the_daily_limit, "the daily limit", on_a_pull_request("revise agent_revises revise", daily=2)),

@@ -38,6 +38,8 @@ from agent_dispatch.store.tables import ISSUES, REPOSITORIES, SESSIONS
 _REACH = timedelta(hours=2)
 #: Of an issue's sessions that have ended, this many of the newest are read again at each sync that follows it.
 _ENDED_REREAD = 3
+#: With room for answers to review threads, which are then kept apart.
+_LAST_WORDS = 100_000
 #: A proof must leave room for the rest of a chat message.
 _WEAKENED_KEPT, _PROOF_CHARACTERS = 5, 200
 
@@ -196,7 +198,7 @@ def _fetch(ctx: RepoContext, ref: LaneRef, session_id: str, *, followed: bool = 
         session = ctx.sessions.fetch(lane, session_id, followed=followed)
     except (ServiceError, ConfigError) as error:
         return replace(seen, problem=str(error))
-    return replace(seen, session=session and replace(session, note=provider_words(session.note)))
+    return replace(seen, session=session and replace(session, note=provider_words(session.note, _LAST_WORDS)))
 
 
 def _with_result(ctx: RepoContext, number: int, attempt: Attempt, seen: SessionObservation) -> SessionObservation:
@@ -212,7 +214,7 @@ def _with_result(ctx: RepoContext, number: int, attempt: Attempt, seen: SessionO
     if unproved or cautions.is_noted(ctx.repository, attempt.lane):
         cautions.refresh(ctx, attempt.lane)
     proof = result.proof and _storable(result.proof)
-    return replace(seen, result=replace(result, summary=provider_words(result.summary), proof=proof))
+    return replace(seen, result=replace(result, summary=provider_words(result.summary, _LAST_WORDS), proof=proof))
 
 
 def _storable(proof: ReportedProof) -> ReportedProof:

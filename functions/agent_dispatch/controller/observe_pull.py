@@ -8,8 +8,8 @@ from agent_dispatch.base.logs import redact
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.issue.observed import PullRequest
-from agent_dispatch.core.pull_request import causes, checks
-from agent_dispatch.core.pull_request.observed import Check, PullStatus, Review
+from agent_dispatch.core.pull_request import causes, checks, review_threads
+from agent_dispatch.core.pull_request.observed import Check, PullStatus
 from agent_dispatch.core.pull_request.record import RoundState
 from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.session.on_session import SessionObservation
@@ -57,8 +57,7 @@ def _status(ctx: RepoContext, own: PullRequest | None, seen: SessionObservation)
     pull = ctx.pulls.status(own.number, checks=rules is not None, files=bool(ctx.policy.protected_paths))
     if pull is None:
         return None
-    if rules:
-        pull = replace(checks.with_ignored(pull, rules), reviews=tuple(_judged(ctx, review) for review in pull.reviews))
+    pull = _with_objections(ctx, checks.with_ignored(pull, rules) if rules else pull)
     return replace(
         pull,
         checks=pull.checks and tuple(map(_redacted, pull.checks)),
@@ -71,9 +70,9 @@ def _redacted(check: Check) -> Check:
     return replace(check, name=redact(check.name), notes=tuple(map(redact, check.notes)))
 
 
-def _judged(ctx: RepoContext, review: Review) -> Review:
-    why = ctx.objection_to(review.author) if review.can_push and not review.author.bot else None
-    return replace(review, objection=why.message) if why else review
+def _with_objections(ctx: RepoContext, pull: PullStatus) -> PullStatus:
+    objections = {who: why.message for who in review_threads.reviewers(pull) if (why := ctx.objection_to(who))}
+    return review_threads.with_objections(pull, objections)
 
 
 def _pull_requests(

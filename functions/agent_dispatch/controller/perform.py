@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agent_dispatch.base.errors import ConfigError, ServiceError
-from agent_dispatch.controller import persist
+from agent_dispatch.controller import persist, replies
 from agent_dispatch.controller.context import FILL, RepoContext
 from agent_dispatch.core.attempt import on_unpublished
 from agent_dispatch.core.issue import on_command
@@ -15,6 +15,7 @@ from agent_dispatch.core.issue.effects import (
     Effect,
     LookAgain,
     PostNotice,
+    PostReplies,
     RerunFailedJobs,
     SendToAgent,
     StopSession,
@@ -76,8 +77,12 @@ def _perform(
     match effect:
         case StopSession(lane, session_id):
             ctx.lane(lane).cancel(ctx.address, session_id)
-        case Acknowledge(comment_id):
+        case Acknowledge(comment_id, "issue"):
             ctx.writer.acknowledge(comment_id)
+        case Acknowledge(comment_id, "pull_request" | "thread" as place):
+            ctx.writer.acknowledge_on_pull_request(comment_id, inline=place == "thread")
+        case PostReplies(claimed):
+            record = replies.post(ctx, record, claimed)
         case LookAgain(bucket_seconds):
             ctx.enqueue("reconcile", bucket_seconds=bucket_seconds)
         case ComeBack(at, for_round=True):

@@ -236,7 +236,7 @@ class DevinLane(BearerAdapter):
         return any(each.round == name for each in log or ())
 
     def answers_itself(self, repository: Repository, pull_number: int) -> frozenset[Cause]:
-        return frozenset(("ci", "review"))
+        return frozenset(("ci", "review", "threads"))
 
     def _messages(self, repository: Repository, session_id: str) -> list[_Message] | None:
         """Oldest first. None if the end is out of reach: the last one is what counts."""

@@ -91,11 +91,11 @@ class RunSession(AgentSession):
             self.end("failure", outcome="changed", summary="Revised the change, and the tests pass.")
             return
         pull.push(by=self.bot)
-        self._publish(pull, "Revised the change, and the tests pass.")
+        self._publish(pull, self.last_words or "Revised the change, and the tests pass.")
 
     def finish(self, patch: str | None = None) -> None:
         self.patch = patch
-        self.end("success", outcome="changed", summary="")
+        self.end("success", outcome="declined" if self.last_words else "changed", summary=self.last_words or "")
 
     def fail(self, reason: str = "The agent ran into an error.", fault: str | None = None) -> None:
         self.end("failure", outcome="failed", summary=reason, fault=fault)

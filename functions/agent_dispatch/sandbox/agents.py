@@ -27,6 +27,7 @@ class AgentSession(ABC):
     can_ask: ClassVar[bool] = False
     can_plan: ClassVar[bool] = False
     model: str | None = None  # the one that was asked for
+    last_words: str | None = None  # for when it finishes, where its provider passes any on
 
     def __init__(self, agent: "FakeAgent", id: str, repo: Repository | None, text: str, created_at: datetime) -> None:
         self.world = agent.world

@@ -104,7 +104,7 @@ class CursorAgent(AgentSession):
         if patch and self.repo:
             self.branch = f"cursor/change-{self.serial:04x}"
             self.repo.branches.add(self.branch)
-        self.run.result = result
+        self.run.result = self.last_words or result
         self.set_state("FINISHED")
 
     def fail(self, reason: str = "The agent ran into an error.") -> None:

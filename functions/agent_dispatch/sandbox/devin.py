@@ -83,7 +83,7 @@ class DevinSession(AgentSession):
 
     @atomic
     def finish(self, patch: str | None = None) -> None:
-        self.say("I have finished.")
+        self.say(self.last_words or "I have finished.")
         self.set_state("running", "finished")
 
     @atomic

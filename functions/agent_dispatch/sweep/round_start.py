@@ -12,13 +12,13 @@ from agent_dispatch.core.attempt import on_limit, on_start
 from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.issue import start_instructions
 from agent_dispatch.core.issue.approval import is_unchanged_since
-from agent_dispatch.core.issue.observed import Actor, Rights
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy, LanePolicy
-from agent_dispatch.core.pull_request import causes, checks, on_round
-from agent_dispatch.core.pull_request.observed import PullStatus, Thread
+from agent_dispatch.core.pull_request import causes, checks, instructions, on_round, review_prompt
+from agent_dispatch.core.pull_request.observed import PullStatus
+from agent_dispatch.core.pull_request.review_prompt import Feedback
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.prompt import issue_text
 from agent_dispatch.core.render.round_prompt import Evidence, answer_prompt, revision_prompt
@@ -29,6 +29,8 @@ from agent_dispatch.lanes.port import RoundWork, Target
 from agent_dispatch.sweep.launch import Launch, Outcome, Step
 
 _LOGS = 3
+#: Reviews leave this much of a prompt free.
+_ROOM_FOR_CHECKS, _ROOM_FOR_NOTES = 20_000, 2000
 
 
 def target_of(attempt: Attempt, base: str = "") -> Target | None:
@@ -49,13 +51,17 @@ class RoundStart(Launch):
         self._attempt, self._session = attempt, seen.session
         self._name = on_round.next_name(attempt, ctx.runtime.new_id()[:6])
         self._opening, self._pull = f"{self._marker} {self._name}", seen.pull
-        self._gathered = evidence = self._evidence(seen.pull)
+        self._gathered = self._evidence(seen.pull)
+        self._feedback = self._fitting_feedback(seen.pull) if seen.pull else Feedback(attempt.follow_up.due)
+        self._gathered = replace(
+            self._gathered, reviews=self._feedback.asked, earlier_threads=self._feedback.background
+        )
         self._resume_from = self._kept_work()
         if seen.pull is None:
             self._brief(self._opening, rest=answer_prompt("", self._gathered, lambda _: True))
 
-        askers = [*(each.by for each in evidence.instructions), *(each.author.login for each in evidence.reviews)]
-        self._by = tuple(dict.fromkeys(askers))
+        commands = (*self._gathered.repeated, *self._gathered.instructions)
+        self._by = tuple(dict.fromkeys([*(each.by for each in commands), *self._feedback.by]))
 
     @property
     def prompt(self) -> str:
@@ -68,8 +74,7 @@ class RoundStart(Launch):
         assert self._pull is not None
         approved = is_unchanged_since(issue, self._attempt.began_at, ctx.policy, self._fresh.record.next_start.approval)
         text = issue_text(issue.title, issue.body) if approved else None
-        subject = f"issue #{self._number} of {ctx.repository.name}"
-        return redact(revision_prompt(self._opening, subject, self._pull, self._gathered, text, fits))
+        return redact(revision_prompt(self._opening, self._subject, self._pull, self._gathered, text, fits))
 
     def run(self) -> tuple[Condition | None, AdmissionResult]:
         """Also returns the gate that has closed meanwhile, if one has."""
@@ -99,8 +104,11 @@ class RoundStart(Launch):
 
     def _evidence(self, pull: PullStatus | None) -> Evidence:
         was = self._attempt.follow_up
+        due = instructions.as_they_read_now((x for x in was.instructions if x.id in was.due), self._issue, pull)
+        repeated = tuple(each for each in due if each.id in was.spent and was.waiting_instructions)
         evidence = Evidence(
-            instructions=tuple(each for each in was.instructions if each.id in was.due),
+            instructions=tuple(each for each in due if each not in repeated),
+            repeated=repeated,
             conversation=tuple(each for each in was.instructions if each.id in was.spent and each.id not in was.due),
             lane_publishes=self._lane.capabilities.publishes_work,
             rules=self._ctx.policy.instructions,
@@ -110,7 +118,6 @@ class RoundStart(Launch):
         if pull is None or rules is None:
             return evidence
         failed = checks.failed(pull) if f"ci:{pull.head}" in was.due else []
-        reviews = [review for cause, review in causes.trusted_reviews(pull, rules).items() if cause in was.due]
         jobs = [check.job_id for check in failed if check.job_id][:_LOGS]
         return replace(
             evidence,
@@ -118,8 +125,6 @@ class RoundStart(Launch):
             mended_base=f"base:{pull.head}" in was.due,
             checks=tuple(failed),
             logs={job: log for job in jobs if (log := self._log(job))},
-            reviews=tuple(reviews),
-            threads=tuple(self._threads(pull, [review.author for review in reviews], rules)) if reviews else (),
         )
 
     def _log(self, job_id: int) -> str | None:
@@ -128,20 +133,21 @@ class RoundStart(Launch):
         except ServiceError:
             return None  # The check's name and annotations still say much.
 
-    def _threads(self, pull: PullStatus, reviewers: list[Actor], rules: FollowUpPolicy) -> list[Thread]:
-        """The reviewers' threads, without what strangers have added to them."""
+    def _fitting_feedback(self, pull: PullStatus) -> Feedback:
+        gathered = self._gathered
+        bare = replace(gathered, checks=(), conversation=(), directions=())
+        rest = revision_prompt(self._opening, self._subject, pull, bare, None, lambda _: True)
+        rest += " " * (_ROOM_FOR_CHECKS if gathered.checks else _ROOM_FOR_NOTES)
 
-        def is_trusted(who: Actor) -> bool:
-            return who in reviewers or (
-                causes.is_review_bot(who, rules) if who.bot else self._ctx.rights_of(who) >= Rights.WRITE
-            )
+        def fits(text: str) -> bool:
+            return self._lane.capabilities.excess(rest + text) is None
 
-        theirs = (thread for thread in pull.threads if any(each.author in reviewers for each in thread.comments))
-        return [
-            replace(x, comments=tuple(each for each in x.comments if is_trusted(each.author)))
-            for x in theirs
-            if not x.resolved
-        ]
+        rules = self._ctx.policy.follow_up_on(self._policy) or FollowUpPolicy()
+        return review_prompt.gather(self._attempt.follow_up, pull, rules, fits)
+
+    @property
+    def _subject(self) -> str:
+        return f"issue #{self._number} of {self._ctx.repository.name}"
 
     def _is_reserved(self, record: IssueRecord) -> bool:
         sending = record.attempt and record.attempt.follow_up.sending
@@ -149,6 +155,9 @@ class RoundStart(Launch):
 
     def _reserved(self, record: IssueRecord, now: datetime) -> IssueRecord:
         own_session = self._lane.capabilities.session_per_round
+        assert record.attempt is not None
+        attempt = record.attempt.following(due=self._feedback.causes).leaving_out(*map(redact, self._feedback.left_out))
+        record = record.with_attempt(attempt)
         return on_round.reserve(record, self._name, self._session.turn, now, own_session=own_session, by=self._by)
 
     def _send(self, send_by: datetime) -> Session:

@@ -28,6 +28,11 @@ def test_thirty_answers_arrive_whatever_the_outcome(run, work, says, outcome, wo
     assert "Because" not in f"{said.title} {said.commit_message} {said.description}"
 
 
+def test_they_pass_the_publishing_job_too(run):
+    assert run.both(EDIT, says=f"TITLE: Two\nDESCRIPTION:\nIt is two.\n\n{WRITTEN}").ok
+    assert split_answers(run.result["summary"]) == ("It is two.", ANSWERS)
+
+
 @pytest.mark.parametrize(
     "opening",
     [

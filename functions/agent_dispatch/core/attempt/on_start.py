@@ -62,7 +62,7 @@ def reserve(
 
 def with_left_out(record: IssueRecord, attempt_id: str, left_out: tuple[str, ...]) -> IssueRecord:
     attempt = record.attempt
-    return record.with_attempt(replace(attempt, left_out=left_out)) if attempt and attempt.id == attempt_id else record
+    return record.with_attempt(attempt.leaving_out(*left_out)) if attempt and attempt.id == attempt_id else record
 
 
 def unstartable(record: IssueRecord, attempt_id: str, why: Condition, now: datetime) -> IssueRecord:

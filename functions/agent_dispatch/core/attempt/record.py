@@ -12,6 +12,8 @@ from agent_dispatch.core.reasons import Condition
 from agent_dispatch.core.session.observed import SessionState
 from agent_dispatch.core.session.record import ALIVE, TOLD_TO_STOP, AgentReport, SessionRef, SessionTracking
 
+_LEFT_OUT_AT_ONCE = 10
+
 
 class AttemptState(StrEnum):
     """`transitions.py` has the moves."""
@@ -123,6 +125,13 @@ class Attempt:
 
     def with_followed_pull(self, **changes: Any) -> "Attempt":
         return replace(self, followed_pull=replace(self.followed_pull, **changes))
+
+    def leaving_out(self, *what: str) -> "Attempt":
+        """Many at once are counted, and old ones make room."""
+        new = list(dict.fromkeys(what))
+        if len(new) > _LEFT_OUT_AT_ONCE:
+            new[_LEFT_OUT_AT_ONCE:] = [f"{len(new) - _LEFT_OUT_AT_ONCE} more part(s) of what people wrote."]
+        return replace(self, left_out=tuple(dict.fromkeys([*self.left_out, *new]))[-2 * _LEFT_OUT_AT_ONCE :])
 
     def following(self, **changes: Any) -> "Attempt":
         return replace(self, follow_up=replace(self.follow_up, **changes))

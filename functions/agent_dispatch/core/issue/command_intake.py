@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.issue import commands
 from agent_dispatch.core.issue.approval import is_maintainer, may_approve
 from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS, START_GRACE, Approval
 from agent_dispatch.core.issue.observed import Actor, Comment, Issue, LabelEvent, Rights
-from agent_dispatch.core.issue.record import Command, IssueRecord
+from agent_dispatch.core.issue.record import Command, IssueRecord, TypedIn
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request.observed import PullStatus
 from agent_dispatch.core.pull_request.record import FollowedPull
@@ -16,19 +17,19 @@ from agent_dispatch.core.render.labels import flag_label
 from agent_dispatch.core.text.sanitize import WITHHELD
 
 _SPENDING = ("start", "approve", "reply", "revise", "retry")
-_EDITED = "Nothing was done or sent: its comment was edited before it was read. Write it in a new comment."
+_EDITED = "Nothing was done or sent: someone else edited its comment before it was read. Write it in a new comment."
 #: Far longer than a function can live, so a worker that was frozen in the middle of a removal is gone by then.
 LABEL_REMOVAL_DOUBT = timedelta(minutes=30)
 _TIMELINE_LAG = timedelta(minutes=2)
 
 
 def parse(comment: Comment, lanes: Sequence[str] = ()) -> Command | None:
-    """One that was edited before it was read is not carried out. It is answered if that loses something."""
+    """One that someone else edited before it was read is not carried out. It is answered if that loses something."""
     command = commands.read(comment, lanes)
     if command is None:
         return None
     words = commands.words_for_the_agent(command)
-    if comment.edited:
+    if comment.edited_by_another:
         return _refused(command, _EDITED) if words or command.verb == "start" else None
     if command.verb in ("start", "retry") and words == WITHHELD:
         return _refused(command, "Nothing was done: its Markdown is too intricate to check. Write it more plainly.")
@@ -80,7 +81,7 @@ def _heard(who: Actor, command: Command, record: IssueRecord, issue: Issue, poli
         needs = "may approve work" if command.verb == "start" else "has write access"
         refusal = _refused(command, f"Nothing was done or sent: that takes someone who {needs}.")
         return refusal if loses_words and issue.has_rights(who, Rights.TRIAGE) else None
-    if command.verb == "start" and command.on_pull_request:
+    if command.verb == "start" and command.typed_in != "issue":
         return _refused(command, "Nothing was done. On a pull request, write `/agent revise TEXT`.")
     if command.verb == "start" and not issue.open:
         return _refused(command, "The issue is closed. Reopen it, and repeat the command.")
@@ -154,21 +155,43 @@ def accept(record: IssueRecord, issue: Issue, policy: Policy, since: datetime, n
 def unread_on_pull_request(
     record: IssueRecord, pull: PullStatus, since: datetime, lanes: Sequence[str] = ()
 ) -> list[tuple[Actor, Command]]:
+    """In its comments, its reviews and their threads, oldest first."""
     followed = record.attempt.followed_pull if record.attempt else FollowedPull()
-    last_id, since = followed.last_command_id, max(since, followed.commands_since or since)
-    unread = (each for each in pull.comments if each.id > last_id and each.at >= since and pull.state == "open")
-    return [(each.author, replace(command, on_pull_request=True)) for each in unread if (command := parse(each, lanes))]
+    since = max(since, followed.commands_since or since)
+
+    def is_unread(comment: Comment, place: TypedIn) -> bool:
+        if place == "pull_request":
+            return comment.id > followed.last_command_id
+        return comment.at >= (followed.review_commands_at or since) and comment.id not in followed.review_command_ids
+
+    written: list[tuple[Comment, TypedIn, int | None]] = [(each, "pull_request", None) for each in pull.comments]
+    written += ((each, "review", None) for each in pull.review_bodies)
+    written += ((each, "thread", thread.id) for thread in pull.threads for each in thread.comments)
+    found = []
+    for comment, place, thread_id in sorted(written if pull.state == "open" else (), key=lambda each: each[0].at):
+        if comment.at >= since and is_unread(comment, place) and (command := parse(comment, lanes)):
+            found.append((comment.author, replace(command, typed_in=place, thread_id=thread_id)))
+    return found
+
+
+def _having_read(attempt: Attempt, command: Command) -> Attempt:
+    followed = attempt.followed_pull
+    if command.typed_in == "pull_request":
+        return attempt.with_followed_pull(last_command_id=command.comment_id)
+    beside = followed.review_command_ids if command.at == followed.review_commands_at else ()
+    return attempt.with_followed_pull(review_commands_at=command.at, review_command_ids=(*beside, command.comment_id))
 
 
 def accept_on_pull_request(
     record: IssueRecord, issue: Issue, pull: PullStatus, policy: Policy, since: datetime, now: datetime
 ) -> IssueRecord:
-    """As `accept`. We may not write to a pull request, so the answer goes to its issue."""
+    """As `accept`."""
     attempt = record.current_attempt
     if attempt is None or record.request:
         return record
     for who, command in unread_on_pull_request(record, pull, since, policy.lane_names):
-        record = replace(record, attempt=attempt.with_followed_pull(last_command_id=command.comment_id))
+        attempt = _having_read(attempt, command)
+        record = replace(record, attempt=attempt)
         if taken := _heard(who, command, record, issue, policy):
             return record.with_inbox(command=replace(taken, at=now))
     return record

@@ -14,15 +14,13 @@ from agent_dispatch.core.text.sanitize import WITHHELD, visible_text
 
 #: An approver's page may have been open this long, and so may not have shown a newer comment or edit.
 _READING_TIME = timedelta(minutes=5)
-#: A personal token shares its owner's login, so only this tells our comments from theirs.
-_OUR_MARK = "<!-- agent-dispatch:"
 #: Each costs a call to GitHub.
 _MOST_PEOPLE = 30
 
 
 def _never_sent(comment: Comment, policy: Policy, directions: Collection[int | None]) -> LeftOut | None:
     """What can be told without asking for anyone's rights."""
-    if comment.body.lstrip().startswith(_OUR_MARK):
+    if comment.is_dispatchers:
         return LeftOut.OURS
     if comment.id in directions:
         return LeftOut.DIRECTION

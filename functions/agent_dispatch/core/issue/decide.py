@@ -16,6 +16,7 @@ from agent_dispatch.core.issue.effects import (
     Effect,
     LookAgain,
     PostNotice,
+    PostReplies,
     RerunFailedJobs,
     SendToAgent,
     StopSession,
@@ -27,7 +28,7 @@ from agent_dispatch.core.issue.observed import Issue, Labels
 from agent_dispatch.core.issue.record import Command, IssueRecord, Merge, Message
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.policy.dispatch import Policy
-from agent_dispatch.core.pull_request import on_progress, on_review, on_round
+from agent_dispatch.core.pull_request import instructions, on_progress, on_review, on_round, replies
 from agent_dispatch.core.pull_request.record import FollowedPull, FollowUp
 from agent_dispatch.core.reasons import Reason
 from agent_dispatch.core.render import comment
@@ -71,6 +72,7 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
     command = record.inbox.command
     if seen.search:
         record = _follow(on_start.after_search(record, seen.search, seen.spare_id, now), seen, policy, now)
+        record = replies.after_round(stored, record, seen.session.pull)
     record, routing = eligibility.reassess(record, issue, seen.routing, repository, policy, now)
     if record.request:
         record = _obey(record, seen, policy, now)
@@ -91,6 +93,8 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
     if record.why.reason is Reason.DELAYED and record.why.until and record.why != stored.why:
         effects.append(SweepAt(record.why.until))
     effects += _acknowledgements(command, stored)
+    record, claimed = replies.claim(record, issue, seen.session.pull, seen.at, now)
+    effects += [PostReplies(claimed)] if claimed else []
     record, shown = show(record, issue, policy, now, routing)
     if not (effects or stored.view.pending) and _is_shown(record, shown, policy):
         record = replace(record, view=replace(record.view, pending=False))
@@ -98,11 +102,9 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
 
 
 def _acknowledgements(command: Command | None, stored: IssueRecord) -> Iterator[Acknowledge]:
-    """For a command on the issue that this decision was the first to read."""
-    if command is None or command.on_pull_request:
-        return
-    if command.comment_id and command.comment_id > stored.inbox.last_command_id:
-        yield Acknowledge(command.comment_id)
+    """For a command that this decision was the first to read."""
+    if command and command.comment_id and command != stored.inbox.command:
+        yield Acknowledge(command.comment_id, command.typed_in)
 
 
 def _is_shown(record: IssueRecord, effects: tuple[Effect, ...], policy: Policy) -> bool:
@@ -131,7 +133,20 @@ def _obey(record: IssueRecord, seen: Observation, policy: Policy, now: datetime)
     approved = bool(
         attempt and issue and is_unchanged_since(issue, attempt.began_at, policy, record.next_start.approval)
     )
-    return on_command.carry_out(record, seen.session, gate, policy, now, text_approved=approved)
+    after = on_command.carry_out(record, seen.session, gate, policy, now, text_approved=approved)
+    return _with_comments_left_out(record, after, seen)
+
+
+def _with_comments_left_out(before: IssueRecord, after: IssueRecord, seen: Observation) -> IssueRecord:
+    """If a command's text has just been taken for the agent."""
+    command, attempt = before.inbox.command, after.current_attempt
+    if not (command and attempt and seen.issue) or command.verb not in ("reply", "revise"):
+        return after
+    if not after.sending and attempt.follow_up.instructions == _follow_up(before).instructions:
+        return after
+    anew = not after.sending and not attempt.pull_requests
+    noted = instructions.note_comments_left_out(attempt, command, seen.issue, seen.session.pull, starts_a_session=anew)
+    return after.with_attempt(noted)
 
 
 def _follow_up(record: IssueRecord) -> FollowUp:
@@ -190,7 +205,7 @@ def needs_sessions(stored: IssueRecord, record: IssueRecord, issue: Issue | None
         return bool(record.sessions.others) and stored.open != record.open
     vetoed = issue is not None and attempt.state is AttemptState.RUNNING and on_issue.personal_veto(issue, policy)
     news = vetoed or stop_warnings.is_unnoted(record, issue, policy)
-    return bool(record.request or news or attempt.follow_up.due_at or stored.open != record.open)
+    return bool(record.request or record.replies or news or attempt.follow_up.due_at or stored.open != record.open)
 
 
 def show(

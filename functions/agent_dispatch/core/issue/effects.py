@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from agent_dispatch.core.attempt.record import LaneRef
-from agent_dispatch.core.issue.record import IssueRecord, Message
+from agent_dispatch.core.issue.record import IssueRecord, Message, Reply, TypedIn
 from agent_dispatch.core.render.labels import LabelChanges
 
 
@@ -23,6 +23,14 @@ class StopSession:
 @dataclass(frozen=True)
 class Acknowledge:
     comment_id: int
+    typed_in: TypedIn = "issue"
+
+
+@dataclass(frozen=True)
+class PostReplies:
+    """Only the decision that claimed them has this effect."""
+
+    replies: tuple[Reply, ...]
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,7 @@ Effect = (
     | SendToAgent
     | StopSession
     | Acknowledge
+    | PostReplies
     | WriteLabels
     | WriteStatus
     | PostNotice
@@ -112,7 +121,9 @@ def confirm(stored: IssueRecord, before: IssueRecord, after: IssueRecord) -> Iss
     # removal of a newer attention label, it must be put back and not be taken for a person's request.
     removed = set(before.view.pending_label_removals) - set(after.view.pending_label_removals)
     stored = stored.without_messages(*(message for message in before.outbox if message not in after.outbox))
-    return replace(stored, backoffs=after.backoffs).mark_dirty(
+    unsettled = {reply.key: reply for reply in after.replies}
+    replies = (unsettled.get(each.key) if each in before.replies else each for each in stored.replies)
+    return replace(stored, backoffs=after.backoffs, replies=tuple(filter(None, replies))).mark_dirty(
         pending_label_removals=tuple(begun for begun in stored.view.pending_label_removals if begun not in removed),
         flagged_at=None if removed else stored.view.flagged_at,
     )

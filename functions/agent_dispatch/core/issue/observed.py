@@ -81,6 +81,11 @@ class Comment:
     editor: Actor | None = None
 
     @property
+    def is_dispatchers(self) -> bool:
+        """A personal token shares its owner's login, so only its mark tells a comment of ours from theirs."""
+        return self.body.lstrip().startswith("<!-- agent-dispatch:")
+
+    @property
     def edited_by_another(self) -> bool:
         """Anyone with write access can edit a comment, which keeps its author's name."""
         return self.edited and self.editor != self.author

@@ -10,8 +10,8 @@ from agent_dispatch.core.issue import start_instructions
 from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS
 from agent_dispatch.core.issue.record import Answer, Command, IssueRecord, Message, OtherSession
 from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.pull_request import instructions, replies
 from agent_dispatch.core.pull_request.next_round import can_take_round
-from agent_dispatch.core.pull_request.record import Instruction
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.session.observed import SessionState
 from agent_dispatch.core.session.on_session import SessionObservation
@@ -29,9 +29,8 @@ PATIENCE = timedelta(minutes=30)
 #: A message that was committed and not confirmed within this time belonged to a worker that is gone.
 _SENDING_TIME = timedelta(minutes=5)
 _ANSWERS_KEPT = 3
-_CONVERSATION_KEPT = 5
 _HELP = (
-    "Write `/agent` and then `status`, `start [TEXT]`, `approve`, `reply TEXT`, `revise TEXT`, `retry [LANE]` or "
+    "Write `/agent` and then `status`, `start [TEXT]`, `approve`, `reply TEXT`, `revise [TEXT]`, `retry [LANE]` or "
     "`cancel`."
 )
 _NOT_SENT = "The text after the command was not sent to the agent."
@@ -54,6 +53,8 @@ def answer(record: IssueRecord, text: str, now: datetime, *, done: bool = False)
     typed = asking is not None and asking.typed
     record, dropped = start_instructions.within_limit(record)
     text = " ".join(filter(None, (text, _fate_of_its_text(record), dropped)))
+    if record.inbox.command and not record.sending:
+        record = replies.to_command(record, record.inbox.command, text, done=done)
     record = record.without_messages(record.sending) if record.sending else record.with_inbox(command=None)
     return with_answer(record, Answer(verb, by, now, done, text, typed))
 
@@ -106,6 +107,8 @@ def carry_out(
             return _instruct(record, command, seen, policy, now, text_approved=text_approved)
         case "approve" | "reply" | "revise":
             return _steer(record, command, seen, now)
+        case "retry" if _repeats_a_round(record, command):
+            return _instruct(record, replace(command, verb="revise"), seen, policy, now, text_approved=text_approved)
         case "cancel":
             return _cancel(record, command, seen, policy, now)
         case "retry" | "release":
@@ -163,6 +166,16 @@ def _takes_a_round(record: IssueRecord, command: Command, seen: SessionObservati
     return command.verb == "revise" and bool(attempt.pull_requests)
 
 
+def _repeats_a_round(record: IssueRecord, command: Command) -> bool:
+    """A plain retry, while a pull request is open and what was asked of its agent is not done."""
+    attempt = record.current_attempt
+    if attempt is None or attempt.own_pull_request is None or command.argument or command.text:
+        return False
+    if attempt.follow_up.live or attempt.follow_up.due or on_unpublished.has_round_to_repeat(attempt):
+        return False
+    return bool(attempt.follow_up.open_instructions)
+
+
 def _instruct(
     record: IssueRecord,
     command: Command,
@@ -175,8 +188,11 @@ def _instruct(
     """Keeps the text for the next round. A maintainer's command also lets the automatic rounds begin again."""
     attempt = record.current_attempt
     assert attempt is not None
-    follow_up = attempt.follow_up
-    if unfit := _unfit(command):
+    rules = policy.follow_up_on(seen.lane)
+    sends_what_is_open = command.verb == "revise" and not command.argument
+    if sends_what_is_open and not instructions.is_anything_open(attempt, seen.pull, rules):
+        return answer(record, f"No review thread is open. {_unfit(command)}", now)
+    if not sends_what_is_open and (unfit := _unfit(command)):
         return answer(record, unfit, now)
     if not can_take_round(attempt, seen, policy):
         return answer(
@@ -189,27 +205,21 @@ def _instruct(
     if not attempt.pull_requests and not text_approved:
         again = f"Read it, add `{policy.queue_label}` anew, and repeat the command."
         return answer(record, f"Nothing was sent: someone has edited the issue since it started. {again}", now)
-    if (
-        sum(len(each.text) for each in follow_up.waiting_instructions) + len(command.argument)
-        > MAX_INSTRUCTION_CHARACTERS
-    ):
+    if not instructions.has_room_for(attempt, command):
         return answer(
             record, f"Nothing was sent: a round takes {MAX_INSTRUCTION_CHARACTERS:,} characters of instructions.", now
         )
-    question = (
-        attempt.report.note
-        if attempt.report.outcome == "question" or attempt.why.reason is Reason.AWAITING_REPLY
-        else None
-    )
-    given = Instruction(f"command:{command.comment_id}", command.by, command.argument, question and question[:2000])
-    sent_already = [each for each in follow_up.instructions if each.id in follow_up.spent][-_CONVERSATION_KEPT:]
-    attempt = attempt.following(
-        instructions=(*sent_already, *follow_up.waiting_instructions, given),
-        automatic=policy.follow_up_on(seen.lane) is not None,
+    attempt = instructions.keep(attempt, command).following(
+        automatic=rules is not None,
         stopped=None,
         refusals=0,
     )
-    return answer(record.with_attempt(attempt), "The agent will be sent back with it.", now, done=True)
+    return answer(
+        record.with_attempt(attempt),
+        f"The agent will be sent back {'with what is open' if sends_what_is_open else 'with it'}.",
+        now,
+        done=True,
+    )
 
 
 def _steer(record: IssueRecord, command: Command, seen: SessionObservation, now: datetime) -> IssueRecord:
@@ -261,6 +271,9 @@ def _cancel(
         return answer(record, f"Nothing is running for this issue.{veto}", now)
     if record.awaits_session:
         return _wait(record, command, "Its session has not been found, so it could not be cancelled.", now)
+    if attempt.follow_up.open_instructions and not (attempt.follow_up.due or attempt.is_alive):
+        dropped = record.with_attempt(attempt.following(instructions=()))
+        return answer(dropped, "What was asked of the agent is dropped.", now, done=True)
     if attempt.follow_up.due and not attempt.is_alive:
         stopped = attempt.following(instructions=(), stopped=f"{command.by} cancelled its round.")
         return answer(record.with_attempt(stopped), "The round that was due is not sent.", now, done=True)

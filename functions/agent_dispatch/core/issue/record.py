@@ -53,6 +53,7 @@ class PendingCreate:
 
 #: `release` is the removal of the attention or completion label: a retry that never cancels anything.
 Verb = Literal["start", "status", "approve", "reply", "revise", "retry", "release", "cancel", "help"]
+TypedIn = Literal["issue", "pull_request", "review", "thread"]
 _ASKED_WITH: dict[str, Verb] = {"approve": "approve", "reply": "reply", "publish": "retry"}
 
 
@@ -65,7 +66,8 @@ class Command:
     argument: str = ""
     force: bool = False
     comment_id: int | None = None
-    on_pull_request: bool = False
+    typed_in: TypedIn = "issue"
+    thread_id: int | None = None
     #: It came from the command line, so GitHub does not vouch for the name.
     typed: bool = False
     #: What was written after any other verb than `reply` and `revise`.
@@ -91,6 +93,25 @@ class Message:
     @property
     def is_for_people(self) -> bool:
         return self.kind in ("notice", "mention")
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One that is owed on a pull request: in a thread, or else below its description."""
+
+    #: What it answers.
+    key: str
+    pull_number: int
+    thread_id: int | None
+    text: str
+    #: Its heading on the issue, where it goes if it cannot go there. With none, the status comment says the same.
+    on_the_issue: str | None = None
+    #: When a run took it on.
+    claimed_at: datetime | None = None
+
+    @property
+    def mark(self) -> str:
+        return f"<!-- agent-dispatch:{self.key} -->"
 
 
 @dataclass(frozen=True)
@@ -199,6 +220,7 @@ class IssueRecord(Stored):
 
     inbox: Inbox = Inbox()
     outbox: tuple[Message, ...] = ()
+    replies: tuple[Reply, ...] = ()
     #: By the effect's name, or `READ` or `START`.
     backoffs: dict[str, Backoff] = field(default_factory=dict)
     view: PublishedState = PublishedState()

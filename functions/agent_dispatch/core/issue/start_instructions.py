@@ -23,7 +23,7 @@ def keep(record: IssueRecord, command: Command) -> IssueRecord:
     if not command.text:
         return record
     return _with(
-        record, StartInstruction(command.by, command.text, None if command.on_pull_request else command.comment_id)
+        record, StartInstruction(command.by, command.text, command.comment_id if command.typed_in == "issue" else None)
     )
 
 
@@ -41,12 +41,14 @@ def within_limit(record: IssueRecord) -> tuple[IssueRecord, str]:
 
 
 def hand_on(record: IssueRecord) -> IssueRecord:
-    """From the attempt that is about to end: why it did, its answered questions, and text that no round has carried."""
+    """From the attempt that is about to end: why it did, its answered questions, and its open instructions."""
     attempt = record.current_attempt
     if attempt is None or attempt.session is None:
         return record
     follow_up = attempt.follow_up
-    texts = [each for each in follow_up.instructions if each.question or each in follow_up.waiting_instructions]
+    texts = [
+        each for each in follow_up.instructions if each.text and (each.question or each in follow_up.open_instructions)
+    ]
     record = _with(record, *(StartInstruction(each.by, each.text, question=each.question) for each in texts))
     pulls = (f"Its pull request: {pull.url} ({pull.state})." for pull in attempt.pull_requests[:3])
     words = attempt.report.note and attempt.report.note[:_WORDS_CHARACTERS]

@@ -26,7 +26,7 @@ def watch_of(record: IssueRecord) -> Watch | None:
 
 
 def _is_owed_something(record: IssueRecord) -> bool:
-    if record.view.pending or record.request:
+    if record.view.pending or record.request or record.replies:
         return True
     if record.unconfirmed:
         return True

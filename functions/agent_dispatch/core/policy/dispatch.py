@@ -105,7 +105,7 @@ class ProviderConcurrency(Sourced):
 
 class FollowUpPolicy(Strict):
     on: tuple[CauseName, ...] = Field(
-        ("ci", "review", "conflict"), description="What sends the agent back to its pull request."
+        ("ci", "review", "threads", "conflict"), description="What sends the agent back to its pull request."
     )
     max_rounds: Count = Field(3, description="Automatic rounds of one attempt. A maintainer's command is not bound.")
     quiet_minutes: Minutes = Field(1, description="How long a round waits for further causes.")
@@ -113,7 +113,7 @@ class FollowUpPolicy(Strict):
         (),
         description="Checks or workflows that neither send a round nor keep it from being ready. * is any text.",
     )
-    review_bots: tuple[str, ...] = Field((), description="Bots whose requests for changes count.")
+    review_bots: tuple[str, ...] = Field((), description="Bots whose requests for changes and review threads count.")
 
 
 class LanePolicy(Sourced):

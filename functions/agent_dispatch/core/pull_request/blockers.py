@@ -7,7 +7,16 @@ from datetime import timedelta
 from agent_dispatch.core.attempt import on_limit, on_unpublished
 from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy
-from agent_dispatch.core.pull_request import causes, check_blockers, checks, next_round, on_round, round_blockers
+from agent_dispatch.core.pull_request import (
+    causes,
+    check_blockers,
+    checks,
+    next_round,
+    on_round,
+    review_blockers,
+    review_threads,
+    round_blockers,
+)
 from agent_dispatch.core.pull_request.blocker import Blocker, Party, expected
 from agent_dispatch.core.pull_request.causes import kind_of, named
 from agent_dispatch.core.pull_request.next_round import Reading
@@ -77,7 +86,7 @@ def _mended_in_words(found: list[str], pull: PullStatus, rules: FollowUpPolicy) 
 
 def _reviews_in_words(found: list[str], pull: PullStatus, rules: FollowUpPolicy) -> str:
     reviews = [review for cause, review in causes.trusted_reviews(pull, rules).items() if cause in found]
-    return f"{' and '.join(review.author.login for review in reviews)} requested changes."
+    return f"{' and '.join(dict.fromkeys(review.author.login for review in reviews))} requested changes."
 
 
 #: By kind of cause.
@@ -86,6 +95,7 @@ _CAUSES: dict[str, tuple[Reason, Callable[[list[str], PullStatus, FollowUpPolicy
     "ci": (Reason.CHECKS_FAILING, _failures_in_words),
     "base": (Reason.CHECKS_FAILING, _mended_in_words),
     "review": (Reason.CHANGES_REQUESTED, _reviews_in_words),
+    "threads": (Reason.CHANGES_REQUESTED, review_blockers.threads_in_words),
 }
 
 
@@ -119,7 +129,10 @@ def _whose_turn(
 
 def _why_not_sent_back(attempt: Attempt, pull: PullStatus, found: list[str], reading: Reading) -> str:
     if objections := [objection for cause, objection in causes.objections(pull).items() if cause in found]:
-        return f"{' '.join(objections)} To send the agent back, an approver can comment `/agent revise TEXT`."
+        said = " ".join(dict.fromkeys(objections))
+        return f"{said} To send the agent back, an approver can comment `/agent revise TEXT`."
+    if review_threads.in_approvals(pull).issuperset(found):
+        return review_blockers.IN_AN_APPROVAL
     if causes.close_review(pull, reading.policy, approved=attempt.grounds.approved):
         return "It needs a close review, so no round is sent unasked."
     if bound := next_round.why_no_automatic_round(attempt, reading):
@@ -153,13 +166,9 @@ def _awaits_proof(attempt: Attempt, pull: PullStatus, reading: Reading) -> bool:
 
 
 def _failed_request(attempt: Attempt, pull: PullStatus, reading: Reading) -> Iterator[Blocker]:
-    """Something that a person asked of the agent is not in this head."""
-    follow_up, last = attempt.follow_up, round_blockers.fruitless_round(attempt)
-    if follow_up.live or follow_up.due:
-        return
-    if follow_up.waiting_instructions:
-        yield Blocker(Reason.CHANGES_REQUESTED, "The last command could not be sent to the agent.", Party.PERSON)
-    elif last and not last.is_automatic:
+    """A command's round ended well, and changed nothing."""
+    last = round_blockers.fruitless_round(attempt)
+    if last and not last.is_automatic and last.state is RoundState.UNCHANGED:
         message = f"What was asked for is not done. {round_blockers.why_fruitless(attempt) or ''}".strip()
         yield Blocker(Reason.CHANGES_REQUESTED, message, Party.PERSON)
 
@@ -200,10 +209,18 @@ _SOURCES: tuple[Source, ...] = (
     check_blockers.for_people,
     check_blockers.unfinished,
     _proof,
+    review_blockers.open_instructions,
     _failed_request,
     _signatures,
     _mergeability,
     check_blockers.unseen,
+    review_blockers.unread,
     _for_its_reviewer,
 )
-_SOURCES_WITHOUT_ROUNDS: tuple[Source, ...] = (_held_up_work, _round, round_blockers.question_or_failure, _proof)
+_SOURCES_WITHOUT_ROUNDS: tuple[Source, ...] = (
+    _held_up_work,
+    _round,
+    round_blockers.question_or_failure,
+    _proof,
+    review_blockers.open_instructions,
+)

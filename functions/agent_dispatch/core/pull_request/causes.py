@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from agent_dispatch.core.issue.observed import Actor
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy, Policy
-from agent_dispatch.core.pull_request import checks
+from agent_dispatch.core.pull_request import checks, review_threads
 from agent_dispatch.core.pull_request.observed import PullStatus, Review
+from agent_dispatch.core.pull_request.review_threads import is_review_bot
 from agent_dispatch.core.render.amounts import some_of
 
 _NAMED = 5
@@ -17,10 +17,6 @@ def named(names: Iterable[str], longest: int = 100) -> str:
     return some_of([f"`{name}`" for name in plain], _NAMED)
 
 
-def is_review_bot(actor: Actor, rules: FollowUpPolicy) -> bool:
-    return actor.bot and actor.login.lower() in (name.lower().removesuffix("[bot]") for name in rules.review_bots)
-
-
 def trusted_reviews(pull: PullStatus, rules: FollowUpPolicy) -> dict[str, Review]:
     """By cause."""
     trusted = (x for x in pull.reviews if is_review_bot(x.author, rules) or (x.can_push and not x.author.bot))
@@ -28,8 +24,9 @@ def trusted_reviews(pull: PullStatus, rules: FollowUpPolicy) -> dict[str, Review
 
 
 def objections(pull: PullStatus) -> dict[str, str]:
-    """By cause: requests for changes that keep the pull request from being ready, and send no round."""
-    return {f"review:{review.id}": review.objection for review in pull.reviews if review.objection}
+    """By cause: requests and comments that keep the pull request from being ready, and send no round."""
+    inline = {review_threads.cause_of(x): x.objection for x in review_threads.all_comments(pull) if x.objection}
+    return {f"review:{review.id}": review.objection for review in pull.reviews if review.objection} | inline
 
 
 def present(pull: PullStatus, rules: FollowUpPolicy) -> list[str]:
@@ -41,7 +38,7 @@ def present(pull: PullStatus, rules: FollowUpPolicy) -> list[str]:
         found.append(f"ci:{pull.head}")
     if checks.mended_on_base(pull):
         found.append(f"base:{pull.head}")
-    return [*found, *trusted_reviews(pull, rules)]
+    return [*found, *trusted_reviews(pull, rules), *review_threads.requests(pull, rules)]
 
 
 def kind_of(cause: str) -> str:

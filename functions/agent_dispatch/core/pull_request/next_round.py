@@ -10,9 +10,9 @@ from agent_dispatch.core.issue.approval import is_unchanged_since
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.policy.dispatch import FollowUpPolicy, Policy
-from agent_dispatch.core.pull_request import causes, checks, on_round
+from agent_dispatch.core.pull_request import causes, checks, on_round, review_threads
 from agent_dispatch.core.pull_request.causes import kind_of, setting_of
-from agent_dispatch.core.pull_request.observed import PullStatus, Review
+from agent_dispatch.core.pull_request.observed import PullStatus, Review, ReviewComment
 from agent_dispatch.core.pull_request.record import RoundState
 from agent_dispatch.core.reasons import Reason
 from agent_dispatch.core.session.on_session import SessionObservation
@@ -87,11 +87,14 @@ def unmet_causes(attempt: Attempt, pull: PullStatus, reading: Reading) -> list[s
     pushed = [round_ for round_ in attempt.follow_up.rounds if round_.state is RoundState.PUSHED]
     met = {cause for round_ in pushed for cause in round_.causes if kind_of(cause) == "review"}
 
-    def was_taken_up(review: Review) -> bool:
+    met.update(attempt.follow_up.answered)
+
+    def was_taken_up(review: Review | ReviewComment) -> bool:
         """An approver takes up another's request by commanding a round."""
         return any(not round_.is_automatic and round_.began_at > review.at for round_ in pushed)
 
-    for cause, review in causes.trusted_reviews(pull, reading.rules).items():
+    written: dict[str, Review | ReviewComment] = {**causes.trusted_reviews(pull, reading.rules)}
+    for cause, review in (written | review_threads.requests(pull, reading.rules)).items():
         if is_providers(cause, reading.observation) and pull.committed_at > review.at:
             met.add(cause)
         if review.objection and was_taken_up(review):
@@ -122,7 +125,8 @@ def _commanded_causes(attempt: Attempt, reading: Reading) -> list[str]:
     """Those that no bound on automatic rounds holds back: commands, and work that a limit has stopped."""
     if not _may_go_back(attempt, reading):
         return []
-    commands = [instruction.id for instruction in attempt.follow_up.waiting_instructions]
+    follow_up = attempt.follow_up
+    commands = [each.id for each in follow_up.open_instructions] if follow_up.waiting_instructions else []
     resumption = on_limit.awaited(attempt)
     if resumption and resumption.cause not in attempt.follow_up.spent:
         return [resumption.cause, *resumption.carried, *commands]
@@ -134,7 +138,8 @@ def _sendable_causes(attempt: Attempt, pull: PullStatus, reading: Reading) -> li
     kinds = reading.rules.on if reading.rules else ()
     unmet = [cause for cause in unmet_causes(attempt, pull, reading) if not held_until(cause, pull, reading)]
     ours = [cause for cause in unmet if setting_of(cause) in kinds and not is_providers(cause, reading.observation)]
-    return [cause for cause in ours if cause not in (*attempt.follow_up.spent, *causes.objections(pull))]
+    barred = {*attempt.follow_up.spent, *causes.objections(pull), *review_threads.in_approvals(pull)}
+    return [cause for cause in ours if cause not in barred]
 
 
 def plan_outside_review(attempt: Attempt, reading: Reading) -> Attempt:

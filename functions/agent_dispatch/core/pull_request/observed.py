@@ -7,7 +7,7 @@ from typing import Literal
 from agent_dispatch.core.issue.observed import Actor, Comment
 
 #: Why a round is sent, besides a maintainer's command.
-Cause = Literal["ci", "review", "conflict"]
+Cause = Literal["ci", "review", "threads", "conflict"]
 CheckState = Literal[
     "passed",
     "skipped",

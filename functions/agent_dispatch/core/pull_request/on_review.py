@@ -84,7 +84,7 @@ def only_waits(record: IssueRecord, policy: Policy, now: datetime) -> bool:
 
 
 def _has_loose_ends(record: IssueRecord) -> bool:
-    return bool(record.view.pending or record.request or record.backoffs)
+    return bool(record.view.pending or record.request or record.replies or record.backoffs)
 
 
 def _depends_on_a_session(record: IssueRecord, attempt: Attempt) -> bool:

@@ -9,7 +9,7 @@ from agent_dispatch.core.attempt.transitions import Trigger, move
 from agent_dispatch.core.issue.record import IssueRecord, PendingCreate
 from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy
-from agent_dispatch.core.pull_request.record import Round, RoundState
+from agent_dispatch.core.pull_request.record import CAUSES_KEPT, Round, RoundState
 from agent_dispatch.core.pull_request.transitions import (
     PullTrigger,
     RoundTrigger,
@@ -29,7 +29,6 @@ from agent_dispatch.core.session.transitions import (
 
 REFUSALS_BEFORE_A_PERSON = 3
 _ROUNDS_KEPT = 20
-_CAUSES_KEPT = 200
 _SEARCH_FOR = timedelta(days=1)
 
 
@@ -88,7 +87,7 @@ def reserve(
         record = record.with_sessions(searches=(*record.sessions.searches, search))
     attempt = attempt.following(
         rounds=(*follow_up.rounds, round_)[-_ROUNDS_KEPT:],
-        spent=(*follow_up.spent, *follow_up.due)[-_CAUSES_KEPT:],
+        spent=tuple(dict.fromkeys([*follow_up.spent, *follow_up.due]))[-CAUSES_KEPT:],
         sent=follow_up.sent + 1,
         automatic_sent=follow_up.automatic_sent + round_.is_counted,
         due=(),
@@ -128,7 +127,7 @@ def _at_work(record: IssueRecord, attempt: Attempt, session: SessionRecord | Non
     unwanted = not record.open or (bool(attempt.pull_requests) and attempt.own_pull_request is None)
     attempt = move_session(attempt, SessionTrigger.SIGN_OF_LIFE, session=awake, resumed_at=now, finished_at=None)
     attempt = stop_if_alive(attempt) if unwanted else withdraw_stop(attempt)
-    return record.with_attempt(attempt.with_report(note=None, outcome=None, fault=None, resets_at=None))
+    return record.with_attempt(attempt.with_report(note=None, answers={}, outcome=None, fault=None, resets_at=None))
 
 
 def take_found(record: IssueRecord, marked: list[SessionRecord], now: datetime) -> IssueRecord:

@@ -47,6 +47,9 @@ class RoundState(StrEnum):
     OVERTAKEN = "overtaken"
 
 
+#: Room for every thread that can be read, and its replies.
+CAUSES_KEPT = 2000
+_ANSWERING = (RoundState.PUSHED, RoundState.UNCHANGED, RoundState.ANSWERED)
 _LIVE = (RoundState.SENDING, RoundState.REFUSED, RoundState.RUNNING)
 
 
@@ -67,7 +70,7 @@ class Round:
     #: It follows the marker in the round's title and prompt.
     id: str
     state: RoundState
-    #: Such as `ci:SHA`, `conflict:SHA`, `review:ID`, `command:ID` and `limit:SESSION`.
+    #: Such as `ci:SHA`, `conflict:SHA`, `review:ID`, `threads:ID`, `command:ID` and `limit:SESSION`.
     causes: tuple[str, ...]
     began_at: datetime
     #: The commit that it was given. None before any pull request.
@@ -75,7 +78,7 @@ class Round:
     #: The session's turn when it was sent, and the end of the cool-down after a refusal.
     turn_before: str | None = None
     until: datetime | None = None
-    #: Whose commands and reviews it was sent for.
+    #: Whose commands, reviews and threads it was sent for.
     by: tuple[str, ...] = ()
     #: The last that it pushed.
     commit: str | None = None
@@ -91,6 +94,10 @@ class Round:
     @property
     def is_automatic(self) -> bool:
         return not any(cause.startswith("command:") for cause in self.causes)
+
+    @property
+    def carries_reviews(self) -> bool:
+        return any(cause.startswith(("review:", "threads:", "command:")) for cause in self.causes)
 
     @property
     def asked_for(self) -> tuple[str, ...]:
@@ -144,6 +151,8 @@ class FollowUp:
     #: The latest ones, and the causes of all of them.
     rounds: tuple[Round, ...] = ()
     spent: tuple[str, ...] = ()
+    #: As causes: the comments in review threads that the agent has answered.
+    answered: tuple[str, ...] = ()
     sent: int = 0
     automatic_sent: int = 0
     refusals: int = 0
@@ -177,6 +186,17 @@ class FollowUp:
     def waiting_instructions(self) -> tuple[Instruction, ...]:
         return tuple(instruction for instruction in self.instructions if instruction.id not in self.spent)
 
+    @property
+    def unanswered(self) -> set[str]:
+        """The causes whose last round failed, asked a question or was stopped."""
+        last_state = {cause: each.state for each in self.rounds for cause in each.causes}
+        return {cause for cause, state in last_state.items() if state not in (*_LIVE, *_ANSWERING)}
+
+    @property
+    def open_instructions(self) -> tuple[Instruction, ...]:
+        """Those that wait, and those that the next command sends again."""
+        return tuple(each for each in self.instructions if each.id not in self.spent or each.id in self.unanswered)
+
 
 @dataclass(frozen=True)
 class FollowedPull:
@@ -194,6 +214,9 @@ class FollowedPull:
     #: The last comment on it that was read as a command, and the time before which none is carried out.
     last_command_id: int = 0
     commands_since: datetime | None = None
+    #: For commands in reviews, whose ids are in no order: the time of the last that was read, and all of that time.
+    review_commands_at: datetime | None = None
+    review_command_ids: tuple[int, ...] = ()
     #: The session's update time when it was read, and when either last changed.
     session_at: datetime | None = None
     changed_at: datetime | None = None

@@ -40,6 +40,7 @@ _REVIEW_STEPS = {
 _CAUSES = {
     "ci": "failed checks",
     "review": "a review",
+    "threads": "review threads",
     "conflict": "a conflict",
     "base": "a mended base",
     "command": "a command",

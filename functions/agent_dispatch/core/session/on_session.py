@@ -10,7 +10,7 @@ from agent_dispatch.core.issue.observed import Issue, PullRequest
 from agent_dispatch.core.issue.on_issue import personal_veto
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.lane.health import KEY_FAULTS, counts_as_failure
-from agent_dispatch.core.model.result import AgentResult, Fault, ReportedProof, result_in
+from agent_dispatch.core.model.result import AgentResult, Fault, ReportedProof, result_in, split_answers
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.pull_request import on_pull_request
 from agent_dispatch.core.pull_request.observed import PullStatus
@@ -26,6 +26,7 @@ from agent_dispatch.core.session.transitions import (
     withdraw_stop,
 )
 
+_NOTE_CHARACTERS = 20_000
 _SILENT_AFTER = timedelta(days=1)
 _ATTENTION = {
     SessionState.FAILED: Condition(Reason.SESSION_FAILED, "Its session failed."),
@@ -170,8 +171,9 @@ def _with_result(attempt: Attempt, session: Session, seen: SessionObservation, n
         proof = _newest_proof(attempt, session, result, seen.pull)
         attempt = attempt.with_report(ending=session.ending, proof=proof)
     fault = result.fault if result.outcome == "failed" else None
+    words, answers = split_answers(result.summary or session.note or "")
     attempt = attempt.with_report(
-        note=result.summary or session.note, outcome=result.outcome, fault=fault, resets_at=None
+        note=words[:_NOTE_CHARACTERS] or None, answers=answers, outcome=result.outcome, fault=fault, resets_at=None
     )
     if fault == "usage_limit":
         return on_limit.reached(attempt, session.id, result.resets_at, min(session.updated_at or now, now))

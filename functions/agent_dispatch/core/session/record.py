@@ -1,6 +1,6 @@
 """What the store remembers about an attempt's session."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
@@ -62,6 +62,8 @@ class AgentReport:
 
     #: Their own words: the plan or question that waits, or why it failed.
     note: str | None = None
+    #: What those said to each review thread, by its id.
+    answers: dict[str, str] = field(default_factory=dict)
     outcome: Outcome | None = None
     fault: Fault | None = None
     #: When the limit of `usage_limit` resets, if that can be believed.

@@ -99,7 +99,7 @@ class JulesLane(Adapter):
         raise Broken("The session's log at Jules is too long to read to its end.")
 
     def answers_itself(self, repository: Repository, pull_number: int) -> frozenset[Cause]:
-        return frozenset(("ci", "review"))
+        return frozenset(("ci", "review", "threads"))
 
     def approve(self, repository: Repository, session_id: str) -> None:
         self.client.write("POST", f"{session_path(session_id)}:approvePlan", {})

@@ -20,7 +20,6 @@ from agent_dispatch.runner.publish.failures import NotPublished
 from agent_dispatch.runner.publish.job import Job
 from agent_dispatch.runner.task import Task
 
-_MAX_SUMMARY = 8000
 _MAX_JSON_BYTES = 16 * 2**20
 _MAX_BELIEVABLE_FIGURE = 10**12
 _KEPT = "The work is kept in the artifact agent-patch, and the run's summary has the commands that apply it."
@@ -53,7 +52,7 @@ def publish(task: Task, kept: Path, git: Git, github: GitHub, *, pr_token: str |
         return _failed(NotPublished(str(error)), cost)
     except RunFailed as error:
         return _failed(error, cost)
-    summary = result.summary[:_MAX_SUMMARY]
+    summary = account.summary(result.summary)
     return Result(outcome="changed", summary=summary, cost_usd=cost.usd, tokens=cost.tokens, proof=proof)
 
 

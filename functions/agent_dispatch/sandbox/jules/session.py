@@ -89,6 +89,8 @@ class FakeJulesSession(AgentSession):
 
     @atomic
     def finish(self, patch: str | None = None) -> None:
+        if self.last_words:
+            self.say(self.last_words)
         changes = self._changes(patch)
         self.outputs += changes
         self._log("agent", "sessionCompleted", {}, changes)

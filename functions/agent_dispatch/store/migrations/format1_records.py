@@ -32,6 +32,7 @@ def issue(old: Document, now: datetime) -> Document:
 def _command(old: Document) -> Document:
     """348609d had no outbox. It marked the command itself as sent, and that must not be sent again."""
     command = dict(old["command"])
+    command["typed_in"] = "pull_request" if command.pop("on_pull_request", False) else "issue"
     sent_at = command.pop("sent_at", None)
     if sent_at is None:
         return {"command": command}
