@@ -72,7 +72,8 @@ class RoundRules:
 
     def _causes(self, text, head):
         yield from (("ci", self._reviewers.sources[word].suite.commit) for word in words_in(text, CHECK))
-        yield from (("review", self._reviewers.sources[word]) for word in words_in(text, REVIEW))
+        requested = "\n".join(re.findall(r"requested changes:\n.*\n(.*)", text))
+        yield from (("review", self._reviewers.sources[word]) for word in words_in(requested, REVIEW))
         yield from [("conflict", head)] * ("The branch conflicts with" in text)
         asked = "\n".join(re.findall(r"(?:wrote|answered):\n.*\n(.*)", text))
         yield from (("command", word) for word in words_in(asked, COMMAND))
