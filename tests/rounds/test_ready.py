@@ -78,6 +78,26 @@ def test_ci_that_its_paths_skip_is_a_note_if_something_else_passed(world):
     assert story.reason == "ready_for_review" and "Skipped or not started: `ci`." in story.comment
 
 
+def test_ci_that_a_conflict_keeps_from_starting_is_not_left_to_a_person(story):
+    story.world.repo.base_check("test", "success")
+    story.pull.conflicts = True
+    story.settle(minutes=6)
+    assert listed(story) == [("revising", "agent"), ("conflicted", "agent")]
+
+
+@pytest.mark.parametrize(("mended", "words"), [(False, "fail on the base branch too"), (True, "a mended base")])
+def test_the_base_is_compared_for_a_token_that_cannot_read_checks(story, mended, words):
+    repo = story.world.repo
+    story.world.github.token.permissions = FINE_GRAINED
+    repo.base_check("unit", "failure")
+    story.fail("unit")
+    repo.push()
+    repo.base_check("unit", "success" if mended else None)
+    story.settle()
+    story.settle()
+    assert words in story.comment and len(story.rounds) == mended
+
+
 def test_skipped_checks_alone_do_not_pass(story):
     story.pull.check("test", "skipped")
     story.settle(minutes=6)

@@ -84,7 +84,7 @@ def _missing(missing: list[Check], attempt: Attempt, pull: PullStatus, reading: 
 
 
 def _not_run(attempt: Attempt, pull: PullStatus, reading: Reading) -> Iterator[Blocker]:
-    if pull.checks is None:
+    if pull.checks is None or pull.conflicts:  # A conflict starts no `pull_request` workflow, and is the thing to mend.
         return
     not_started, idle = in_state(pull, "not_started"), in_state(pull, "absent", "skipped")
     nothing_ran = all(check.ignored or check in idle for check in pull.checks)
