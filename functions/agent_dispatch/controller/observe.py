@@ -8,6 +8,7 @@ from agent_dispatch.base.errors import Busy, ConfigError, ServiceError
 from agent_dispatch.controller import cautions, repo_config
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.events import provider_words
+from agent_dispatch.controller.observe_costs import observe_costs
 from agent_dispatch.controller.observe_pull import observe_pull_request
 from agent_dispatch.controller.repositories import register, renamed
 from agent_dispatch.core.attempt import on_start
@@ -26,6 +27,7 @@ from agent_dispatch.core.pull_request.observed import PullStatus
 from agent_dispatch.core.session.marker import Marker
 from agent_dispatch.core.session.on_other_sessions import OtherObservation
 from agent_dispatch.core.session.on_session import SessionObservation
+from agent_dispatch.core.spend.other_sessions import is_owed_a_look
 from agent_dispatch.core.text.sanitize import visible_line
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.client import GitHubReader
@@ -62,7 +64,8 @@ def observe(ctx: RepoContext, stored: IssueRecord, issue: Issue | None, *, follo
     if issue and record.current_attempt:
         people = _deciding_a_round(ctx.policy, ctx.repository.commands_since, record, issue, session.pull)
         issue = with_rights(ctx, issue, people)
-    return replace(seen, issue=issue, search=search, session=session)
+    costs = tuple(observe_costs(ctx, record, session.others))
+    return replace(seen, issue=issue, search=search, session=session, costs=costs)
 
 
 def _deciding_a_round(
@@ -238,7 +241,7 @@ def _others(ctx: RepoContext, record: IssueRecord, search: SessionSearch) -> tup
         # This attempt's earlier sessions are left to the listings, but for when a round could go beside one.
         left_to_lists = record.attempt and stored.attempt_id == record.attempt.id and not record.attempt.follow_up.due
         rival = place < _ENDED_REREAD and not left_to_lists
-        if stored.live or stored.id in known or rival:
+        if stored.live or stored.id in known or rival or is_owed_a_look(stored, record):
             seen, left = _fetch(ctx, stored.lane, stored.id, followed=False), stored in search.left_behind
             observed.append(
                 OtherObservation(stored, seen.session, seen.problem, seen.capabilities.cancel and not left, left)

@@ -1,6 +1,6 @@
 """Writes to an issue's record, together with what must change in the same transaction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from agent_dispatch.base.logs import redact
@@ -82,6 +82,17 @@ def _write_history(transaction: Transaction, before: IssueRecord, after: IssueRe
             ATTEMPTS.merge(transaction, AttemptRecord(*issue, after.title, attempt, spend, unknown=unknown))
 
 
+def _with_late_costs(reader: Reader, before: IssueRecord, after: IssueRecord) -> Iterator[AttemptRecord]:
+    """The history of earlier attempts whose sessions have reported more."""
+    changed = ledger.to_copy(before, after)
+    recent = {attempt.id for attempt in (before.attempt, after.attempt) if attempt}
+    earlier = sorted({entry.attempt_id for entry in changed} - recent)
+    documents = ATTEMPTS.documents(reader, [(after.repository_id, after.number, name) for name in earlier])
+    for past in ATTEMPTS.decode_valid(documents)[0]:
+        late = (entry for entry in changed if entry.attempt_id == past.attempt.id)
+        yield replace(past, spend=tuple({entry.key: entry for entry in (*past.spend, *late)}.values()))
+
+
 def _answered(record: IssueRecord) -> Action:
     """It is written with the answer, so that nothing is carried out and missing from the history."""
     answer, subject = record.inbox.answers[-1], f"{record.repository}#{record.number}"
@@ -113,7 +124,10 @@ def commit(ctx: RepoContext, before: IssueRecord, after: IssueRecord) -> IssueRe
     def work(transaction: Transaction) -> tuple[IssueRecord, RepositoryRecord | None]:
         if read(transaction, ctx.repository, before.number).revision != before.revision:
             raise Stale
+        earlier_attempts = list(_with_late_costs(transaction, before, after))
         repository = _count_outcome(ctx, transaction, before, after)
+        for each in earlier_attempts:
+            ATTEMPTS.put(transaction, each)
         notifications.put(transaction, for_chats)
         return write(transaction, ctx.repository, before, after), repository
 

@@ -43,7 +43,7 @@ class Scan:
     cursor: str | None = None
     pages: int = 0
     marked: list[SessionRecord] = field(default_factory=list)
-    #: This repository's that are live, and that the snapshot held to be over. Only it may know their marker.
+    #: This repository's that are live or have run again, and that the snapshot held to be over.
     woken: list[SessionRecord] = field(default_factory=list)
     listed_ids: set[str] = field(default_factory=set)
     #: The sessions that the snapshot held to be live when the scan began.
@@ -66,7 +66,8 @@ def _is_worth_keeping(session: Session, keep_from: datetime | None) -> bool:
         return False
     if keep_from is None or session.created_at is None:
         return True
-    return session.created_at >= keep_from - snapshot.OVERLAP
+    last_begun = (session.updated_at if session.rerun else None) or session.created_at
+    return last_begun >= keep_from - snapshot.OVERLAP
 
 
 def _is_kept(record: SessionRecord) -> bool:
@@ -211,7 +212,8 @@ class SessionCache:
                 merged = self._merged(lane, known, session, by_id=False)
                 changes.append((known, merged))
                 came_back = known is not None and merged.live and not known.live
-                if came_back and self._is_marked_here(merged):
+                ended_again = known is not None and session.rerun and merged.ending != known.ending
+                if (came_back or ended_again) and self._is_marked_here(merged):
                     scan.woken.append(merged)
         self._apply(changes)
         for session in page.sessions:
@@ -314,7 +316,8 @@ class SessionCache:
         if session:
             session = snapshot.as_woken(known, session, self._clock.now())
             takes_a_slot = session.state in WORKING or (known and known.live)
-            if followed or takes_a_slot:
+            ended_again = known is not None and session.ending not in (None, known.ending)
+            if followed or takes_a_slot or ended_again:
                 self._apply([(known, self._merged(lane, known, session, by_id=True))])
         elif known and self._clock.now() - known.created_at > _NEWBORN:
             self._apply([(known, replace(known, live=False))])

@@ -75,6 +75,7 @@ class _Run(Wire):
             patch_help=patch if self.status == "completed" else None,
             title=self.display_title,
             round=find_round(self.display_title),
+            rerun=self.run_attempt > 1,
             ending=str(self.run_attempt) if self.status == "completed" else None,
         )
 

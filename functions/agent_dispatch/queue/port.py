@@ -24,7 +24,8 @@ def task_for(function: Function, request: Request, moment: datetime, bucket_seco
     """The task for the bucket that holds `moment`. A wider bucket merges follow-ups that many runs ask for."""
     end = (int(moment.timestamp()) // bucket_seconds + 1) * bucket_seconds
     flags = (request.fill_capacity, request.bootstrap_labels, str(request.job), request.after, request.scheduled)
-    alone = (request.issue_number, request.branch, request.pull_number) if request.job == Job.FOLLOW_ISSUE else None
+    names_one = request.job in (Job.FOLLOW_ISSUE, Job.FOLLOW_RERUN)
+    alone = (request.issue_number, request.branch, request.pull_number) if names_one else None
     identity = (function, request.repository_id or request.repository, alone, flags, end)
     due = datetime.fromtimestamp(end + SETTLE_SECONDS, UTC)
     return Task(sha256(repr(identity).encode()).hexdigest(), function, request, due)

@@ -24,6 +24,8 @@ class Job(StrEnum):
     FOLLOW_DAILY = "daily"
     #: The one issue that the request names.
     FOLLOW_ISSUE = "issue"
+    #: The same, after a listing of the lanes' runs, since any of that issue's may be the one that was run again.
+    FOLLOW_RERUN = "rerun"
     SEND_NOTIFICATIONS = "outbox"
     #: For a sweep, the same value has another meaning: without `fill_capacity`, it only sends the rounds that are due.
     SEND_ROUNDS = FOLLOW_REVIEWS

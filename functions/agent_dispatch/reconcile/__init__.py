@@ -12,6 +12,7 @@ from agent_dispatch.controller.events import Report
 from agent_dispatch.controller.observe_pull import fingerprint
 from agent_dispatch.controller.sync import try_sync
 from agent_dispatch.core.admission.gates import DAY
+from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot, freed_lanes, made_room, queued, settled_spend
 from agent_dispatch.core.model.repository_record import DailyPass, RepositoryRecord
@@ -30,6 +31,7 @@ _WATCHED = {
     Job.FOLLOW_REVIEWS: ("active", "review"),
     Job.FOLLOW_DAILY: ("active", "review"),
     Job.FOLLOW_ISSUE: ("active", "review"),
+    Job.FOLLOW_RERUN: ("active", "review"),
     Job.FOLLOW_ALL: queries.WATCH_LEVELS,
 }
 
@@ -56,6 +58,11 @@ def _reconcile(ctx: RepoContext, request: Request) -> None:
 def _follow(ctx: RepoContext, request: Request) -> list[IssueSnapshot]:
     match request.job:
         case Job.FOLLOW_ISSUE:
+            return _follow_named(ctx, request)
+        case Job.FOLLOW_RERUN:
+            for lane in (LaneRef.of(each) for each in ctx.policy.lanes if each.workflow):
+                if not ctx.is_retired(lane):
+                    ctx.sessions.scan(ctx.lane(lane))
             return _follow_named(ctx, request)
         case Job.FOLLOW_DAILY:
             return [*_follow_all(ctx, request), *_daily_pass(ctx)]

@@ -104,6 +104,10 @@ def sessions_marked(subjects: Sequence[str]) -> Query:
     return Query(SESSIONS.name, (("subject", "in", subjects),))
 
 
+def spend_of_issue(repository_id: int, number: int) -> Query:
+    return Query(SPEND.name, (("repository_id", "==", repository_id), ("number", "==", number)))
+
+
 def _started(scope: Filter, since: datetime, is_round: bool | None) -> Query:
     kind: tuple[Filter, ...] = () if is_round is None else (("is_round", "==", is_round),)
     return Query(SPEND.name, (scope, *kind, ("started_at", ">", since)))

@@ -11,6 +11,7 @@ from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import Action, AttemptRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.render.comment import round_causes
+from agent_dispatch.core.spend.other_sessions import FURTHER
 from agent_dispatch.core.spend.record import SpendEntry
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Query, Store
@@ -77,6 +78,8 @@ def _work(home: RepositoryRecord, record: AttemptRecord, spent: SpendEntry) -> E
     entry = Entry(spent.started_at or spent.began_at, None, None, "start", "", lane=spent.lane.name)
     entry = replace(entry, attempt=spent.attempt_id, spend_unit=spent.unit, tokens=spent.tokens)
     entry = _on_issue(replace(entry, spend=spent.amount and round(spent.amount, 6)), home, record.number, record.title)
+    if spent.round and spent.round.startswith(FURTHER):
+        return replace(entry, outcome="A further session of the issue, beside its attempt's own.")
     return _round(entry, record.attempt, spent.round) if spent.round else _start(entry, record.attempt)
 
 

@@ -27,9 +27,9 @@ def _starts(text: Any, prefix: str) -> bool:
     return isinstance(text, str) and text.lstrip()[: len(prefix)].lower() == prefix
 
 
-def _issue(number: int | None) -> Subject:
+def _issue(number: int | None, job: Job = Job.FOLLOW_ISSUE) -> Subject:
     """An event that names its issue has that one followed, however long it has rested."""
-    return {"issue_number": number, "depth": Job.FOLLOW_ISSUE.value} if number else {}
+    return {"issue_number": number, "depth": job.value} if number else {}
 
 
 def _branch(payload: Any, name: Any, home: Any = None) -> Subject:
@@ -93,7 +93,8 @@ def _run(payload: Any) -> Subject:
     if action != "completed" and (action != "in_progress" or _at(run, "run_attempt") in (None, 1)):
         return None
     if _starts(title := _at(run, "display_title"), "[agent-dispatch "):
-        return _issue(issue_of_run(title))
+        is_rerun = _at(run, "run_attempt") not in (None, 1)
+        return _issue(issue_of_run(title), Job.FOLLOW_RERUN if is_rerun else Job.FOLLOW_ISSUE)
     return _branch(payload, _at(run, "head_branch"), _at(run, "head_repository"))
 
 

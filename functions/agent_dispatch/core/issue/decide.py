@@ -37,7 +37,8 @@ from agent_dispatch.core.routing.policy import RoutingPolicy
 from agent_dispatch.core.session import on_session, stop_warnings
 from agent_dispatch.core.session.on_other_sessions import apply_others
 from agent_dispatch.core.session.on_session import SessionObservation
-from agent_dispatch.core.spend import ledger
+from agent_dispatch.core.spend import ledger, other_sessions
+from agent_dispatch.core.spend.other_sessions import CostReading
 
 _SHORT_WAIT = timedelta(minutes=1)
 
@@ -60,6 +61,8 @@ class Observation:
     #: None if the lanes were not asked.
     search: SessionSearch | None = None
     session: SessionObservation = SessionObservation()
+    #: Of the sessions beside the attempt's own.
+    costs: tuple[CostReading, ...] = ()
 
 
 def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime) -> Decision:
@@ -122,6 +125,8 @@ def _follow(record: IssueRecord, seen: Observation, policy: Policy, now: datetim
         record = ledger.note_figures(record, session, seen.session.result, seen.session.capabilities.cost_unit, now)
     record = on_session.apply_observation(record, seen.issue, seen.session, policy, now)
     record = apply_others(record, seen.issue, seen.session.others, seen.spare_id, now)
+    if not (record.attempt and record.attempt.state is AttemptState.RESERVED):  # No session is read for that.
+        record = other_sessions.note(record, seen.costs, now)
     # A command may replace the attempt in this same decision, and its entries must have ended by then.
     return ledger.keep_up(on_progress.track(record, seen.session, policy, now))
 

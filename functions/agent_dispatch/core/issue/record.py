@@ -214,7 +214,7 @@ class IssueRecord(Stored):
     next_start: NextStart = NextStart()
 
     attempt: Attempt | None = None
-    #: The entries of that attempt in the ledger, oldest first. `core/spend/ledger.py` keeps them.
+    #: Its entries in the ledger, oldest first, after any earlier attempt's that is at work. `core/spend/` keeps them.
     spend: tuple[SpendEntry, ...] = ()
     sessions: IssueSessions = IssueSessions()
 
@@ -234,7 +234,7 @@ class IssueRecord(Stored):
 
     @property
     def attempt_spend(self) -> tuple[SpendEntry, ...]:
-        """Within one decision, `spend` can still hold those of an attempt that a retry has replaced."""
+        """Without those of attempts that a retry has replaced."""
         return tuple(entry for entry in self.spend if self.attempt and entry.attempt_id == self.attempt.id)
 
     @property

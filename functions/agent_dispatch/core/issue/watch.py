@@ -5,7 +5,9 @@ from typing import Literal
 from agent_dispatch.core.attempt.record import IN_FLIGHT, Attempt, AttemptState
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.session.observed import WORKING
 from agent_dispatch.core.session.record import SessionPhase
+from agent_dispatch.core.spend.record import EntryState
 
 #: Each time; less often; in its daily pass.
 Watch = Literal["active", "review", "resting"]
@@ -21,6 +23,8 @@ def watch_of(record: IssueRecord) -> Watch | None:
     if attempt and attempt.state in IN_FLIGHT:
         return "review"
     if record.sessions.searches:  # The session of an old or a refused start may yet turn up.
+        return "review"
+    if _is_still_costing(record):
         return "review"
     return "resting" if _may_change_unseen(record) else None
 
@@ -45,6 +49,16 @@ def _expects_news_soon(record: IssueRecord, attempt: Attempt) -> bool:
     if attempt.state is AttemptState.IN_REVIEW or attempt.why.reason is Reason.USAGE_LIMIT:
         return False
     return attempt.state in IN_FLIGHT
+
+
+def _is_still_costing(record: IssueRecord) -> bool:
+    """A session that could not be stopped is read until it has its final cost."""
+    if any(entry.state is EntryState.BESIDE for entry in record.spend):
+        return True
+    attempt = record.current_attempt
+    if attempt is None or attempt.session is None or record.open:
+        return False
+    return attempt.tracking.phase is SessionPhase.WORKING and attempt.session.state in WORKING
 
 
 def _may_change_unseen(record: IssueRecord) -> bool:

@@ -78,6 +78,8 @@ class SessionRecord(Stored):
     #: It had ended or delivered, and is at work again.
     revived: bool = False
     unreadable_since: datetime | None = None
+    #: Its last `Session.ending`. A run can be run again, and end, between two listings.
+    ending: str | None = None
 
     @property
     def issue_number(self) -> int | None:

@@ -97,6 +97,8 @@ class Session:
     title: str = ""
     #: Set once it has ended, where `Lane.result` can tell more. A session that runs and ends again has another.
     ending: str | None = None
+    #: It had ended, and was run again.
+    rerun: bool = False
     #: The round that it was made for, where each round has a session of its own.
     round: str | None = None
     #: Its latest turn, where only a new one shows that a round has arrived.

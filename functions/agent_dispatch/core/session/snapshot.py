@@ -36,6 +36,7 @@ def to_record(session: Session, lane: LaneRef, now: datetime) -> SessionRecord:
         subject=session.marker.subject if session.marker else None,
         attempt_id=session.marker.attempt_id if session.marker else None,
         round=session.round,
+        ending=session.ending,
     )
 
 
@@ -69,6 +70,7 @@ def merge(
     believed = stored.live or by_id or news
     live = revived or (seen.live and believed)
     stored = replace(stored, revived=revived, woken_at=stored.woken_at if waking else None, unreadable_since=None)
+    stored = replace(stored, ending=seen.ending or stored.ending)
     fading = idle_minutes is not None and seen.active_at - stored.active_at > timedelta(minutes=idle_minutes / 10)
     activity_is_stale = live and fading
     gained_a_marker = seen.subject and not stored.subject

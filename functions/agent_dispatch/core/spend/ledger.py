@@ -1,9 +1,11 @@
 """Keeps an issue's entries: which there are, which are at work, and to which a reported figure belongs.
 
-The issue's record holds those of its latest attempt. Each change is copied to the ledger in the same transaction.
+The issue's record holds those of its latest attempt, and any earlier one that is still at work. Each change
+is copied to the ledger in the same transaction.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -12,7 +14,7 @@ from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.result import AgentResult
 from agent_dispatch.core.pull_request.record import RoundState
 from agent_dispatch.core.session.observed import WORKING, Session
-from agent_dispatch.core.spend.record import Charge, EntryState, SpendEntry
+from agent_dispatch.core.spend.record import Charge, Cost, EntryState, SpendEntry
 
 _BEFORE_DELIVERY = (AttemptState.RESERVED, AttemptState.STARTING, AttemptState.RUNNING)
 #: Longer than the day that a daily budget looks back.
@@ -26,8 +28,13 @@ def keep_up(record: IssueRecord) -> IssueRecord:
         return record
     entries = [_in_step(entry, attempt) for entry in _with_new(record.attempt_spend, attempt, attempt.lane)]
     at_work = _at_work(entries, attempt)
-    states = (EntryState.AT_WORK if entry is at_work else EntryState.ENDED for entry in entries)
-    return _with_entries(record, [replace(entry, state=state) for entry, state in zip(entries, states, strict=True)])
+    return _with_entries(record, [replace(entry, state=_state_of(entry, at_work)) for entry in entries])
+
+
+def _state_of(entry: SpendEntry, at_work: SpendEntry | None) -> EntryState:
+    if entry is at_work:
+        return EntryState.AT_WORK
+    return EntryState.BESIDE if entry.state is EntryState.BESIDE else EntryState.ENDED
 
 
 def _with_entries(record: IssueRecord, entries: list[SpendEntry]) -> IssueRecord:
@@ -83,15 +90,24 @@ def note_figures(
     if attempt is None or attempt.lane is None:
         return record
     entries = _with_entry_for(session, list(record.attempt_spend), attempt.id, attempt.lane, now)
-    *earlier, before = (entry for entry in entries if entry.session_id == session.id)
+    own = [entry for entry in entries if entry.session_id == session.id]
+    reported = {entry.key: entry for entry in with_report(own, session, result, unit, now)}
+    record = _with_entries(record, [reported.get(entry.key, entry) for entry in entries])
+    return record if Cost.of(own) == Cost.of(reported.values()) else record.mark_dirty()
+
+
+def with_report(
+    entries: Sequence[SpendEntry], session: Session, result: AgentResult | None, unit: str | None, now: datetime
+) -> list[SpendEntry]:
+    """The entries of one session, oldest first, with what it has reported."""
+    *earlier, before = entries
     after = _with_result(_with_running_total(before, earlier, session.spend), result)
-    if after == before:
-        return _with_entries(record, entries)
-    at = now if session.alive else min(session.updated_at or now, now)
-    changed = {before: _with_charge(replace(after, unit=unit), before, at)}
-    if session.spend is not None:  # The running total covers the session's earlier turns too.
-        changed |= {entry: replace(entry, amount=0, unit=unit) for entry in earlier if entry.amount is None}
-    return _with_entries(record, [changed.get(entry, entry) for entry in entries]).mark_dirty()
+    if after != before:
+        at = now if session.alive else min(session.updated_at or now, now)
+        after = _with_charge(replace(after, unit=unit), before, at)
+        if session.spend is not None:  # The running total covers the session's earlier turns too.
+            earlier = [replace(entry, amount=0, unit=unit) if entry.amount is None else entry for entry in earlier]
+    return [*earlier, replace(after, ending=session.ending) if result else after]
 
 
 def _with_entry_for(
@@ -111,7 +127,7 @@ def _with_running_total(entry: SpendEntry, earlier: list[SpendEntry], total: flo
     if total is None:
         return entry
     known = [each.amount for each in earlier if each.amount is not None]
-    own = round(total - math.fsum(known), 9)
+    own = round(total - math.fsum([*known, *(each.carried for each in (*earlier, entry))]), 9)
     if known and own <= 0 and entry.amount is None:
         return entry
     return replace(entry, amount=max(own, 0))
@@ -158,5 +174,7 @@ def entries_of(record: IssueRecord, attempt: Attempt) -> tuple[SpendEntry, ...]:
 
 
 def without_copied(record: IssueRecord) -> IssueRecord:
-    """From here on only the ledger has those of earlier attempts, and those that were rolled back."""
-    return replace(record, spend=entries_of(record, record.attempt) if record.attempt else ())
+    """From here on only the ledger has those that were rolled back, and those of earlier attempts that have ended."""
+    earlier = (entry for entry in record.spend if entry not in record.attempt_spend)
+    unfinished = (replace(entry, state=EntryState.BESIDE) for entry in earlier if entry.is_at_work and entry.session_id)
+    return replace(record, spend=(*unfinished, *(entries_of(record, record.attempt) if record.attempt else ())))

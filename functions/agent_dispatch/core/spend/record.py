@@ -18,6 +18,8 @@ def month_of(moment: datetime) -> datetime:
 class EntryState(StrEnum):
     #: It may still cost more, so budgets count it as at least its lane's estimate.
     AT_WORK = "at_work"
+    #: The same, for a session that the issue's attempt does not follow.
+    BESIDE = "beside"
     #: A session that is woken goes back to work.
     ENDED = "ended"
 
@@ -48,10 +50,18 @@ class SpendEntry:
     charges: tuple[Charge, ...] = ()
     #: The amount and tokens that its last result added.
     last_figures: str | None = None
+    #: The `Session.ending` whose result has been entered.
+    ending: str | None = None
+    #: What earlier attempts have counted of its session's running total.
+    carried: float = 0
+
+    @property
+    def key(self) -> tuple[str, str | None]:
+        return self.attempt_id, self.round
 
     @property
     def is_at_work(self) -> bool:
-        return self.state is EntryState.AT_WORK
+        return self.state is not EntryState.ENDED
 
     @property
     def at_work_since(self) -> datetime | None:
