@@ -191,7 +191,8 @@ def test_a_notice_is_offered_until_it_is_posted_or_stops_being_true():
     (notice,) = after.outbox
     assert (notice.kind, notice.at, effects) == ("notice", NOW, (*SHOWN, PostNotice(message=notice)))
     assert "has a question" in notice.text
-    assert show(after, shown, policy(), later(minutes=1)).effects == effects
+    assert show(after, shown, policy(), later(minutes=1)).effects == (*effects[:2], LookAgain(30))
+    assert show(after, shown, policy(), later(minutes=2)).effects == effects
     assert show(replace(after, outbox=()), shown, policy(), NOW).effects == SHOWN
     assert show(replace(after, attempt=attempt()), DISPATCHED, policy(), NOW).record.outbox == ()
     assert show(after, None, policy(), NOW) == (replace(after, outbox=()), ())

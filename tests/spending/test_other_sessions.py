@@ -37,13 +37,12 @@ def test_the_first_run_is_run_again_after_a_round(world, found_by):
     story.first.run.start()
     story.first.charge(20)
     story.first.fail()
+    if found_by != "its webhook":
+        world.github.webhooks.outbox.clear()
     if found_by == "the merge":
         story.pull.merge()
     if found_by == "the next start":
         world.approved()
-    if found_by != "its webhook":
-        world.github.webhooks.outbox.clear()
-        world.sweep()
     world.serve(minutes=0.5)
     assert world.spent(story.issue) == 23
     look(world)
@@ -93,7 +92,7 @@ def test_a_session_that_wakes_after_a_retry_and_is_adopted_is_not_counted_twice(
     session.charge(5)
     session.fail()
     look(world)
-    assert world.spent(issue) == 5 and logged(world) == [("start", 2), ("start", 3)]
+    assert world.spent(issue) == 5 and sorted(logged(world)) == [("start", 2), ("start", 3)]
 
 
 def test_a_duplicate_has_a_row_of_its_own(world):

@@ -58,7 +58,7 @@ def observe(ctx: RepoContext, stored: IssueRecord, issue: Issue | None, *, follo
         return seen
     search = find_sessions(ctx, record)
     if issue and issue.transferred_from:
-        search = replace(search, left_behind=_left_behind(ctx, issue))
+        search = _with_origins(ctx, issue, search)
     record = on_start.after_search(record, search, seen.spare_id, seen.at)
     session = observe_session(ctx, record, search)
     if issue and record.current_attempt:
@@ -93,6 +93,27 @@ def _merged_meanwhile(github: GitHubReader, names: tuple[str, ...], record: Issu
     unlinked = set(record.rivals.awaited_pulls) - {pull.url for pull in issue.linked_pulls} if issue.open else ()
     pulls = (github.pull_request(url, names) for url in sorted(unlinked))
     return next((Merge(pull.url, issue.read_at) for pull in pulls if pull and pull.state == "merged"), None)
+
+
+def _with_origins(ctx: RepoContext, issue: Issue, search: SessionSearch) -> SessionSearch:
+    """The records are read first, so that a start which is confirmed meanwhile is among the sessions."""
+    unconfirmed = tuple(record for origin in issue.transferred_from for record in _unconfirmed_in(ctx, origin, issue))
+    doubts = {
+        record.repository: f"A start in {record.repository}, from which it was transferred, is not confirmed yet."
+        for record in unconfirmed
+        if record.awaits_session
+    }
+    return replace(
+        search, left_behind=_left_behind(ctx, issue), unconfirmed_elsewhere=unconfirmed, doubts=search.doubts | doubts
+    )
+
+
+def _unconfirmed_in(ctx: RepoContext, origin: Origin, issue: Issue) -> list[IssueRecord]:
+    """An issue keeps its time of opening through a transfer, and its old number then shows nothing."""
+    there = GitHubReader(ctx.runtime.github, Repository(origin.name, origin.id))
+    opened_with_it = ISSUES.find(ctx.store, queries.opened_together(origin.id, issue.created_at))
+    in_doubt = (record for record in opened_with_it if record.may_have_unknown_session)
+    return [record for record in in_doubt if there.read_issue(record.number).issue is None]
 
 
 def _left_behind(ctx: RepoContext, issue: Issue) -> tuple[SessionRecord, ...]:

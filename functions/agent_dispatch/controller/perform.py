@@ -1,6 +1,7 @@
 """Performs a decision's effects. Each fails by itself and backs off."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from agent_dispatch.base.errors import ConfigError, ServiceError
 from agent_dispatch.controller import persist, replies
@@ -25,7 +26,7 @@ from agent_dispatch.core.issue.effects import (
     confirm,
 )
 from agent_dispatch.core.issue.observed import Issue
-from agent_dispatch.core.issue.record import START, IssueRecord, PublishedState
+from agent_dispatch.core.issue.record import POSTING_WINDOW, START, IssueRecord, PublishedState
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.render import comment
@@ -59,10 +60,18 @@ def perform(ctx: RepoContext, snapshot: IssueSnapshot, effects: tuple[Effect, ..
         retried.discard(START)  # The next start tries that again.
     labels_unfinished = not record.open or waiting or BACKOFF_NAMES[WriteLabels] in backoffs
     view = replace(record.view, pending=waiting or bool(retried), clearing=record.view.clearing and labels_unfinished)
+    if any(isinstance(effect, PostNotice) for effect in effects):
+        too_late = bool(record.outbox) and not _may_post(record, ctx.now())
+        view = replace(view, posting_since=None, pending=view.pending or too_late)
     performed = replace(record, view=view, backoffs=backoffs)
     if performed != committed:
         performed = persist.change(ctx, record.number, lambda stored: confirm(stored, committed, performed))
     return replace(snapshot, record=performed, issue=issue)
+
+
+def _may_post(record: IssueRecord, now: datetime) -> bool:
+    """A run that has stalled leaves its notices to the next."""
+    return record.view.posting_since is not None and now - record.view.posting_since <= POSTING_WINDOW
 
 
 def _digest(policy: Policy, record: IssueRecord, effect: Effect) -> str:
@@ -102,7 +111,7 @@ def _perform(
             issue = replace(issue, labels=issue.labels.changed(changes.add, changes.remove))
         case WriteStatus() if issue:
             record = replace(record, view=_write_status(ctx.writer, ctx.policy, record, issue, record.view))
-        case PostNotice(message) if issue:
+        case PostNotice(message) if issue and _may_post(record, ctx.now()):
             if message.text and not any(c.ours and c.body.split() == message.text.split() for c in issue.comments):
                 ctx.writer.post_comment(record.number, message.text)
             record = record.without_messages(message)
@@ -147,7 +156,10 @@ def _write_labels(ctx: RepoContext, record: IssueRecord, issue: Issue, effect: W
     view = replace(
         record.view,
         pending_label_removals=tuple(at for at in record.view.pending_label_removals if at != effect.removal_begun_at),
+        pending_withdrawals=tuple(at for at in record.view.pending_withdrawals if at != effect.withdrawal_begun_at),
     )
+    if ctx.policy.automatic_queue_label in changes.add:  # It is back, so the next removal is not ours.
+        view = replace(view, withdrew_automatic=False)
     flag = flag_label(record, ctx.policy)
     if flag is None or not record.open:
         return view

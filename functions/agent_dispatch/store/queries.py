@@ -70,6 +70,10 @@ def with_closed_pull(repository_id: int) -> Query:
     )
 
 
+def opened_together(repository_id: int, at: datetime) -> Query:
+    return Query(ISSUES.name, (("repository_id", "==", repository_id), ("opened_at", "==", at)))
+
+
 def by_branch(repository_id: int, branch: str) -> Query:
     return Query(ISSUES.name, (("repository_id", "==", repository_id), ("branch", "==", branch)))
 

@@ -31,6 +31,8 @@ class SessionSearch:
     doubts: dict[str, str]
     #: Live sessions that it had in a repository from which it was transferred.
     left_behind: tuple[SessionRecord, ...] = ()
+    #: Its records in such repositories, where a start or a round may have made a session that is not known.
+    unconfirmed_elsewhere: tuple[IssueRecord, ...] = ()
 
 
 def _mine(record: IssueRecord, attempt_id: str, *states: AttemptState) -> Attempt | None:

@@ -9,7 +9,7 @@ from agent_dispatch.core.issue import commands
 from agent_dispatch.core.issue.approval import is_maintainer, may_approve
 from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS, START_GRACE, Approval
 from agent_dispatch.core.issue.observed import Actor, Comment, Issue, LabelEvent, Rights
-from agent_dispatch.core.issue.record import Command, IssueRecord, TypedIn
+from agent_dispatch.core.issue.record import LABEL_REMOVAL_DOUBT, Command, IssueRecord, TypedIn
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request.observed import PullStatus
 from agent_dispatch.core.pull_request.record import FollowedPull
@@ -18,8 +18,6 @@ from agent_dispatch.core.text.sanitize import WITHHELD
 
 _SPENDING = ("start", "approve", "reply", "revise", "retry")
 _EDITED = "Nothing was done or sent: someone else edited its comment before it was read. Write it in a new comment."
-#: Far longer than a function can live, so a worker that was frozen in the middle of a removal is gone by then.
-LABEL_REMOVAL_DOUBT = timedelta(minutes=30)
 _TIMELINE_LAG = timedelta(minutes=2)
 
 

@@ -25,7 +25,7 @@ from agent_dispatch.core.issue.effects import (
     WriteStatus,
 )
 from agent_dispatch.core.issue.observed import Issue, Labels
-from agent_dispatch.core.issue.record import Command, IssueRecord, Merge, Message
+from agent_dispatch.core.issue.record import LABEL_REMOVAL_DOUBT, POSTING_CLAIM, Command, IssueRecord, Merge, Message
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request import instructions, on_progress, on_review, on_round, replies
@@ -35,7 +35,7 @@ from agent_dispatch.core.render import comment
 from agent_dispatch.core.render.labels import LabelChanges, state_changes
 from agent_dispatch.core.routing.policy import RoutingPolicy
 from agent_dispatch.core.session import on_session, stop_warnings
-from agent_dispatch.core.session.on_other_sessions import apply_others
+from agent_dispatch.core.session.on_other_sessions import apply_others, hold_for_origin
 from agent_dispatch.core.session.on_session import SessionObservation
 from agent_dispatch.core.spend import ledger, other_sessions
 from agent_dispatch.core.spend.other_sessions import CostReading
@@ -76,6 +76,7 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
     if seen.search:
         record = _follow(on_start.after_search(record, seen.search, seen.spare_id, now), seen, policy, now)
         record = replies.after_round(stored, record, seen.session.pull)
+        record = hold_for_origin(record, seen.search.unconfirmed_elsewhere, seen.spare_id, now)
     record, routing = eligibility.reassess(record, issue, seen.routing, repository, policy, now)
     if record.request:
         record = _obey(record, seen, policy, now)
@@ -225,12 +226,30 @@ def show(
     labels = WriteLabels(state_changes(issue.labels, record, policy) | routing, routing)
     record = record.mark_dirty() if labels.changes else record  # No listing shows the difference a second time.
     if Labels(labels.changes.remove).among(filter(None, (policy.attention_label, policy.completion_label))):
-        unsure = (
-            begun for begun in record.view.pending_label_removals if now - begun < command_intake.LABEL_REMOVAL_DOUBT
-        )
+        unsure = (begun for begun in record.view.pending_label_removals if now - begun < LABEL_REMOVAL_DOUBT)
         record, labels = record.mark_dirty(pending_label_removals=(*unsure, now)), replace(labels, removal_begun_at=now)
+    if policy.automatic_queue_label in Labels(labels.changes.remove):
+        record, labels = _with_withdrawal(record, labels, now)
     record = notices.keep_current(record, issue, policy, now)
-    return Decision(record, (labels, WriteStatus(), *map(PostNotice, _notices(record))))
+    record, posts = _claim_notices(record, now)
+    return Decision(record, (labels, WriteStatus(), *posts))
+
+
+def _with_withdrawal(record: IssueRecord, labels: WriteLabels, now: datetime) -> tuple[IssueRecord, WriteLabels]:
+    """Each has a time of its own, by which its run confirms it."""
+    unsure = [begun for begun in record.view.pending_withdrawals if now - begun < LABEL_REMOVAL_DOUBT]
+    begun_at = max([now, *(begun + timedelta(microseconds=1) for begun in unsure)])
+    return record.mark_dirty(pending_withdrawals=(*unsure, begun_at)), replace(labels, withdrawal_begun_at=begun_at)
+
+
+def _claim_notices(record: IssueRecord, now: datetime) -> Decision:
+    """The claim is committed before anything is posted, so of two runs that read the same outbox only one posts."""
+    claimed_at = record.view.posting_since
+    if not _notices(record):
+        return Decision(record, ())
+    if claimed_at and timedelta() <= now - claimed_at < POSTING_CLAIM:
+        return Decision(record, (LookAgain(30),))
+    return Decision(record.mark_dirty(posting_since=now), tuple(map(PostNotice, _notices(record))))
 
 
 def _notices(record: IssueRecord) -> list[Message]:

@@ -47,6 +47,8 @@ class WriteLabels:
     routing: LabelChanges
     #: The entry in `PublishedState.pending_label_removals` that success takes out.
     removal_begun_at: datetime | None = None
+    #: The same, in `PublishedState.pending_withdrawals`.
+    withdrawal_begun_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,14 @@ def confirm(stored: IssueRecord, before: IssueRecord, after: IssueRecord) -> Iss
     # removal of a newer attention label, it must be put back and not be taken for a person's request.
     removed = set(before.view.pending_label_removals) - set(after.view.pending_label_removals)
     stored = stored.without_messages(*(message for message in before.outbox if message not in after.outbox))
+    withdrawn = set(before.view.pending_withdrawals) - set(after.view.pending_withdrawals)
+    claim_is_ours = stored.view.posting_since == before.view.posting_since
     unsettled = {reply.key: reply for reply in after.replies}
     replies = (unsettled.get(each.key) if each in before.replies else each for each in stored.replies)
     return replace(stored, backoffs=after.backoffs, replies=tuple(filter(None, replies))).mark_dirty(
+        pending_withdrawals=tuple(begun for begun in stored.view.pending_withdrawals if begun not in withdrawn),
+        withdrew_automatic=stored.view.withdrew_automatic or bool(withdrawn),
+        posting_since=after.view.posting_since if claim_is_ours else stored.view.posting_since,
         pending_label_removals=tuple(begun for begun in stored.view.pending_label_removals if begun not in removed),
         flagged_at=None if removed else stored.view.flagged_at,
     )

@@ -1,7 +1,7 @@
 """What the store remembers about an issue."""
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from agent_dispatch.core.attempt.record import (
@@ -18,6 +18,10 @@ from agent_dispatch.core.session.record import SessionPhase
 from agent_dispatch.core.spend.record import SpendEntry
 
 _OUTBOX_LENGTH = 10
+#: Far longer than a function can live, so a worker that was frozen in the middle of a removal is gone by then.
+LABEL_REMOVAL_DOUBT = timedelta(minutes=30)
+#: The run that claimed the notices posts them within the first. After the second, it is taken for dead.
+POSTING_WINDOW, POSTING_CLAIM = timedelta(minutes=1), timedelta(minutes=2)
 #: The backoffs that belong to no effect: reading the issue, and labelling it for a start.
 READ, START = "Read", "Start"
 
@@ -151,6 +155,10 @@ class PublishedState:
     spent_event_id: str | None = None
     #: We took the automatic label off, so we may put it back.
     withdrew_automatic: bool = False
+    #: Removals of that label that we have begun and not confirmed. A worker that stalled can still make one.
+    pending_withdrawals: tuple[datetime, ...] = ()
+    #: A run has claimed the outbox's notices then, and no other posts them meanwhile.
+    posting_since: datetime | None = None
     comment_id: int | None = None
     comment_digest: str | None = None
     #: Digests of what people have been told, so that each thing is said once.
@@ -276,6 +284,11 @@ class IssueRecord(Stored):
         """A start or a round is under way whose session is not known yet."""
         attempt = self.attempt
         return attempt is not None and (attempt.is_starting or self.unconfirmed or bool(attempt.follow_up.sending))
+
+    @property
+    def may_have_unknown_session(self) -> bool:
+        """Also while a refusal cools down, and after the wait for a session has been given up."""
+        return self.awaits_session or any(each.bars_until or not each.refused for each in self.sessions.searches)
 
     @property
     def holds_lane(self) -> str | None:

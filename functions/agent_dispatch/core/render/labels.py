@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from agent_dispatch.core.attempt.record import IN_FLIGHT, AttemptState
 from agent_dispatch.core.issue.observed import Issue, LabelEvent, Labels
-from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.issue.record import LABEL_REMOVAL_DOUBT, IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.routing.router import ROUTER_LABELS, Route
 
@@ -61,6 +61,9 @@ def automatic_label_declined(issue: Issue, record: IssueRecord, policy: Policy) 
     """A person took the automatic label off, so it stays off."""
     event = issue.last_event(policy.automatic_queue_label)
     if event is None or policy.automatic_queue_label in issue.labels or record.view.withdrew_automatic:
+        return False
+    removed_at = issue.updated_at if event.added else event.at
+    if any(removed_at - begun < LABEL_REMOVAL_DOUBT for begun in record.view.pending_withdrawals):
         return False
     if event.added:  # The timeline is lagging behind its removal, or a transfer dropped it.
         return not issue.was_elsewhere(event.at)

@@ -84,6 +84,18 @@ def apply_others(
     return on_start.adopt(record, [other.stored for other in new], attempt_id, now)
 
 
+def hold_for_origin(
+    record: IssueRecord, unconfirmed: tuple[IssueRecord, ...], attempt_id: str, now: datetime
+) -> IssueRecord:
+    """A start that was unconfirmed when the issue was transferred may have made a session. Only a retry risks that."""
+    if not unconfirmed or not record.open or record.current_attempt or record.next_start.retried_at:
+        return record
+    origin = unconfirmed[0].repository
+    message = f"It was transferred from {origin} while it was being started there, so an agent may have it."
+    why = Condition(Reason.TRANSFERRED, message)
+    return record.with_attempt(new_attempt(record, attempt_id, Trigger.TRANSFERRED, why, now))
+
+
 def _transferred(record: IssueRecord, issue: Issue, new: list[OtherObservation]) -> Condition | None:
     attempt, left = record.current_attempt, [other.stored for other in new if other.left_behind]
     imported = attempt is not None and attempt.lane is None and attempt.state is AttemptState.RUNNING
