@@ -14,6 +14,7 @@ from agent_dispatch.bootstrap.runtime import connect, open_runtime
 from agent_dispatch.cli.app import main
 from agent_dispatch.cli.options import CliContext
 from agent_dispatch.controller.events import Report
+from agent_dispatch.core.claim.rules import LABEL as CLAIM_LABEL
 from agent_dispatch.core.render.comment import STATUS_MARK
 from agent_dispatch.core.spend.record import Cost
 from agent_dispatch.hosts.local import HANDLERS, LocalDispatcher
@@ -87,6 +88,9 @@ class World:
         self._dispatcher = None
 
     def lose_store(self):
+        """The new one has another address, so its operator deletes the label that names the old one."""
+        for repo in self.github.repositories.values():
+            repo.labels.pop(CLAIM_LABEL, None)
         self.env["AGENT_DISPATCH_STORE"] = f"sqlite:///{self.folder}/store-{self.sandbox.world.serial()}.db"
         self.restart()
 

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 
 import httpx
 
@@ -21,7 +22,7 @@ from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.port import Connections
 from agent_dispatch.lanes.registry import open_lane
 from agent_dispatch.queue.port import NoQueue, Queue
-from agent_dispatch.store.opening import open_store, store_url
+from agent_dispatch.store.opening import open_store, store_name, store_url
 from agent_dispatch.store.overlay import OverlayStore
 from agent_dispatch.store.port import Store
 from agent_dispatch.store.tables import is_retired
@@ -61,6 +62,11 @@ class Runtime:
     def attended(self) -> bool:
         """A person ran this by hand, and nothing runs after it."""
         return isinstance(self.queue, NoQueue)
+
+    @cached_property
+    def name(self) -> str:
+        """Tells this dispatcher from one that has another store."""
+        return store_name(store_url(self.connections.settings))
 
     @property
     def clock(self) -> Clock:

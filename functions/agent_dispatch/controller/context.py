@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
 
-from agent_dispatch.base.errors import Busy, ConfigError, QuotaSpent, ServiceError
+from agent_dispatch.base.errors import Busy, ConfigError, DispatchError, QuotaSpent, ServiceError
 from agent_dispatch.base.logs import emit
 from agent_dispatch.bootstrap.runtime import RUN_TIME, Runtime
 from agent_dispatch.controller.approvers import Approvers
@@ -21,7 +21,7 @@ from agent_dispatch.core.issue.observed import GHOST, Actor, IssueSummary, Right
 from agent_dispatch.core.issue.record import READ
 from agent_dispatch.core.lane.lookup import lane_of
 from agent_dispatch.core.model.patterns import matches
-from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.model.repository_record import WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.comment import digest
 from agent_dispatch.core.routing.router import Route
@@ -42,6 +42,14 @@ T = TypeVar("T")
 
 class PolicyChanged(Busy):
     """The repository's own file is no longer the one from which the run's policy was made."""
+
+
+class ServedByAnother(DispatchError):
+    """Another dispatcher has the repository, so the run does nothing there."""
+
+    def __init__(self, why: Condition) -> None:
+        super().__init__(why.message)
+        self.why = why
 
 
 class RepoContext:
@@ -220,6 +228,9 @@ def run_steps(
         ctx.follow_woken()
     except Unreadable as error:  # Running it again would not help.
         report.add(Event("error", request.repository, str(error), reason=Reason.RECORD_UNREADABLE))
+    except ServedByAnother as other:
+        assert ctx is not None
+        _stand_down(ctx, other.why)
     except QuotaSpent as spent:
         report.add(Event("deferred", request.repository, str(spent), reason=Reason.GITHUB_QUOTA))
         if ctx:
@@ -229,6 +240,13 @@ def run_steps(
     finally:
         if ctx:
             ctx.lease.release()
+
+
+def _stand_down(ctx: RepoContext, why: Condition) -> None:
+    ctx.emit("waiting", why)
+    ctx.update_repository(lambda repository: repository.with_admission(waits={WHOLE_QUEUE: why}))
+    if why.until and why.until > ctx.now():
+        ctx.enqueue("sweep", at=why.until)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from agent_dispatch.base.errors import Busy, ConfigError, ServiceError
-from agent_dispatch.controller import cautions, repo_config
+from agent_dispatch.controller import cautions, claim, repo_config
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.events import provider_words
 from agent_dispatch.controller.observe_costs import observe_costs
@@ -306,6 +306,8 @@ def _read(ctx: RepoContext, number: int) -> Issue | None:
     if found.repository_id != ctx.repository.id:
         register(ctx.runtime, ctx.served_as)
         raise Busy(f"{ctx.repository.name} now names another repository; the run starts again.")
+    if claim.check(ctx, found):
+        claim.check(ctx, found := ctx.github.read_issue(number))
     ctx.update_repository(lambda repository: renamed(repository, found.repository_name))
     if ctx.runtime.serves_by_pattern(ctx.served_as) and found.repository_name.lower() != ctx.served_as:
         raise Busy(f"{ctx.served_as} is now {found.repository_name}, whose entry may differ; the run starts again.")

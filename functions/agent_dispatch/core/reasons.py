@@ -96,6 +96,7 @@ class Reason(StrEnum):
     GITHUB_QUOTA = "github_quota"
     REPOSITORY_UNAVAILABLE = "repository_unavailable", Trait.POLLED, Trait.PROBLEM, Trait.OUTAGE
     NOT_SERVED = "not_served"
+    OTHER_DISPATCHER = "other_dispatcher"
     OWN_FILE_INVALID = "own_file_invalid", Trait.INCIDENT
     POLICY_INVALID = "policy_invalid"
     CI_BUSY = "ci_busy", Trait.POLLED

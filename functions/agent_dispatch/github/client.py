@@ -149,6 +149,8 @@ class IssueRead:
     #: None if the repository has no file of its own, or does not show it.
     repo_config_sha: str | None
     shows_repo_config: bool
+    #: The description of the label that says which dispatcher serves the repository. None if there is no such label.
+    claim: str | None
 
 
 def describe(api: GitHubApi, name: str) -> tuple[RepositoryInfo, datetime]:
@@ -218,7 +220,8 @@ class GitHubReader:
         issue = found.issue.to_issue(at) if found.issue and found.issue.number == number else None
         branch = found.default_branch_ref.name if found.default_branch_ref else None
         sha = found.own_file.oid if found.own_file else None
-        return IssueRead(issue, found.database_id, found.name_with_owner, branch, sha, not answer.errors)
+        claim = (found.claim.description or "") if found.claim else None
+        return IssueRead(issue, found.database_id, found.name_with_owner, branch, sha, not answer.errors, claim)
 
     def unobstructed(self, numbers: list[int]) -> list[int]:
         """Those that no longer have an open blocker or an open pull request, in one call."""

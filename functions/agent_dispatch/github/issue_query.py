@@ -5,6 +5,7 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import Field
 
+from agent_dispatch.core.claim.rules import LABEL as CLAIM_LABEL
 from agent_dispatch.core.issue.observed import (
     GHOST,
     Actor,
@@ -31,6 +32,7 @@ query($owner: String!, $name: String!, $number: Int!) {{
   repository(owner: $owner, name: $name) {{
     databaseId nameWithOwner defaultBranchRef {{ name }}
     ownFile: object(expression: "HEAD:{OWN_FILE}") {{ ... on Blob {{ oid }} }}
+    claim: label(name: "{CLAIM_LABEL}") {{ description }}
     issue(number: $number) {{
       number url title body state createdAt updatedAt authorAssociation author {ACTOR}
       labels(first: 100) {{ nodes {{ name }} }}
@@ -254,10 +256,15 @@ class _Blob(CamelWire):
     oid: str | None = None
 
 
+class _Described(CamelWire):
+    description: str | None = None
+
+
 class RepositoryWithIssue(_Home):
     #: Withheld from a token that may not read contents.
     default_branch_ref: _Label | None = None
     own_file: _Blob | None = None
+    claim: _Described | None = None
     issue: _Issue | None
 
 

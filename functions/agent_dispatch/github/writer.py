@@ -50,6 +50,10 @@ class GitHubWriter:
         if reply and b"already_exists" not in reply.content:
             checked(reply, f"creating the label {name}")
 
+    def describe_label(self, name: str, description: str) -> None:
+        if reply := self._write("PATCH", f"/labels/{quote(name, safe='')}", {"description": description}):
+            checked(reply, f"changing the label {name}")
+
     def post_comment(self, number: int, body: str) -> int | None:
         reply = self._write("POST", f"/issues/{number}/comments", {"body": body})
         return parse(_Comment, checked(reply, "posting a comment")).id if reply else None

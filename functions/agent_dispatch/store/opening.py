@@ -1,7 +1,9 @@
 """Opens the store that a URL names."""
 
 import re
+from hashlib import sha256
 from pathlib import Path
+from socket import gethostname
 
 from agent_dispatch.base.clock import Clock, SystemClock
 from agent_dispatch.base.errors import ConfigError, StoreError
@@ -20,6 +22,13 @@ def store_url(settings: Settings) -> str:
     from platformdirs import user_data_path  # Not in the function bundles, which always name their store.
 
     return f"sqlite:///{user_data_path('agent-dispatch') / 'store.db'}"
+
+
+def store_name(url: str) -> str:
+    """The same for all that use the store, even after it is lost. It is public, so it shows nothing of the address."""
+    if match := re.fullmatch(r"sqlite:///(.+)", url, re.IGNORECASE):
+        url = f"{gethostname()} {Path(match[1]).expanduser().resolve()}"
+    return sha256(url.removesuffix("/").removesuffix("/(default)").encode(errors="replace")).hexdigest()[:10]
 
 
 def open_store(url: str, *, read_only: bool = False, clock: Clock | None = None) -> Store:

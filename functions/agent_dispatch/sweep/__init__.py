@@ -14,6 +14,7 @@ from agent_dispatch.core.issue.backoff import must_wait
 from agent_dispatch.core.issue.record import READ
 from agent_dispatch.core.issue.snapshots import IssueSnapshot, freed_lanes, made_room, queued
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.reasons import Reason
 from agent_dispatch.queue.request import Job, Request
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Store
@@ -31,6 +32,8 @@ def handle(runtime: Runtime, request: Request, report: Report) -> None:
     only_rounds = request.job == Job.SEND_ROUNDS and not request.fill_capacity
     with incidents.reporting_failure(runtime, "sweep", request.repository):
         run_steps(runtime, "sweep", request, report, _send_rounds if only_rounds else lambda ctx: _sweep(ctx, request))
+    if any(event.reason is Reason.OTHER_DISPATCHER for event in report.events):  # It has not stopped.
+        heartbeat.swept(runtime, request.repository.lower(), scheduled=request.scheduled, recovered=False)
     return None
 
 

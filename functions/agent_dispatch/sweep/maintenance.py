@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from agent_dispatch.base.errors import ServiceError
-from agent_dispatch.controller import cautions, repo_config
+from agent_dispatch.controller import cautions, claim, repo_config
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.repositories import register
 from agent_dispatch.core.attempt.record import LaneRef
@@ -52,6 +52,7 @@ def create_missing_labels(ctx: RepoContext) -> None:
     wanted |= {name: (label.color, label.description) for name, label in ctx.policy.label_definitions.items()}
     try:
         present = ctx.github.label_names()
+        claim.create_if_missing(ctx, present)
     except ServiceError as error:
         ctx.emit("warning", str(error))
         return

@@ -7,6 +7,7 @@ from agent_dispatch.bootstrap.recorded_policy import recorded
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.core.admission import gates
 from agent_dispatch.core.attempt.record import AttemptState
+from agent_dispatch.core.claim.rules import why_not
 from agent_dispatch.core.issue.record import READ
 from agent_dispatch.core.lane import health
 from agent_dispatch.core.lane.record import AccountRecord
@@ -99,6 +100,7 @@ def _of_repository(
     listed = beat.within(CREDENTIALS) or beat.within(sweep_scope(repository.policy_name))
     if (backoff := repository.backoffs.get(READ)) and not listed:
         yield repository.name, Condition(Reason.REPOSITORY_UNAVAILABLE, f"It cannot be read. {backoff.message}")
+    yield repository.name, why_not(repository.claim)
     yield repository.name, runtime.policies.narrowed(repository).fault
     here = repository.lanes
     yield from ((_OnLane(name, repository.name), here[key].pause) for key, name in lanes.items() if key in here)

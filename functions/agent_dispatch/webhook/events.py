@@ -4,6 +4,7 @@ from typing import Any
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.references import issue_of_pull_request, issue_of_run
+from agent_dispatch.core.claim.rules import QUESTION_MARK
 from agent_dispatch.guard.wiring import checked_wiring
 from agent_dispatch.queue.request import Function, Job, Request
 
@@ -53,7 +54,10 @@ def _head_branch(payload: Any) -> Subject:
 
 
 def _command(payload: Any) -> Subject:
-    if _at(payload, "action") not in ("created", "edited") or not _starts(_at(payload, "comment", "body"), "/agent"):
+    """Another dispatcher's question is as pressing as a command."""
+    body = _at(payload, "comment", "body")
+    is_for_us = _starts(body, "/agent") or _starts(body, QUESTION_MARK)
+    if _at(payload, "action") not in ("created", "edited") or not is_for_us:
         return None
     number = _at(payload, "issue", "number")
     return (

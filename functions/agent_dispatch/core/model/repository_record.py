@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
+from agent_dispatch.core.claim.record import Claim
 from agent_dispatch.core.issue.record import Backoff
 from agent_dispatch.core.lane.record import Health, ScanCursor
 from agent_dispatch.core.model.patterns import matches
@@ -111,6 +112,7 @@ class RepositoryRecord(Stored):
     #: By `READ`, for its listing, and `START`, for a refusal of every write.
     backoffs: dict[str, Backoff] = field(default_factory=dict)
     service: Service = Service()
+    claim: Claim = Claim()
     daily_pass: DailyPass = DailyPass()
     #: The last few documents that its runs could not read, as `COLLECTION/ID`. `status` reads them again.
     unreadable: tuple[str, ...] = ()

@@ -179,6 +179,7 @@ _RESOLVERS: dict[str, Resolvers] = {
         "isPrivate": lambda repo, _: repo.private,
         "defaultBranchRef": lambda repo, asker: graphql_pulls.ref(repo, repo.default_branch, asker),
         "object": _object,
+        "label": lambda repo, _, name: repo.labels.get(name.casefold()),
         "issue": _numbered("an Issue", Issue),
         "pullRequest": _numbered("a PullRequest", PullRequest),
         "issueOrPullRequest": _numbered("an issue or pull request", Issue, PullRequest),

@@ -64,6 +64,7 @@ type Repository implements Node {{
   id: ID! databaseId: Int name: String! nameWithOwner: String! url: URI! isArchived: Boolean! isPrivate: Boolean!
   defaultBranchRef: Ref object(expression: String, oid: GitObjectID): GitObject
   issue(number: Int!): Issue
+  label(name: String!): Label
   pullRequest(number: Int!): PullRequest
   issueOrPullRequest(number: Int!): IssueOrPullRequest
 }}

@@ -236,6 +236,17 @@ def list_labels(call: RestCall) -> HttpReply:
     return reply([render.label(call.repo, call.repo.labels[name]) for name in names], headers=headers)
 
 
+@endpoint("PATCH", "/labels/{name}", "issues", "write")
+def describe_label(call: RestCall, name: str) -> HttpReply:
+    label, description = call.repo.labels.get(name.casefold()), body_of(call.request).get("description")
+    if label is None:
+        raise error(404, "Not Found")
+    if not isinstance(description, str) or len(description) > 100:
+        raise invalid("Label", "description")
+    label = call.repo.labels[name.casefold()] = label._replace(description=description)
+    return reply(render.label(call.repo, label))
+
+
 @endpoint("POST", "/labels", "issues", "write")
 def create_label(call: RestCall) -> HttpReply:
     body = body_of(call.request)
