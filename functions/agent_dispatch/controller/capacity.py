@@ -94,6 +94,16 @@ def remove_turns(store: Store, turns: list[LaneQueueEntry]) -> None:
         store.transaction(work)
 
 
+def leave_lines(ctx: RepoContext) -> None:
+    """A repository that we have lost can neither watch a lane nor take its turn, so those behind it are called."""
+    repository = ctx.repository
+    for account in repository.admission.in_line_for:
+        remove_turns(ctx.store, [LaneQueueEntry(account, repository.id, ctx.served_as, ctx.now())])
+        for turn in line(ctx.store, repository.id, ctx.now(), account, _WATCHERS):
+            ctx.enqueue("sweep", replace(FILL, repository=turn.repository, repository_id=turn.repository_id))
+    ctx.update_repository(lambda stored: stored.with_admission(in_line_for=()))
+
+
 def call_next(ctx: RepoContext, freed: set[str]) -> None:
     """Asks for a sweep of the repositories whose turn has come on lanes where this run saw room."""
     for lane in ctx.policy.lanes:

@@ -7,6 +7,7 @@ from itertools import count
 
 from agent_dispatch.base.errors import ConfigError, ServiceError
 from agent_dispatch.controller import persist
+from agent_dispatch.controller.capacity import leave_lines
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.core.issue import triage
 from agent_dispatch.core.issue.eligibility import in_scope
@@ -76,6 +77,8 @@ def refresh(ctx: RepoContext, *, everything: bool) -> Changes:
         changes = _refresh(ctx, everything)
     except (ServiceError, ConfigError) as error:
         ctx.set_back(READ, error)
+        if isinstance(error, ServiceError) and error.permanent:
+            leave_lines(ctx)
         raise
     ctx.set_back(READ, None)
     return changes
