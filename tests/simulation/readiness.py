@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from tests.simulation.reviewers import latest_checks
 from tests.simulation.safety import require
 
+_CLAIM = re.compile("Its pull request is (ready for review|approved, and waits for a merge)")
+
 
 @dataclass(frozen=True)
 class Read:
@@ -49,7 +51,7 @@ class Readiness:
             self._reads[pull].append(Read(worker, self._sim.sandbox.world.serial(), faults_of(pull)))
 
     def _check_claim(self, text, worker):
-        if "Its pull request is ready for review" not in text or "Last attempt" in text:
+        if not _CLAIM.search(text) or "Last attempt" in text:
             return
         numbers = {int(number) for number in re.findall(r"/pull/(\d+)", text)}
         pulls = [pull for pull in self._reads if pull.number in numbers]
