@@ -29,6 +29,8 @@ class Reviewers:
         self.dismissed = {}
         #: People's commits that no agent was at work to be credited with.
         self.plainly_peoples = []
+        #: Bots' commits and merges of the base, which end no rounds.
+        self.harmless = []
         self.verbs = {
             self._fail_a_check: 8,
             self._check: 5,
@@ -41,6 +43,8 @@ class Reviewers:
             self._conflict: 3,
             self._revise: 4,
             self._push: 2,
+            self._format: 1.5,
+            self._update_branch: 1.5,
             self._break_the_base: 0.7,
         }
 
@@ -151,6 +155,23 @@ class Reviewers:
             self._rng.choice(ways)(f"/agent revise {word}")
             return f"maintainer comments '/agent revise {word}' on {place}"
         return None
+
+    def _format(self):
+        if pull := self._some_pull():
+            self.harmless.append(pull.push(by="autofix-ci[bot]"))
+            return f"a formatter pushes {pull.commits[-1]} to {pull}"
+        return None
+
+    def _update_branch(self):
+        if (pull := self._some_pull()) and not pull.conflicts:
+            self.harmless.append(pull.update_branch(by=self._rng.choice(("maintainer", "updater[bot]"))))
+            return f"the base is merged into {pull}: {pull.commits[-1]}"
+        return None
+
+    def own_commits(self, pull, up_to=None):
+        """The agent's and people's."""
+        commits = (each for each in pull.commits if up_to is None or each.serial <= up_to.serial)
+        return [each for each in commits if each not in self.harmless]
 
     def _push(self):
         if (pull := self._some_pull()) is None:

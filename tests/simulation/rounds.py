@@ -113,7 +113,8 @@ class RoundRules:
         pull = issue.repo.issues[head.pull_number]
         written = (*issue.comments, *pull.comments, *pull.reviews, *(x for each in pull.threads for x in each.remarks))
         commanded = any(re.match("/agent re(vise|ply) r", each.body) for each in written)
-        pushed = head in self._reviewers.plainly_peoples and not self._people.woken
+        last = self._reviewers.own_commits(pull, up_to=head)[-1]
+        pushed = last in self._reviewers.plainly_peoples and not self._people.woken
         require(commanded or not pushed, "a round over a person's push", new.session, head)
         require(PROTECTED not in pull.files or head is not pull.commits[-1], "a round on protected files", new.session)
 
@@ -146,17 +147,16 @@ class RoundRules:
             require(not self._faults_of(pull, unsent_only=False), "it is called ready and is not", pull, status)
             require(mentions or taken_over, "nobody was told that it is ready", pull)
         else:
-            news = [
-                x for x in mentions if "is ready for review" not in x.body and x.created_at >= pull.commits[-1].time
-            ]
+            since = self._reviewers.own_commits(pull)[-1].time
+            news = [x for x in mentions if "is ready for review" not in x.body and x.created_at >= since]
             flagged = any("`needs_close_review`" in status and "closely" in each.body for each in mentions)
             require(news or flagged or taken_over, "a pull request waits, and nobody was told", pull, status)
 
     def _is_taken_over(self, pull):
         """Nobody is told of their own pushes."""
         sent_at = max((each.serial for each in self.sent if each.issue is self._people.issue_of(pull)), default=0)
-        last = pull.commits[-1]
-        return last.by == "maintainer" or any(x.by == "maintainer" and x.serial > sent_at for x in pull.commits)
+        commits = self._reviewers.own_commits(pull)
+        return commits[-1].by == "maintainer" or any(x.by == "maintainer" and x.serial > sent_at for x in commits)
 
     def _faults_of(self, pull, *, unsent_only):
         sent = {cause for each in self.sent for cause in each.causes}
@@ -182,7 +182,8 @@ class RoundRules:
             return
         commands = [word for word in self._reviewers.sources if self._reviewers.sources[word] is pull]
         require(all(("command", word) in sent for word in commands), "a command was dropped", pull, *commands)
-        if self._sends_rounds(session) and not sent and len(pull.commits) == 1 and PROTECTED not in pull.files:
+        as_delivered = len(self._reviewers.own_commits(pull)) == 1
+        if self._sends_rounds(session) and not sent and as_delivered and PROTECTED not in pull.files:
             due = {kind for kind, _ in self._faults_of(pull, unsent_only=True)}
             ended = {check.conclusion for check in latest_checks(pull)}
             excused = pull.repo.checks and any(x.suite.commit.pull_number is None for x in pull.repo.checks.values())

@@ -22,6 +22,7 @@ from agent_dispatch.core.session import snapshot
 from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.spend import budgets, ledger
 from agent_dispatch.github import check_reader, pull_checks
+from agent_dispatch.github.pulls import PullReader
 from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.lanes import launch
 from agent_dispatch.sweep.round_start import RoundStart
@@ -182,6 +183,10 @@ def take_a_persons_push_for_the_agents(patch):
     patch(on_progress, "_PUSHED_BY_A_PERSON", None)
 
 
+def take_every_push_for_a_persons(patch):
+    patch(PullReader, "commits", lambda reader, number: ())
+
+
 def leave_rounds_out_of_the_daily_limit(patch):
     def starts_only(before, after, to_copy=ledger.to_copy):
         return [entry for entry in to_copy(before, after) if entry.round is None]
@@ -269,8 +274,14 @@ PLANTED = [
     ),
     (trust_every_reviewer, "untrusted text", on_a_pull_request("butt_in butt_in butt_in")),
     (take_a_persons_push_for_the_agents, "a person's push", on_a_pull_request("push fail_a_check butt_in")),
+    (take_every_push_for_a_persons, "a cause was never sent", on_a_pull_request("update_branch fail_a_check")),
+    (take_every_push_for_a_persons, "a cause was never sent", on_a_pull_request("format fail_a_check")),
     (leave_rounds_out_of_the_daily_limit, "the daily limit", on_a_pull_request("revise agent_revises revise", daily=2)),
-    (tell_nobody_of_a_stuck_pull_request, "nobody was told", on_a_pull_request("fail_a_check", max_rounds=0)),
+    (
+        tell_nobody_of_a_stuck_pull_request,
+        "nobody was told",
+        on_a_pull_request("fail_a_check butt_in butt_in agent_revises fail_a_check"),
+    ),
     (let_a_run_stand_for_its_twin, "ready was false", on_a_pull_request("twin_runs butt_in", providers=["actions"])),
     (ignore_a_repositorys_daily_limit, "a repository's daily limit", BUSY | {"budgets": "starts"}),
     (count_work_in_flight_as_free, "a repository's monthly spend", BUSY | {"budgets": "spend"}),
