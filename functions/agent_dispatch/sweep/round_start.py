@@ -1,5 +1,6 @@
 """One round: gather its evidence, spend its causes in a transaction, send it once, record."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -24,6 +25,7 @@ from agent_dispatch.core.render.prompt import issue_text
 from agent_dispatch.core.render.round_prompt import Evidence, answer_prompt, revision_prompt
 from agent_dispatch.core.session import snapshot
 from agent_dispatch.core.session.observed import Session
+from agent_dispatch.github.log_excerpt import TOO_LONG
 from agent_dispatch.lanes import launch
 from agent_dispatch.lanes.port import RoundWork, Target
 from agent_dispatch.sweep.launch import Launch, Outcome, Step
@@ -127,6 +129,14 @@ class RoundStart(Launch):
             logs={job: log for job in jobs if (log := self._log(job))},
         )
 
+    def _logs_left_out(self) -> Iterator[str]:
+        logs = self._gathered.logs or {}
+        jobs = {check.job_id: check.name for check in self._gathered.checks if check.job_id}
+        if unread := [name for job, name in jobs.items() if job not in logs]:
+            yield f"the log of {causes.named(unread)}: a round takes {_LOGS} logs, if GitHub gives them."
+        if too_long := [jobs[job] for job, log in logs.items() if log.endswith(TOO_LONG)]:
+            yield f"the end of the log of {causes.named(too_long)}: it is too long to read."
+
     def _log(self, job_id: int) -> str | None:
         try:
             return self._ctx.pulls.log_excerpt(job_id)
@@ -157,6 +167,7 @@ class RoundStart(Launch):
         own_session = self._lane.capabilities.session_per_round
         assert record.attempt is not None
         attempt = record.attempt.following(due=self._feedback.causes).leaving_out(*map(redact, self._feedback.left_out))
+        attempt = attempt.leaving_out(*self._logs_left_out())
         record = record.with_attempt(attempt)
         return on_round.reserve(record, self._name, self._session.turn, now, own_session=own_session, by=self._by)
 

@@ -57,7 +57,11 @@ def _details(evidence: Evidence) -> Iterator[str]:
         notes = _capped("\n".join(check.notes), _NOTES_CHARACTERS)
         log = (evidence.logs or {}).get(check.job_id or 0)
         shown = "\n\n".join(filter(None, (f"Check: {check.name[:200]}", notes, log and f"From its log:\n{log}")))
-        yield f"This check failed:\n{fenced(plain(shown))}"
+        without_log = "\nIts log is left out. Run the check to see it." if check.job_id and not log else ""
+        yield f"This check failed:\n{fenced(plain(shown))}{without_log}"
+    if others := evidence.checks[_CHECKS:]:
+        names = _capped("\n".join(check.name[:200] for check in others), _NOTES_CHARACTERS)
+        yield f"These failed too, and their details are left out:\n{fenced(plain(names))}"
     yield from evidence.earlier_threads
 
 
