@@ -43,8 +43,8 @@ _MOST_STEPS = 60_000
 #: A run that took longer may have lost its lease, and with it what it read.
 _QUICK = timedelta(seconds=30)
 _REVIEWING = (
-    "fail_a_check check twin_runs request_changes butt_in dismiss conflict revise push format update_branch break_the_base "
-    "agent_revises deliver veto command merge_or_close"
+    "fail_a_check check twin_runs request_changes butt_in dismiss conflict revise push format update_branch "
+    "break_the_base agent_revises deliver veto command merge_or_close"
 )
 #: The first acts, the verbs of the rest, and how many more acts there are. Chance alone seldom gets far into a review.
 _PLOTS = (
