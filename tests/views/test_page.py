@@ -13,6 +13,7 @@ from agent_dispatch.core.issue.observed import PullRequest
 from agent_dispatch.hosts.local import LocalDispatcher, listening
 from agent_dispatch.store.tables import ISSUES
 from agent_dispatch.views.page import page
+from tests.support import jules
 from tests.support.world import World
 from tests.views.stories import MARKUP, busy_days, everyday, merged, pause, thousands
 from tools import picture
@@ -137,7 +138,8 @@ def test_a_saved_page_is_searched_under_its_own_content_policy(browser, day):
             "EXPORT date",
         ):
             tab.fill("#query", typed)
-            assert tab.locator("#results [data-key]").count() == 1, typed
+            # Digits alone also find a title that holds them, after the pull request.
+            assert tab.locator("#results [data-key]").count() == (2 if typed.strip().isdigit() else 1), typed
             assert (
                 tab.locator("#results")
                 .get_by_role("link", name=f"pull request #{pull}")
@@ -165,6 +167,55 @@ def test_three_thousand_attempts_are_counted_and_each_can_be_found(browser, worl
         assert "page-2999.md merged pull request #6999" in text(tab, "#results")
         tab.fill("#query", "docs/page")
         assert text(tab, "#match-count").startswith("The first 20 of 2940 matches")
+
+
+def test_a_search_takes_numbers_as_people_write_them_and_is_there_after_back(browser, world):
+    issue = merged(world, work_minutes=5)
+    titled = world.approved("The help page gives a 404")
+    world.sweep()
+    wanted = {"issue 1": issue, "Issue #1": issue, "PR #2": issue, "pull request 2": issue, "404": titled}
+    with served(browser, world) as tab:
+        for typed, found in wanted.items():
+            tab.fill("#query", typed)
+            expect(tab.locator("#results .number")).to_contain_text([f"#{found.number}"])
+        tab.click('#totals a[href="#queue"]')
+        tab.goto("about:blank")
+        tab.go_back()
+        expect(tab.locator("#query")).to_have_value("404")
+        expect(tab.locator("#results .title")).to_have_text(["The help page gives a 404"])
+
+
+def test_a_first_question_says_where_to_answer_and_is_no_failure(browser, world):
+    issue, session = world.started()
+    session.ask("Which one?")
+    world.reconcile()
+    with served(browser, world) as tab:
+        link = tab.locator("#attention .next").get_by_role("link", name=f"Comment on issue #{issue.number}")
+        assert link.get_attribute("href").endswith(f"/acme/app/issues/{issue.number}")
+        assert tab.locator("#figures b").first.inner_text() == "Not known yet"
+
+
+@jules.on_its_lane
+def test_the_newest_that_needs_attention_is_first_and_a_missing_cost_is_named(browser, world):
+    for _ in range(6):
+        newest, session = world.started()
+        session.fail()
+        world.reconcile()
+        world.cli("resume", "--by", "ada")
+        world.wait(days=1)
+    with served(browser, world) as tab:
+        first = tab.locator("#attention [data-key]").first
+        assert first.get_attribute("data-key") == f"acme/app#{newest.number}"
+        assert "Cost: Not reported" in first.inner_text()
+
+
+@pytest.mark.parametrize("width", [320, 390, 800])
+def test_no_figure_in_a_table_is_cut_off(browser, day, width):
+    with opened(browser, day.url, width) as tab:
+        overflows = tab.locator(".scroll, td:visible").evaluate_all(
+            "all => all.map(e => e.scrollWidth - e.clientWidth)"
+        )
+        assert set(overflows) == {0}
 
 
 def test_a_served_page_finds_what_is_older_than_its_period(browser, world):
@@ -249,7 +300,9 @@ def test_only_web_addresses_become_links(browser, world):
     attempt = replace(
         record.attempt,
         why=replace(record.attempt.why, message=f"It carries `{MARKUP}` and {MARKUP}"),
-        session=replace(record.attempt.session, url="javascript:alert('https://x')"),
+        tracking=replace(
+            record.attempt.tracking, session=replace(record.attempt.session, url="javascript:alert('https://x')")
+        ),
         pull_requests=(PullRequest("data:text/html,x", "open"), PullRequest('https://a.example/"onclick="x', "open")),
     )
     ISSUES.save(world.store, replace(record, attempt=attempt, title="Half \ud83d and \u202ereversed"))

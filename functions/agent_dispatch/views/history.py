@@ -11,6 +11,7 @@ from agent_dispatch.core.attempt.record import IN_FLIGHT, Attempt, AttemptState,
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import AttemptRecord
 from agent_dispatch.core.policy.dispatch import Policy
+from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.core.spend.record import Cost, SpendEntry
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Reader
@@ -58,9 +59,15 @@ class Past:
         attempt = self.attempt
         if any(pull.state == "merged" for pull in attempt.pull_requests):
             return "merged"
-        if self.current and (attempt.state in IN_FLIGHT or attempt.is_alive):
+        if self.current and (attempt.state in IN_FLIGHT or attempt.is_alive or _can_go_on(attempt)):
             return "open"
         return "unmerged" if attempt.started_at or attempt.session else "not_started"
+
+
+def _can_go_on(attempt: Attempt) -> bool:
+    """Its session is over, and has not failed: it waits for an answer, for a limit to reset, or to be published."""
+    reason = attempt.why.reason
+    return reason.has(Trait.ASKS) or reason in (Reason.USAGE_LIMIT, Reason.NOT_PUBLISHED)
 
 
 def history(runtime: Runtime, since: datetime) -> list[Past]:

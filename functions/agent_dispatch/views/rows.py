@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from agent_dispatch.bootstrap.runtime import Runtime
+from agent_dispatch.core.admission.gates import DAY
 from agent_dispatch.core.attempt.record import AttemptState
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.render.amounts import cost
@@ -33,6 +34,7 @@ class AttemptView(IssueView):
 class Board:
     """Each issue of a `Status`, in just one list."""
 
+    #: The newest first. One whose age is not known comes after those of the last day.
     attention: list[IssueView]
     #: Pull requests that wait for a person, the longest first; and those that wait for checks or the agent.
     to_review: list[IssueView]
@@ -45,8 +47,9 @@ def board(status: Status) -> Board:
     under_way = [issue for each in status.repositories for issue in each.under_way]
     under_way.sort(key=lambda issue: issue.review_since or issue.since or status.at)
     pulls = [issue for issue in under_way if issue.state == AttemptState.IN_REVIEW]
+    attention = [issue for issue in status.attention if issue.state != AttemptState.IN_REVIEW]
     return Board(
-        attention=[issue for issue in status.attention if issue.state != AttemptState.IN_REVIEW],
+        attention=sorted(attention, key=lambda issue: issue.since or status.at - DAY, reverse=True),
         to_review=[issue for issue in pulls if issue.review_since],
         not_ready=[issue for issue in pulls if not issue.review_since],
         running=[issue for issue in under_way if issue.state != AttemptState.IN_REVIEW],

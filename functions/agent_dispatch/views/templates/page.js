@@ -17,29 +17,36 @@ async function fetchPage(path) {
   return new DOMParser().parseFromString(text, "text/html");
 }
 
-// A number may be typed as 40, #40, acme/app#40 or an address on GitHub.
-function parse(text) {
-  const match = text.match(/^(?:(?:https?:\/\/[^/]+\/)?([^\s#]+?)(?:#|\/issues\/|\/pull\/)|#)?0*(\d{1,9})(?:[/#?].*)?$/);
-  return match ? {repository: match[1], number: match[2]} : {words: text.split(/\s+/)};
+// A number may be typed as 40, #40, issue 40, PR #40, acme/app#40 or an address on GitHub.
+function parse(typed) {
+  const text = typed.toLowerCase().replace(/["\u201c\u201d]/g, "").replace(/\bauthor:\s*@?/g, "@").trim();
+  const rest = text.replace(/^(?:issue|pr|pull(?: request)?|gh)[\s:-]*(?=#?\s*\d)/, "").replace(/^#\s+/, "#");
+  const match = rest.match(/^(?:(?:https?:\/\/[^/]+\/)?([^\s#]+?)\s*(?:#|\/issues\/|\/pull\/)|#)?0*(\d{1,9})(?:[/#?].*)?$/);
+  if (!match) return {words: text.split(/\s+/)};
+  // Digits alone may as well be part of a title, such as "404".
+  return {repository: match[1], number: match[2], inTitle: /^\d+$/.test(text) && new RegExp(`\\b${text}\\b`)};
 }
 
-function matches(row, {repository, number, words}) {
+function hasNumber(row, {repository, number}) {
   const home = row.dataset.repository.toLowerCase();
-  if (number) {
-    const here = !repository || home === repository || home.endsWith(`/${repository}`);
-    return here && row.dataset.numbers.split(" ").includes(number);
-  }
-  const text = `${home} ${row.textContent.toLowerCase()}`;
+  const here = !repository || home === repository || home.endsWith(`/${repository}`);
+  return Boolean(number) && here && row.dataset.numbers.split(" ").includes(number);
+}
+
+function hasText(row, {words, inTitle}) {
+  if (!words) return inTitle && inTitle.test(row.querySelector(".title").textContent);
+  const text = `${row.dataset.repository} ${row.textContent}`.toLowerCase();
   return words.every(word => text.includes(word));
 }
 
 function search() {
-  const text = box.value.trim().toLowerCase(), query = parse(text), found = new Map();
+  const text = box.value.trim(), query = parse(text), found = new Map();
   // What the store has just said about an issue is newer than the page.
   const issueOf = row => row.dataset.key.match(/.*?#\d+/)[0], answered = new Set(stored.rows.map(issueOf));
   const listed = [...byId("content").querySelectorAll("[data-key]")].filter(row => !answered.has(issueOf(row)));
-  for (const row of text ? [...stored.rows, ...listed] : []) {
-    if (!found.has(row.dataset.key) && matches(row, query)) found.set(row.dataset.key, row);
+  const rows = text ? [...stored.rows, ...listed] : [];
+  for (const row of [...rows.filter(row => hasNumber(row, query)), ...rows.filter(row => hasText(row, query))]) {
+    if (!found.has(row.dataset.key)) found.set(row.dataset.key, row);
   }
   byId("results").replaceChildren(...[...found.values()].slice(0, SHOWN).map(row => {
     const copy = row.cloneNode(true);
@@ -60,7 +67,7 @@ async function lookUp(number) {
     page => ({number, rows: [...page.querySelectorAll("[data-key]")]}),
     error => ({number, rows: [], error: `The store was not searched. ${error.message}`}),
   );
-  if (parse(box.value.trim().toLowerCase()).number !== number) return;
+  if (parse(box.value).number !== number) return;
   keepingPlace(() => {
     stored = answer;
     search();
@@ -121,6 +128,14 @@ function refreshIfDue() {
 
 byId("find").hidden = false;
 box.addEventListener("input", typed);
+// The search is kept with the tab's history, so it is there after Back or a reload.
+const remember = () => history.replaceState({query: box.value}, "");
+box.addEventListener("input", remember);
+addEventListener("hashchange", remember);
+if (history.state?.query) {
+  box.value = history.state.query;
+  typed();
+}
 document.addEventListener("keydown", event => {
   if (event.key !== "/" || event.target === box || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
