@@ -8,7 +8,7 @@ import pytest
 
 from agent_dispatch.store.sqlite import SqliteStore
 
-WRITERS = {"backup": ["backup"]}
+WRITERS = {"backup": ["backup"], "report": ["report", "--out"]}
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,9 @@ def test_a_pause_stops_starts_and_not_the_following_of_attempts(world_on_each_st
     session.deliver()
     world.reconcile()
     (event,) = [event for event in world.sweep().events if event.reason == "paused"]
-    assert event.message.startswith("ada paused everything at ") and "(release day)" in event.message
+    (problem,) = world.cli("status", "--json").json["problems"]
+    assert event.message.startswith("An operator has paused this work.")
+    assert problem["message"].startswith("ada paused everything at ") and "(release day)" in problem["message"]
     assert (world.sessions(waiting), world.state(running)[0]) == ([], "in_review")
 
     result = world.cli("resume", "--by", "bob")

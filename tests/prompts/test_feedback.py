@@ -27,7 +27,7 @@ def test_an_approval_behind_a_closed_gate_is_told_its_place_once(site):
     first, second, automatic = site.approved(), strangers(site), site.issue()
     site.sweep()
     say(site, second, "/agent start")
-    assert "number 1 of 2 in the queue" in site.status_comment(first) and "CI is down" in site.status_comment(first)
+    assert "number 1 of 2 in the queue" in site.status_comment(first) and "has paused" in site.status_comment(first)
     assert "number 2 of 3 in the queue" in site.status_comment(second) and automatic.comments == []
     site.forget_calls()
     site.sweep()

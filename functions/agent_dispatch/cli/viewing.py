@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from agent_dispatch.base.errors import ConfigError
+from agent_dispatch.base.files import head_of, write_whole
 from agent_dispatch.cli.breakdown import export_breakdown, print_breakdown
 from agent_dispatch.cli.options import AsJson, GivenContext, Only, issue_reference
 from agent_dispatch.cli.output import print_json, print_table, say, tell
@@ -218,6 +219,15 @@ def _state_row(row: measuring.StateTimes) -> tuple[object, ...]:
     return words.state(row), row.lane, row.times.count, row.ongoing, *_times(row.times), words.thresholds(row)
 
 
+def _save_page(path: Path, content: bytes) -> None:
+    if path.exists() and not path.is_file():  # Such as a pipe, which holds nothing to lose.
+        path.write_bytes(content)
+        return
+    if (head := head_of(path)) and not page.begins_a_page(head):
+        raise ConfigError(f"{path} exists and is not a report, so it was left as it is. Choose another --out.")
+    write_whole(path.resolve(), content)
+
+
 def report(
     cli: GivenContext,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page; - is standard output.")],
@@ -233,7 +243,7 @@ def report(
         sys.stdout.buffer.write(content)
         return
     try:
-        out.expanduser().write_bytes(content)
+        _save_page(out.expanduser(), content)
     except OSError as error:
         raise ConfigError(f"Cannot write {out} ({error.strerror}). Choose another --out.") from None
     if as_json:

@@ -80,5 +80,7 @@ def check_connection(check: Check, lane: Lane, repository: Repository, today: da
             check.cannot_verify(
                 "Whether it can push here, and its plan and quota allow a session, shows only in a start."
             )
+        if lane.provider.unverifiable:
+            check.cannot_verify(lane.provider.unverifiable)
         return True
     return False

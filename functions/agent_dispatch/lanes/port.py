@@ -37,6 +37,8 @@ class Provider:
     key_env: str | None = None
     url_env: str | None = None
     url: str | None = None
+    #: What `doctor` cannot check without a write, as a sentence.
+    unverifiable: str | None = None
     #: Fields sent with every create that the dispatcher makes.
     create: Mapping[str, Any] = field(default_factory=dict)
     #: A label on which the provider starts sessions by itself. We never add it.

@@ -221,6 +221,8 @@ def _admission(ctx: RepoContext, before: IssueRecord, snapshot: IssueSnapshot) -
     alone = [each for each in synced if each.record.number == record.number]
     waits = admit(ctx, record.number, alone, (), whole_queue=False).waits
     after = persist.read(ctx.store, ctx.repository, record.number)
+    if last and last.reason is Reason.PAUSED:  # A sweep's own words leave out who paused it, and why.
+        waits = {queue: last if why.reason is Reason.PAUSED else why for queue, why in waits.items()}
     if gate := waits.get(WHOLE_QUEUE):
         return replace(found, gate=gate)
     if after.current_attempt and after.current_attempt.why.reason is not Reason.STARTED:

@@ -20,6 +20,8 @@ from agent_dispatch.views.figures import figures
 from agent_dispatch.views.stats import DAYS, measure
 from agent_dispatch.views.status import status
 
+_PAGE_START = re.compile(rb"\s*<!doctype html>.*default-src .*<title>[(\d) ]*agent-dispatch</title>", re.DOTALL)
+
 
 def page(runtime: Runtime, archive: Archive | None = None, refresh_seconds: int | None = None) -> str:
     """With `refresh_seconds` it is for a server, which it asks for news. Without, it is a snapshot."""
@@ -50,6 +52,11 @@ def page(runtime: Runtime, archive: Archive | None = None, refresh_seconds: int 
         policy=content_policy(served=refresh_seconds is not None),
         script=Markup(_script()),
     )
+
+
+def begins_a_page(head: bytes) -> bool:
+    """Of this release or an earlier one."""
+    return _PAGE_START.match(head) is not None
 
 
 def found(runtime: Runtime, number: int) -> str:

@@ -107,7 +107,16 @@ def scopes_of(repository: RepositoryRecord, pauses: Collection[Pause]) -> list[s
     return [f"repository:{repository.id}", *matched]
 
 
+def public_pause_gate(pauses: Collection[Pause], *scopes: str) -> Condition | None:
+    """For a sweep, whose reasons reach GitHub. It has nothing that the operator typed."""
+    why = pause_gate(pauses, *scopes)
+    if why is None or unfinished_restore(pauses):
+        return why
+    return Condition(Reason.PAUSED, "An operator has paused this work. `agent-dispatch status` says more.", why.until)
+
+
 def pause_gate(pauses: Collection[Pause], *scopes: str) -> Condition | None:
+    """For those who can read the store: with who paused it, and their note."""
     if restoring := unfinished_restore(pauses):
         return restoring
     for pause in pauses:

@@ -25,7 +25,7 @@ def lane_gate(
         account, here = yield from steps.ReadHealth(lane)
         now = yield from steps.ReadClock()
         return (
-            gates.pause_gate(pauses, f"lane:{lane.account}")
+            gates.public_pause_gate(pauses, f"lane:{lane.account}")
             or gates.health_gate(lane, account, here, now)
             or (yield from steps.ReadRepositoryLimits(lane, for_round))
             or (yield from _provider_gate(lane, account, here))

@@ -79,7 +79,7 @@ def _title_in_doubt(snapshot: IssueSnapshot, now: datetime) -> timedelta:
 class _Planner:
     def __init__(self, sweep: Sweep, pauses: list[Pause]) -> None:
         self._sweep, self._policy, self._pauses = sweep, sweep.policy, pauses
-        self._paused = gates.pause_gate(pauses, "all", *gates.scopes_of(sweep.repository, pauses))
+        self._paused = gates.public_pause_gate(pauses, "all", *gates.scopes_of(sweep.repository, pauses))
         self._latest = {snapshot.record.number: snapshot for snapshot in sweep.synced}
         self._ci_was_read = False
         self._ci_verdict: Condition | None = None
