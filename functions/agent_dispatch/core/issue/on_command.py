@@ -8,7 +8,7 @@ from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.attempt.transitions import Trigger, move, without_attempt
 from agent_dispatch.core.issue import start_instructions
 from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS
-from agent_dispatch.core.issue.record import Answer, Command, IssueRecord, Message, OtherSession
+from agent_dispatch.core.issue.record import Answer, Command, IssueRecord, Message, OtherSession, public_name
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request import instructions, replies
 from agent_dispatch.core.pull_request.next_round import can_take_round
@@ -43,6 +43,11 @@ _SENT = {
     "publish": on_unpublished.PUBLISHING.message,
 }
 _FOLLOWED = "Its session is followed again; nothing new starts."
+
+
+def _asker(command: Command) -> str:
+    """At the start of a sentence."""
+    return public_name(command).capitalize() if command.typed else command.by
 
 
 def answer(record: IssueRecord, text: str, now: datetime, *, done: bool = False) -> IssueRecord:
@@ -275,15 +280,15 @@ def _cancel(
         dropped = record.with_attempt(attempt.following(instructions=()))
         return answer(dropped, "What was asked of the agent is dropped.", now, done=True)
     if attempt.follow_up.due and not attempt.is_alive:
-        stopped = attempt.following(instructions=(), stopped=f"{command.by} cancelled its round.")
+        stopped = attempt.following(instructions=(), stopped=f"{_asker(command)} cancelled its round.")
         return answer(record.with_attempt(stopped), "The round that was due is not sent.", now, done=True)
     if attempt.state is AttemptState.DONE or not attempt.is_alive:
         return answer(record, "It has no live session to cancel.", now)
     if not seen.capabilities.cancel:
         return answer(record, _cannot(attempt, "cancel a session"), now)
     unsent = " The text that waited for a round is not sent." if attempt.follow_up.waiting_instructions else ""
-    attempt = attempt.following(instructions=(), stopped=f"{command.by} cancelled its session.")
-    record = _stop(record, attempt, f"{command.by} cancelled its session.", now)
+    attempt = attempt.following(instructions=(), stopped=f"{_asker(command)} cancelled its session.")
+    record = _stop(record, attempt, f"{_asker(command)} cancelled its session.", now)
     return answer(record, f"The session is being cancelled.{unsent}", now, done=True)
 
 
@@ -362,7 +367,7 @@ def _hold_back(
         return answer(record, _FOLLOWED, now, done=True)
     can_be_followed = (attempt.is_alive or delivered) and not seen.problem
     if command.verb == "release" and can_be_followed:
-        why = Condition(Reason.RESUMED, f"{command.by} removed the label, so its session is followed again.")
+        why = Condition(Reason.RESUMED, f"{_asker(command)} removed the label, so its session is followed again.")
         attempt = move(_wanted_again(attempt, now), Trigger.UNFLAGGED, why, now)
         return answer(record.with_attempt(attempt), _FOLLOWED, now, done=True)
     if delivered:
@@ -370,7 +375,7 @@ def _hold_back(
     cancellable = attempt.is_alive and seen.capabilities.cancel and not seen.problem
     done_waiting = command.force and attempt.is_stopping
     if command.verb == "retry" and cancellable and not done_waiting:
-        record = _stop(record, attempt, f"{command.by} asked for a retry, so its session was cancelled.", now)
+        record = _stop(record, attempt, f"{_asker(command)} asked for a retry, so its session was cancelled.", now)
         return _wait(record, command, f"The session has not stopped. {_FORCE}", now)
     if command.force:
         return None

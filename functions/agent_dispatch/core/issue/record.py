@@ -61,6 +61,11 @@ TypedIn = Literal["issue", "pull_request", "review", "thread"]
 _ASKED_WITH: dict[str, Verb] = {"approve": "approve", "reply": "reply", "publish": "retry"}
 
 
+def public_name(asker: "Command | Message | Answer") -> str:
+    """A name that was typed, or taken from a shell, stays in the store."""
+    return "an operator" if asker.typed else asker.by
+
+
 @dataclass(frozen=True)
 class Command:
     verb: Verb
