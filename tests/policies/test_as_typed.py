@@ -7,6 +7,7 @@ import pytest
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.settings import Settings
 from agent_dispatch.core.model.settings_file import PATH, InvalidFile
+from agent_dispatch.core.policy.dispatch import FollowUpPolicy
 from agent_dispatch.core.policy.repo_config import parse
 from agent_dispatch.store.opening import open_store
 
@@ -24,6 +25,8 @@ from agent_dispatch.store.opening import open_store
         ("follow_up: {max_rounds:1}", "space after each colon"),
         ("protected_paths: [\u201cinfra/**\u201d]", "curly"),
         ("protected_paths: [\u2018infra/**\u2019]", "curly"),
+        ("blocked_labels: [\u201cneeds design\u201d]", "curly"),
+        ("blocked_labels: [needs\u00a0design]", "no-break"),
         ("protected_paths: [infra/\u200b**]", "invisible"),
         ('protected_paths: ["infra/**, db/**"]', "several patterns"),
         ("protected_paths: [infra/** db/**]", "several patterns"),
@@ -60,6 +63,7 @@ def test_two_items_that_would_be_read_as_one_are_refused(items):
         ),
         ("test: pytest\r\n  -x &&\r\n  echo a,b", "test", "pytest -x && echo a,b"),
         ("instructions: Be brief,\n  and kind.  # why", "instructions", "Be brief, and kind."),
+        ('blocked_labels: ["wip, won\u2019t fix"]', "blocked_labels", ("wip, won\u2019t fix", "wip", "won\u2019t fix")),
         ('hold_phrases:\n- "one, two"', "hold_phrases", ("one, two",)),
     ],
 )
@@ -83,6 +87,10 @@ def test_a_repositorys_limit_in_a_unit_that_no_lane_reports_stops_its_work(world
     [
         ({"max_in_flihgt": 1}, '"max_in_flight"? (line 3)'),
         ({"repositories": {"acme/app": {"protected_paths": ["\u201cdb\u201d"]}}}, "(line 6)"),
+        ({"blocked_labels": ["\u201cwip\u201d"]}, "type straight ones (line 4)"),
+        ({"max_monthly_spend": {"usd": 1, "USD": 9}}, "appears twice"),
+        ({"automatic_delay_minutes": True}, "not true or false"),
+        ({"trusted_bots": ["a, b"]}, "not a bot's login"),
         ({"follow_up": None, "review_reminder_hours": 4}, 'needs "follow_up"'),
         ({"lanes": [{"name": "c", "provider": "cursor", "terminal_session_states": ["PAUSED"]}]}, "does not support"),
     ],
@@ -102,6 +110,10 @@ def test_a_misspelt_variable_is_refused(world, given, meant):
     world.env[f"AGENT_DISPATCH_{given}"] = "mine.json"
     refused = world.cli("sweep")
     assert refused.code == 2 and f"Did you mean AGENT_DISPATCH_{meant}?" in " ".join(refused.err.split())
+
+
+def test_a_bot_may_be_named_as_github_shows_it():
+    assert FollowUpPolicy(review_bots=["@lint", "app/lint", "lint[bot]"]).review_bots == ("lint", "lint", "lint[bot]")
 
 
 @pytest.mark.parametrize("value", ['"abc"', "'abc'", " \u201cabc\u201d\r", "abc"])

@@ -73,6 +73,7 @@ def test_an_upload_that_fails_stops_nothing(site):
     site.sandbox.fail("devin", "POST", "/attachments$", status=403)
     issue = strangers(site, shot(site))
     assert approve(site, issue).screenshots == [] and "Not sent: 1 picture(s): Devin" in site.status_comment(issue)
+    assert "UseDevinSessions" in site.status_comment(issue) and "UseDevinSessions" in site.cli("doctor").out
 
 
 def test_an_old_workflow_starts_at_once_without_them_and_says_how_to_update(site):

@@ -271,6 +271,8 @@ class DevinLane(BearerAdapter):
         path = f"/v3/organizations/{segment(self.policy.organization or '')}/attachments"
         file = f"{screenshot.id}.{screenshot.media_type.partition('/')[2]}", screenshot.content, screenshot.media_type
         reply = self.send("POST", path, files={"file": file}, timeout_seconds=_UPLOAD_TIMEOUT_SECONDS)
+        if reply.status == 403:
+            raise BadKey(f"Devin refused the upload. Give the key in {self.key_env} UseDevinSessions.")
         return replace(screenshot, url=parse(_Attachment, self.checked(repository, reply)).url)
 
     def create(self, work: Work) -> Session:

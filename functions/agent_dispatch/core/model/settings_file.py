@@ -96,7 +96,7 @@ def _plain(node: yaml.Node, place: Place, lines: dict[Place, int], seen: set[int
         if slip := _slip_in(node, place):
             raise InvalidFile(node.start_mark.line + 1, slip)
         return None if node.tag.endswith(":null") else node.value
-    found = {}
+    found: dict[str, Any] = {}
     for key, value in node.value:
         if not isinstance(key, yaml.ScalarNode):
             raise InvalidFile(key.start_mark.line + 1, "a key must be a word")

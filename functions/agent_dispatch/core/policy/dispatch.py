@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 from agent_dispatch.core.model.path_patterns import PathPattern, path_matcher
 from agent_dispatch.core.model.patterns import is_pattern, matching
 from agent_dispatch.core.model.strict import Strict
+from agent_dispatch.core.policy import typed
 from agent_dispatch.core.policy.overlay import of_repository
 from agent_dispatch.core.pull_request.observed import Cause
 from agent_dispatch.core.session.observed import SessionState
@@ -52,6 +53,8 @@ def _unit(value: Any) -> Any:
 def _by_unit(value: Any) -> Any:
     if not isinstance(value, dict):
         raise ValueError('name the unit, as in {"USD": 200}')
+    if len(set(map(_unit, value))) < len(value):
+        raise ValueError("a unit appears twice; keep one")
     return value
 
 
@@ -65,7 +68,9 @@ _NUMBER = BeforeValidator(_not_a_switch)
 _UPPER = BeforeValidator(lambda value: value.strip().upper() if isinstance(value, str) else value)
 _LOWER = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
-Label = Annotated[str, Field(min_length=1, max_length=50)]
+Label = Annotated[str, Field(min_length=1, max_length=50), AfterValidator(typed.label)]
+HoldingLabels = Annotated[tuple[Label, ...], AfterValidator(typed.with_parts)]
+Bot = Annotated[str, AfterValidator(typed.bot)]
 Tier = Annotated[Literal["T0", "T1", "T2", "T3", "T4"], _UPPER]
 CauseName = Annotated[Cause, _LOWER]
 State = Annotated[SessionState, _UPPER]
@@ -113,7 +118,7 @@ class FollowUpPolicy(Strict):
         (),
         description="Checks or workflows that neither send a round nor keep it from being ready. * is any text.",
     )
-    review_bots: tuple[str, ...] = Field((), description="Bots whose requests for changes and review threads count.")
+    review_bots: tuple[Bot, ...] = Field((), description="Bots whose requests for changes and review threads count.")
 
 
 class LanePolicy(Sourced):
@@ -135,7 +140,9 @@ class LanePolicy(Sourced):
     max_concurrent_tasks: Count = Field(3, description="Sessions at once on the account, ours or not.")
     max_daily_tasks: Count | None = Field(None, description="Starts in any 24 hours.")
     max_daily_rounds: Count | None = Field(None, description="Rounds in any 24 hours. Without it they count as starts.")
-    max_daily_spend: float | None = Field(None, ge=0, description="Spend in any 24 hours, in the provider's unit.")
+    max_daily_spend: Annotated[float, _NUMBER] | None = Field(
+        None, ge=0, description="Spend in any 24 hours, in the provider's unit."
+    )
     max_monthly_spend: Amount | None = Field(None, description="Spend in a calendar month, in the provider's unit.")
     max_task_spend: Annotated[float, _NUMBER] | None = Field(
         None,
@@ -201,7 +208,7 @@ class Policy(Strict):
     completion_label: Label | None = Field(
         None, description="If set, merged work on an issue that stays open gives up its review slot under this label."
     )
-    blocked_labels: tuple[Label, ...] = Field(description="Vetoes.")
+    blocked_labels: HoldingLabels = Field(description="Vetoes.")
     legacy_dispatch_labels: tuple[Label, ...] = Field((), description="Another dispatcher's; they hold a review slot.")
     label_definitions: dict[Label, LabelDefinition] = Field({}, description="Labels to create where missing.")
     routing_labels: bool = Field(True, description="Write model:* and authority:* labels.")
@@ -212,10 +219,10 @@ class Policy(Strict):
     automatic_scope: Annotated[Literal["all", "new"], _LOWER] = Field(
         "all", description="new: route only issues opened after the first run."
     )
-    automatic_delay_minutes: float = Field(
+    automatic_delay_minutes: Annotated[float, _NUMBER] = Field(
         0, ge=0, le=10_080, description="Without approval, an issue starts only this long after its text last changed."
     )
-    automatic_skip_labels: tuple[Label, ...] = Field((), description="Issues left for people, unless approved.")
+    automatic_skip_labels: HoldingLabels = Field((), description="Issues left for people, unless approved.")
     automatic_skip_duplicates: bool = Field(
         False, description="An issue with the title and body of another open one needs approval."
     )
@@ -228,7 +235,7 @@ class Policy(Strict):
     approvers: tuple[Annotated[str, AfterValidator(_approver)], ...] | None = Field(
         None, min_length=1, description="The only people, and teams as ORG/TEAM, who may ask for work."
     )
-    trusted_bots: tuple[str, ...] = Field((), description="Bots whose approval label counts.")
+    trusted_bots: tuple[Bot, ...] = Field((), description="Bots whose approval label counts.")
 
     comments: Annotated[Literal["none", "maintainers", "approved"], _LOWER] = Field(
         "none", description="Whose comments the agent is sent. approved adds those that an approver could have read."

@@ -11,7 +11,7 @@ from agent_dispatch.core.model.path_patterns import PathPattern
 from agent_dispatch.core.model.runner_settings import RunnerSettings
 from agent_dispatch.core.model.settings_file import Place
 from agent_dispatch.core.model.strict import Strict
-from agent_dispatch.core.policy.dispatch import Amounts, CauseName, Count, Label, Tier
+from agent_dispatch.core.policy.dispatch import Amounts, CauseName, Count, HoldingLabels, Tier
 from agent_dispatch.core.routing.phrases import PhraseBook, checked
 
 
@@ -31,7 +31,7 @@ class OwnRules(RunnerSettings):
 
     json_schema: str | None = Field(None, alias="$schema")
     instructions: str = Field("", max_length=20_000, description="House rules. They follow the operator's.")
-    blocked_labels: tuple[Label, ...] = Field((), max_length=100, description="Further vetoes.")
+    blocked_labels: HoldingLabels = Field((), max_length=100, description="Further vetoes.")
     protected_paths: tuple[Annotated[PathPattern, AfterValidator(_only_adds)], ...] = Field(
         (), max_length=100, description="Further paths, as in .gitignore, that need a close review."
     )
