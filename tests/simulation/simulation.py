@@ -76,6 +76,7 @@ def _draw_policy(rng, providers):
         **draw_budgets(rng, lanes),
         "max_in_flight": rng.setting("reviews", 1, 2, 4),
         "follow_up": None if follow_up == "off" else rules,
+        **({"review_reminder_hours": None} if follow_up == "off" else {}),
         "automatic_scope": "all",
         "label_definitions": {},
         "ci_backpressure": {"enabled": rng.setting("ci_gate", False, False, False, True), "max_queued_runs": 1},
