@@ -11,7 +11,7 @@ FOLLOW_UP = {"on": ["ci", "review", "conflict"], "max_rounds": 3, "quiet_minutes
 ERROR = "AssertionError: app.txt says two, and must say three"
 LOG = f"Run pytest\ncollected 1 item\n{ERROR}\n##[error]Process completed with exit code 1.\nCleaning up\n"
 #: What the programs take for references and commands. It is near the lane's limit, with many lines and a long one.
-AWKWARD = "Pin lodash@4.17.21, see @property and @app.txt, !{id} {{args}} $(id).\n" + "行\n" * 2100 + "𠮷" * 29_000
+AWKWARD = "Pin lodash@4.17.21, see @property and @app.txt, !{id} {{args}} $(id).\n" + "行\n" * 2100 + "𠮷" * 3_600
 
 
 def heard(finished):
@@ -33,7 +33,7 @@ def test_an_issue_goes_through_a_failed_check_and_a_conflict_to_a_green_pull_req
     cost = f"${project.result['cost_usd']:.2f}" if priced else "21,000 tokens"
     for text in (project.comment, project.pulls[0]["body"]):
         assert "Corrected the spelling." in text and cost in text and "$0.00" not in text
-    assert AWKWARD in inputs["prompt"] and len(inputs["prompt"].encode()) > 124_000
+    assert AWKWARD in inputs["prompt"] and len(json.dumps(inputs["prompt"])) > 60_000
     assert json.dumps(inputs["prompt"])[1:-1] in heard(finished) and "How to deliver" in heard(finished)
 
     # A check fails. The edit works only on the pull request's own file.

@@ -105,7 +105,7 @@ class _Dispatched(Wire):
 
 
 class ActionsLane(Adapter):
-    # GitHub allows 65,535 characters for all inputs together. A workflow may put the prompt in a variable, of 128 KiB.
+    # GitHub allows 65,535 for all inputs together, and does not say how it counts. They fit even as they are sent.
     capabilities = Capabilities(
         cancel=True,
         cost_unit="USD",
@@ -116,7 +116,7 @@ class ActionsLane(Adapter):
         publishes_work=True,
         screenshots="ids",
         max_prompt_characters=64_000,
-        max_prompt_bytes=128_000,
+        max_prompt_bytes=64_000,
     )
 
     def _workflow(self, repository: Repository) -> str:

@@ -1,5 +1,6 @@
 """What every lane reports, in words that belong to no provider."""
 
+import json
 import re
 from dataclasses import dataclass
 from datetime import datetime
@@ -59,14 +60,14 @@ class Capabilities:
     #: Whether it is handed screenshots' content, or only their ids because it fetches them from GitHub itself.
     screenshots: Literal["content", "ids"] | None = None
     max_prompt_characters: int = 200_000
-    #: In UTF-8, where that can bind first.
+    #: As it is sent, in JSON, where a character outside ASCII takes six bytes and an emoji twelve.
     max_prompt_bytes: int | None = None
 
     def excess(self, prompt: str) -> tuple[int, int, str] | None:
         """The prompt's length, the limit that it passes, and their unit."""
         for length, limit, unit in (
             (len(prompt), self.max_prompt_characters, "characters"),
-            (len(prompt.encode(errors="replace")), self.max_prompt_bytes, "bytes"),
+            (len(json.dumps(prompt)), self.max_prompt_bytes, "bytes as JSON"),
         ):
             if limit and length > limit:
                 return length, limit, unit
