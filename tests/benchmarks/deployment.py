@@ -88,6 +88,8 @@ class Deployment:
         #: By function, and what they reported by event.
         self.invocations, self.events = Counter(), Counter()
         self.longest_run = timedelta()
+        #: If a run fails, Cloud Tasks tries it again.
+        self.may_fail = False
         self._agenda, self._order = [], itertools.count()
 
     def _queue(self):
@@ -119,7 +121,9 @@ class Deployment:
     def invoke(self, function, body):
         began = self.clock.now()
         reply, status = self.workers[function](_post(body))
-        assert status == 200, reply
+        if status != 200:
+            assert self.may_fail, reply
+            return status
         self.invocations[function] += 1
         self.events.update(event["event"] for event in reply["events"])
         self.longest_run = max(self.longest_run, self.clock.now() - began)

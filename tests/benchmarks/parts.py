@@ -7,7 +7,7 @@ import uuid
 from datetime import timedelta
 
 from agent_dispatch.guard.wiring import checked_wiring
-from tests.benchmarks import bill, counts, day, fairness, first_run, quarantine, reviews, runner, served
+from tests.benchmarks import bill, counts, day, fairness, first_run, many, quarantine, reviews, runner, served
 from tests.benchmarks.counts import LANES, LARGE, SMALL
 from tests.benchmarks.deployment import MEMORY
 from tests.benchmarks.figures import Figure
@@ -62,8 +62,8 @@ def _counts():
 def review_figures(runs):
     """`runs` are results of `reviews.measure`, which must all agree."""
     first = runs[0]
-    one, many = first["poll of one"], first["poll of many"]
-    quiet = many.calls == one.calls and not (many.writes or many.deletes)
+    one, several = first["poll of one"], first["poll of many"]
+    quiet = several.calls == one.calls and not (several.writes or several.deletes)
     for key, name, target, met in (
         ("poll of one", "a poll with one unchanged pull request", None, True),
         ("poll of many", f"a poll with {reviews.POLLED}", "the same calls, and no write", quiet),
@@ -223,6 +223,7 @@ PARTS = {
     "quota": _quota,
     "reviews": _reviews,
     "quarantine": _quarantine,
+    "many": many.figures,
     "memory": _memory,
     "webhook": _webhook,
     "latency": _latency,

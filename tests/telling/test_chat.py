@@ -12,6 +12,7 @@ from apprise.plugins.slack import NotifySlack
 from apprise.plugins.workflows import NotifyWorkflows
 
 from agent_dispatch import reconcile
+from agent_dispatch.controller import notifications
 from agent_dispatch.controller.context import FILL
 from agent_dispatch.controller.events import Report
 from agent_dispatch.core.render.news import for_chat
@@ -106,13 +107,26 @@ def test_a_dead_destination_delays_nothing_leaks_nothing_and_catches_up(world, r
     assert (len(receiver.heard("first")), len(receiver.heard("second")), problems(world)) == (2, 2, [])
 
 
-def test_a_message_is_dropped_after_a_day(world, chat):
+def test_a_message_is_dropped_after_a_day_of_tries(world, chat):
+    chat.dead.add("chat")
+    failed(world)
+    world.reconcile()
+    for _ in range(31):
+        notifications.deliver(world.runtime)
+        world.wait(hours=1)
+    assert (len(chat.refused), list(NOTIFICATIONS.scan(world.store))) == (30, [])
+
+
+def test_a_weekends_sleep_uses_up_no_tries(world, chat):
     chat.dead.add("chat")
     failed(world)
     world.cli("reconcile")
-    world.wait(hours=25)
+    world.wait(days=3)
     world.cli("reconcile")
-    assert (len(chat.refused), list(NOTIFICATIONS.scan(world.store))) == (2, [])
+    chat.dead.clear()
+    world.wait(minutes=2)
+    world.cli("reconcile")
+    assert (len(chat.refused), len(chat.heard())) == (2, 1)
 
 
 def test_a_setting_that_cannot_be_read_stops_no_work(world):

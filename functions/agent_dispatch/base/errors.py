@@ -12,7 +12,7 @@ class ConfigError(DispatchError):
 
 
 class CredentialsRefused(ConfigError):
-    """GitHub refuses the dispatcher's token or key, so nothing works in any repository."""
+    """GitHub refuses the dispatcher's token or key, or there is none, so nothing works in any repository."""
 
 
 class ServiceError(DispatchError):

@@ -20,7 +20,7 @@ from agent_dispatch.cli.options import (
     require_credentials,
 )
 from agent_dispatch.cli.output import confirm, print_json, print_table, say, tell
-from agent_dispatch.controller import notifications
+from agent_dispatch.controller import heartbeat, notifications
 from agent_dispatch.controller.context import FILL, operating
 from agent_dispatch.controller.discovery import expand
 from agent_dispatch.controller.events import Event, Report
@@ -74,6 +74,7 @@ def reconcile(cli: GivenContext, repo: Repo = None, dry_run: DryRun = False, as_
     asked = cli.asked_for(runtime, repo)
     require_credentials(runtime)
     names, report = _expanded(runtime, asked)
+    heartbeat.reconciled(runtime, of_all=True)
     _run(runtime, "reconcile", replace(FILL, job=Job.FOLLOW_ALL), names, report, as_json)
 
 

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from agent_dispatch.base.errors import ConfigError
+from agent_dispatch.base.errors import CredentialsRefused
 from agent_dispatch.base.logs import remember_secret
 from agent_dispatch.base.settings import Settings
 from agent_dispatch.cli.programs import output_of
@@ -30,8 +30,8 @@ def personal_auth(settings: Settings) -> Auth:
     return PersonalToken(settings) if _is_set(settings, "GITHUB_TOKEN") else CliLogin(settings)
 
 
-def _missing(remedy: str) -> ConfigError:
-    return ConfigError(
+def _missing(remedy: str) -> CredentialsRefused:
+    return CredentialsRefused(
         f"GITHUB_TOKEN is not set, and {remedy} set GITHUB_TOKEN or GITHUB_TOKEN_FILE; "
         "docs/github-app.md says what a token or an App needs."
     )
@@ -68,7 +68,7 @@ class CliLogin:
         if token is None:
             raise _missing(f"the GitHub CLI has no login for {host}. Run {log_in}, or")
         if token == refused:
-            raise ConfigError(f"GitHub refused the GitHub CLI's login. Run {log_in}, or set GITHUB_TOKEN.")
+            raise CredentialsRefused(f"GitHub refused the GitHub CLI's login. Run {log_in}, or set GITHUB_TOKEN.")
         self._token = token
         return token
 

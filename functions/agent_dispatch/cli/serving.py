@@ -8,6 +8,7 @@ import typer
 
 from agent_dispatch.base.logs import JsonFormatter, TextFormatter, log_to_stderr
 from agent_dispatch.bootstrap.recorded_policy import record_in_force, require_same_kind
+from agent_dispatch.cli.desktop import telling_this_machine
 from agent_dispatch.cli.options import GivenContext, require_credentials
 from agent_dispatch.cli.output import tell
 from agent_dispatch.controller import heartbeat
@@ -40,7 +41,7 @@ def serve(
     for destination in read_destinations(runtime.connections.settings):
         destination.service()
     log_to_stderr(JsonFormatter() if as_json else TextFormatter())
-    dispatcher, stop = LocalDispatcher(runtime), threading.Event()
+    dispatcher, stop = LocalDispatcher(telling_this_machine(runtime)), threading.Event()
     for name in (signal.SIGINT, signal.SIGTERM):
         signal.signal(name, lambda *_: stop.set())
     with listening(dispatcher.app, host, port) as address:

@@ -220,7 +220,10 @@ def run_steps(
                 note_unserved(runtime, request.repository_id)
             return
         ctx = RepoContext(runtime, repository, report)
-        in_policy = any(matches(entry, ctx.served_as) for entry in runtime.policies.dispatch.repositories)
+        entries = runtime.policies.dispatch.repositories
+        in_policy = runtime.served.get(ctx.served_as) in entries or any(
+            matches(entry, ctx.served_as) for entry in entries
+        )
         ctx.update_repository(lambda stored: stored.with_service(in_policy=in_policy, unserved_since=None))
         if repository.deferred_until and ctx.now() < repository.deferred_until:
             raise QuotaSpent(repository.deferred_until)

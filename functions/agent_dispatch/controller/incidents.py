@@ -15,7 +15,14 @@ from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.monitoring import incidents, liveness
-from agent_dispatch.core.monitoring.record import CREDENTIALS, Heartbeat, Incident, sweep_scope
+from agent_dispatch.core.monitoring.record import (
+    CREDENTIALS,
+    FOLLOWING,
+    FURTHER_SWEEPS,
+    Heartbeat,
+    Incident,
+    sweep_scope,
+)
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.core.render import news
@@ -35,7 +42,7 @@ def reporting_failure(runtime: Runtime, function: Function, name: str) -> Iterat
             yield
     except Exception:
         with suppress(DispatchError):  # The run's own error matters more, and the next run tries again.
-            tell_chat(runtime, [CREDENTIALS, sweep_scope(name)])
+            tell_chat(runtime, [CREDENTIALS, sweep_scope(name), FURTHER_SWEEPS])
         raise
 
 
@@ -50,6 +57,19 @@ def watch_schedule(runtime: Runtime) -> None:
 
     heartbeat.change(runtime, step, look=True)
     tell_chat(runtime, [_SCHEDULE])
+
+
+def watch_reconciliation(runtime: Runtime) -> None:
+    """For the sweep, which has just brought the heartbeat up to date."""
+    now = runtime.clock.now()
+
+    def step(beat: Heartbeat) -> Heartbeat:
+        why = liveness.unfollowed(beat)
+        found = [Incident(FOLLOWING, "the dispatcher", why.reason, why.message, now)] if why else []
+        return liveness.with_incidents(beat, {FOLLOWING: found}, now)
+
+    heartbeat.change(runtime, step, look=False)
+    tell_chat(runtime, [FOLLOWING])
 
 
 def review(ctx: RepoContext) -> None:

@@ -1,7 +1,7 @@
 """The outbox for `AGENT_DISPATCH_NOTIFY_URLS`. Runs fill it. A task of its own empties it, and holds up nothing."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -19,16 +19,18 @@ from agent_dispatch.queue.request import Job, Request
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Transaction
 from agent_dispatch.store.tables import NOTIFICATIONS
-from agent_dispatch.transport.destinations import Destination
+from agent_dispatch.transport.destinations import Chat
 
 _DELIVER = Request(issue_number=None, fill_capacity=False, bootstrap_labels=False, job=Job.SEND_NOTIFICATIONS)
 #: The lease of no repository, which keeps two runs from sending the same message.
 _OUTBOX = 0
 _BATCH = 20
-_SHORTEST_WAIT, _LONGEST_WAIT, _GIVE_UP_AFTER = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
+_SHORTEST_WAIT, _LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=1)
+#: A day of tries. They are counted and not timed, because the machine may sleep between two.
+_MOST_TRIES = 30
 
 
-def destinations(runtime: Runtime) -> list[Destination]:
+def destinations(runtime: Runtime) -> Sequence[Chat]:
     """A setting that cannot be read stops no work."""
     try:
         return runtime.outlets.chats(runtime.connections.settings)
@@ -37,7 +39,7 @@ def destinations(runtime: Runtime) -> list[Destination]:
         return []
 
 
-def addressed(runtime: Runtime, to: Iterable[Destination], title: str, body: str) -> list[Notification]:
+def addressed(runtime: Runtime, to: Iterable[Chat], title: str, body: str) -> list[Notification]:
     now, title, body = runtime.clock.now(), news.for_chat(printable(title)), news.for_chat(printable(body))
     return [Notification(f"{now:%Y%m%dT%H%M%S}-{runtime.new_id()}", x.place, title, body, now, now) for x in to]
 
@@ -99,11 +101,15 @@ def deliver(runtime: Runtime) -> None:
 
 
 def _settle(runtime: Runtime, notification: Notification, failure: str | None) -> None:
-    now = runtime.clock.now()
-    age = now - notification.at
-    if failure and age < _GIVE_UP_AFTER:
-        due_at = now + min(max(age, _SHORTEST_WAIT), _LONGEST_WAIT)
-        return NOTIFICATIONS.save(runtime.store, replace(notification, due_at=due_at, failure=failure))
+    tries = notification.failed_tries + 1
+    if failure and tries < _MOST_TRIES:
+        due_at = runtime.clock.now() + min(_SHORTEST_WAIT * 2**notification.failed_tries, _LONGEST_WAIT)
+        again = replace(notification, due_at=due_at, failure=failure, failed_tries=tries)
+        return NOTIFICATIONS.save(runtime.store, again)
     if failure:
-        emit("warning", f"A notification is dropped after a day of tries. {failure}", logging.WARNING)
+        emit(
+            "warning",
+            f"A notification is dropped after {tries} tries: {notification.title}. {failure}",
+            logging.WARNING,
+        )
     return runtime.store.transaction(lambda transaction: NOTIFICATIONS.delete(transaction, notification))

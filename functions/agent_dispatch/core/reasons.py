@@ -184,11 +184,13 @@ class Reason(StrEnum):
     # The dispatcher itself.
     CREDENTIALS_REFUSED = "credentials_refused"
     DISPATCHER_STOPPED = "dispatcher_stopped", Trait.OUTAGE
+    RECONCILE_STOPPED = "reconcile_stopped", Trait.OUTAGE
     SWEEP_FAILING = "sweep_failing", Trait.OUTAGE
     NOTIFICATION_FAILING = "notification_failing"
     WORKFLOW_UNSAFE = "workflow_unsafe"
 
     # The store.
+    STORE_UNAVAILABLE = "store_unavailable"
     RECORD_UNREADABLE = "record_unreadable"
 
     @classmethod

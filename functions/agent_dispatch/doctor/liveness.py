@@ -20,7 +20,9 @@ def check_sweeps(check: Check, beat: Heartbeat, now: datetime) -> None:
         last = f"The last good sweep was at {clock_time(beat.swept_at)}, {words.age(beat.swept_at, now)} ago."
         check.warn(last) if found else check.ok(last)
     for subject, why in found:
-        if why.reason is not Reason.DISPATCHER_STOPPED:
+        if why.reason is Reason.RECONCILE_STOPPED:
+            check.fail(why.message, REMEDIES[why.reason])
+        elif why.reason is not Reason.DISPATCHER_STOPPED:
             check.fail(f"A run of {subject} failed. {why.message}", _AFTER_MENDING)
         elif beat.stopped_at:  # On purpose, and perhaps in order to run this.
             check.warn(why.message, "Run `agent-dispatch serve` again.")

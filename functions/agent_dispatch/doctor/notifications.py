@@ -11,10 +11,11 @@ def check_notifications(check: Check, settings: Settings, token_owner: str | Non
     with check.trying(f"Check {SETTING}."):
         destinations = read_destinations(settings)
         if token_owner:
-            chat = "Watch the chat" if destinations else f"Set {SETTING}"
+            chat = "watch the chat" if destinations else f"set {SETTING}"
             check.warn(
                 f"GitHub never notifies {token_owner} of mentions that are written with {token_owner}'s own token.",
-                f"{chat}, or use a GitHub App (`agent-dispatch setup`) or another account's token.",
+                f"`serve` shows each on its terminal and desktop. Away from those: {chat}, or use a GitHub App "
+                "(`agent-dispatch setup`) or another account's token.",
             )
         if send and not destinations:
             check.fail(f"{SETTING} is not set, so no test was sent.", "Set it; docs/notifications.md has the forms.")

@@ -82,7 +82,10 @@ class PersonalToken:
 
     def token(self, repository: Repository, use: Use) -> Token:
         purpose = "a token with write access to issues (or set GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY)"
-        return Token(self._settings.token("GITHUB_TOKEN", purpose))
+        try:
+            return Token(self._settings.token("GITHUB_TOKEN", purpose))
+        except ConfigError as error:
+            raise CredentialsRefused(str(error)) from None
 
     def may_write_pulls(self, repository: Repository) -> bool:
         return True  # GitHub shows that only when it is tried.

@@ -51,6 +51,11 @@ class RepositoryInfo(Wire):
         return Repository(self.full_name, self.id, self.default_branch)
 
 
+class _Collaborator(Wire):
+    login: str
+    type: str = "User"
+
+
 class _Named(Wire):
     name: str
 
@@ -239,6 +244,10 @@ class GitHubReader:
         # `permission` calls triage "read", and a custom role has its own name.
         triage = found.role_name == "triage" or (found.user and found.user.permissions.get("triage"))
         return Rights.TRIAGE if triage else Rights.NONE
+
+    def administrators(self) -> list[str]:
+        reply = checked(self._get("/collaborators", permission="admin"), "listing administrators")
+        return [each.login for each in parse(list[_Collaborator], reply) if each.type == "User"]
 
     def ci_load(self, own_workflows: Collection[str]) -> CiLoad:
         since = self._api.clock.now() - _GHOST_RUN_AGE

@@ -14,18 +14,20 @@ from waitress import create_server, wasyncore  # type: ignore[attr-defined]
 from werkzeug.wrappers import Response
 
 from agent_dispatch import reconcile, sweep
-from agent_dispatch.base.errors import Busy, ConfigError, DispatchError
+from agent_dispatch.base.errors import Busy, ConfigError, DispatchError, StoreError
 from agent_dispatch.base.logs import emit, log
 from agent_dispatch.bootstrap.runtime import Runtime
+from agent_dispatch.controller import heartbeat
 from agent_dispatch.controller.events import Report
 from agent_dispatch.core.monitoring.liveness import is_working
+from agent_dispatch.core.reasons import Reason
 from agent_dispatch.guard.wiring import checked_wiring
 from agent_dispatch.hosts.pages import add_page
 from agent_dispatch.hosts.reloading import PolicyWatch
 from agent_dispatch.queue.local import LocalQueue
 from agent_dispatch.queue.port import Task, task_for
 from agent_dispatch.queue.request import Function, Job, Request
-from agent_dispatch.views.liveness import faults, read_heartbeat
+from agent_dispatch.views.liveness import faults, read_heartbeat, store_fault
 from agent_dispatch.webhook.receiver import MAX_BODY_BYTES, Receiver
 
 HANDLERS: dict[Function, Callable[[Runtime, Request, Report], None]] = {
@@ -81,13 +83,13 @@ class LocalDispatcher:
         now = self.runtime.clock.now()
         try:
             beat = read_heartbeat(self.runtime.store)
-            working, last_sweep = (
-                is_working(beat, self.runtime.last_listed, now),
-                beat.swept_at and beat.swept_at.isoformat(),
-            )
+            working = is_working(beat, self.runtime.last_listed, now)
+            last_sweep = beat.swept_at and beat.swept_at.isoformat()
             codes = sorted({str(why.reason) for _, why in faults(beat, now)})
+            if why := store_fault(self.runtime):
+                working, codes = False, [why.reason, *codes]
         except DispatchError:
-            working, last_sweep, codes = False, None, ["store_unavailable"]
+            working, last_sweep, codes = False, None, [Reason.STORE_UNAVAILABLE]
         body = {"working": working, "last_sweep": last_sweep, "problems": codes}
         return body, 200 if working else 503, {"Cache-Control": "no-store"}
 
@@ -126,10 +128,13 @@ class LocalDispatcher:
         report, clock = Report(), self.runtime.clock
         try:
             HANDLERS[task.function](self.runtime, task.request, report)
+            heartbeat.recheck_store(self.runtime)
         except Busy:
             self._queue.add(task_for(task.function, task.request, clock.now()))
         except DispatchError as error:
             emit("error", str(error), logging.ERROR, repository=task.request.repository)
+            if isinstance(error, StoreError):
+                heartbeat.store_failed(self.runtime, error)
             if not isinstance(error, ConfigError):
                 self._queue.add(task_for(task.function, task.request, clock.now() + timedelta(seconds=30), 60))
         finally:

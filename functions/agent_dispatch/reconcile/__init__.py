@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from agent_dispatch.bootstrap.runtime import RUN_TIME, Runtime
-from agent_dispatch.controller import cautions, incidents, notifications, persist, repo_config
+from agent_dispatch.controller import cautions, heartbeat, incidents, notifications, persist, repo_config
 from agent_dispatch.controller.capacity import call_next
 from agent_dispatch.controller.context import RepoContext, run_steps
 from agent_dispatch.controller.events import Report
@@ -41,6 +41,7 @@ def handle(runtime: Runtime, request: Request, report: Report) -> None:
         notifications.deliver(runtime)
     elif request.repository is None:
         _fan_out(runtime, request)
+        heartbeat.reconciled(runtime, of_all=request.job == Job.FOLLOW_ALL)
         _look_after_notifications(runtime)
     else:
         with incidents.reporting_failure(runtime, "reconcile", request.repository):

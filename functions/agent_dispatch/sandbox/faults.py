@@ -59,6 +59,9 @@ class Aim:
         self._times = times
         self.hits = 0
 
+    def end(self) -> None:
+        self._times = self.hits
+
     def takes(self, call: Call) -> bool:
         if self.hits == self._times or call.service != self._service or self._method not in ("*", call.method):
             return False

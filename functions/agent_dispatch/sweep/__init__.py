@@ -14,7 +14,7 @@ from agent_dispatch.core.issue.backoff import must_wait
 from agent_dispatch.core.issue.record import READ
 from agent_dispatch.core.issue.snapshots import IssueSnapshot, freed_lanes, made_room, queued
 from agent_dispatch.core.model.repository_record import RepositoryRecord
-from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.queue.request import Job, Request
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Store
@@ -30,10 +30,14 @@ def handle(runtime: Runtime, request: Request, report: Report) -> None:
     if request.repository is None:
         return fan_out(runtime, request)
     only_rounds = request.job == Job.SEND_ROUNDS and not request.fill_capacity
+    reported_before = len(report.events)
     with incidents.reporting_failure(runtime, "sweep", request.repository):
         run_steps(runtime, "sweep", request, report, _send_rounds if only_rounds else lambda ctx: _sweep(ctx, request))
     if any(event.reason is Reason.OTHER_DISPATCHER for event in report.events):  # It has not stopped.
         heartbeat.swept(runtime, request.repository.lower(), scheduled=request.scheduled, recovered=False)
+    for last in report.events[reported_before:][-1:]:
+        if last.reason in (Reason.GITHUB_QUOTA, Reason.RECORD_UNREADABLE):  # These end a run without an error.
+            heartbeat.sweep_failed(runtime, Condition(Reason(last.reason), last.message))
     return None
 
 
@@ -49,13 +53,14 @@ def _sweep(ctx: RepoContext, request: Request) -> None:
     synced = _sync_and_admit(ctx, request, changes, backlog)
     # Nothing below holds up a start.
     if request.fill_capacity or request.bootstrap_labels:
-        maintenance.create_missing_labels(ctx)
+        maintenance.create_missing_labels(ctx, backlog.ration)
     if request.fill_capacity:
         maintenance.daily_passes(ctx, begun_earlier=not policy_changed)
     synced += backlog.sync_rest(queued(synced).keys())
     acknowledge(ctx, synced, backlog.ration.take_write)
     incidents.review(ctx)
     heartbeat.swept(ctx.runtime, ctx.served_as, scheduled=request.scheduled, recovered=listing_backoff is not None)
+    incidents.watch_reconciliation(ctx.runtime)
     _log_heartbeat(ctx.repository, ctx.now())
 
 

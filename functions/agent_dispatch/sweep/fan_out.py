@@ -1,20 +1,27 @@
 """A schedule's sweep becomes one task for each repository, which is told if it has nothing outstanding."""
 
+import logging
+import random
 from contextlib import suppress
 from dataclasses import replace
 
-from agent_dispatch.base.errors import StoreError
+from agent_dispatch.base.errors import DispatchError, ServiceError, StoreError
+from agent_dispatch.base.logs import emit
 from agent_dispatch.bootstrap.runtime import RUN_TIME, Runtime
 from agent_dispatch.controller import heartbeat, incidents
 from agent_dispatch.controller.discovery import expand
 from agent_dispatch.core.model.repository_record import IssueScan
+from agent_dispatch.core.monitoring import liveness
 from agent_dispatch.core.monitoring.record import CREDENTIALS, sweep_scope
+from agent_dispatch.github.auth import Repository
+from agent_dispatch.github.client import identify
 from agent_dispatch.queue.port import task_for
 from agent_dispatch.queue.request import Request
 from agent_dispatch.store import queries
 from agent_dispatch.store.tables import ISSUES, REPOSITORIES, Unreadable
 
 _CLOCK_SKEW_SECONDS = 60
+_PROBES = 3
 
 
 def fan_out(runtime: Runtime, request: Request) -> None:
@@ -22,6 +29,8 @@ def fan_out(runtime: Runtime, request: Request) -> None:
     served, failures = expand(runtime, runtime.asked_for)
     heartbeat.listed(runtime, failures)
     incidents.tell_chat(runtime, [CREDENTIALS, *map(sweep_scope, failures)])
+    if _is_still_down(runtime, served):
+        return None
     settled = _settled(runtime, {repository.name.lower() for repository in served})
     for place, repository in list(enumerate(served))[request.after :]:
         now, name = runtime.clock.now(), repository.name.lower()
@@ -31,6 +40,24 @@ def fan_out(runtime: Runtime, request: Request) -> None:
         one = replace(one, settled_at=int(began.timestamp()) if name in settled else 0)
         runtime.queue.add(task_for("sweep", one, now))
     return None
+
+
+def _is_still_down(runtime: Runtime, served: list[Repository]) -> bool:
+    """In an outage a few repositories are asked in place of all, and other ones each time."""
+    if not served or not liveness.is_outage(runtime.remembered.heartbeat):
+        return False
+    chance = random.Random(runtime.clock.now().timestamp())
+    return all(_is_down(runtime, each.name) for each in chance.sample(served, min(_PROBES, len(served))))
+
+
+def _is_down(runtime: Runtime, name: str) -> bool:
+    try:
+        with incidents.reporting_failure(runtime, "sweep", name):
+            identify(runtime.github, name)
+    except DispatchError as error:
+        emit("error", str(error), logging.ERROR, repository=name)
+        return isinstance(error, ServiceError) and not error.permanent
+    return False
 
 
 def _settled(runtime: Runtime, names: set[str]) -> set[str]:

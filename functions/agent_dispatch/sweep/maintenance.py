@@ -15,6 +15,7 @@ from agent_dispatch.github.writer import MAX_LABEL_DESCRIPTION
 from agent_dispatch.store.port import Transaction
 from agent_dispatch.store.tables import REPOSITORIES
 from agent_dispatch.sweep import listing
+from agent_dispatch.sweep.ration import WriteRation
 
 _DAY = timedelta(days=1)
 
@@ -44,28 +45,37 @@ def notice_policy(ctx: RepoContext, bootstrap_labels: bool) -> bool:
     return changed
 
 
-def create_missing_labels(ctx: RepoContext) -> None:
-    """GitHub creates a missing label when it is first added, so a failure here costs only a colour."""
+def create_missing_labels(ctx: RepoContext, ration: WriteRation) -> None:
+    """GitHub creates a missing label when it is first added, so a failure or a wait here costs only a colour."""
     if not ctx.repository.labels_due or ctx.out_of_time:
-        return
+        return None
+    if not ration.has_room_for_a_label():
+        return _leave_labels(ctx)
     wanted = dict(ROUTER_LABELS) if ctx.policy.routing_labels else {}
     wanted |= {name: (label.color, label.description) for name, label in ctx.policy.label_definitions.items()}
     try:
         present = ctx.github.label_names()
         claim.create_if_missing(ctx, present)
     except ServiceError as error:
-        ctx.emit("warning", str(error))
-        return
-    for name, (color, description) in wanted.items():
-        if name in present:
-            continue
+        return ctx.emit("warning", f"Missing labels are left to the next sweep. {error}")
+    approval = ctx.policy.queue_label
+    for name in sorted((each for each in wanted if each not in present), key=lambda each: each != approval):
+        if not ration.take_label(approves=name == approval):
+            return _leave_labels(ctx)
+        color, description = wanted[name]
         if len(description) > MAX_LABEL_DESCRIPTION:
             ctx.emit("warning", f"The description of {name} is past GitHub's 100 characters, and is shortened.")
         try:
             ctx.writer.create_label(name, color, description)
         except ServiceError as error:
             ctx.emit("warning", str(error))
-    ctx.update_repository(lambda repository: replace(repository, labels_due=False))
+    return ctx.update_repository(lambda repository: replace(repository, labels_due=False))
+
+
+def _leave_labels(ctx: RepoContext) -> None:
+    """Hundreds of repositories may wait their turn, so only a person who is watching is told."""
+    if ctx.attended:
+        ctx.emit("deferred", "Later sweeps create its other labels, which are rationed to spare GitHub's quota.")
 
 
 def daily_passes(ctx: RepoContext, *, begun_earlier: bool) -> None:

@@ -5,17 +5,23 @@ from datetime import UTC, datetime, timedelta
 
 from agent_dispatch.base.clock import Clock
 from agent_dispatch.core.model.control_records import WriteBudget
-from agent_dispatch.store.port import Store, Transaction
+from agent_dispatch.store.port import Reader, Store, Transaction
 from agent_dispatch.store.tables import BUDGETS
 
 #: GitHub allows 500 content-creating requests an hour. Routing the backlog takes at most 420 in any hour.
 _WINDOW = timedelta(minutes=10)
 _WRITES_A_WINDOW = 60
+#: Of those, creating labels takes at most these, and the last third only for the label that people approve with.
+_LABELS_A_WINDOW, _OTHER_LABELS_A_WINDOW = 36, 24
 #: Routing one issue adds labels once and removes at most these three.
 _WRITES_AN_ISSUE = 4
 #: A run routes this many issues at once, and then one a second.
 _UNPACED_ISSUES = 20
 _PACE_SECONDS = 1
+
+
+def _has_room(budget: WriteBudget, most_labels: int) -> bool:
+    return budget.used < _WRITES_A_WINDOW and budget.labels_created < most_labels
 
 
 class WriteRation:
@@ -31,6 +37,20 @@ class WriteRation:
     def take_write(self) -> bool:
         self._window = self._present_window()
         return self._charge(1, room_for=1)
+
+    def has_room_for_a_label(self) -> bool:
+        self._window = self._present_window()
+        return _has_room(self._budget(self._store), _LABELS_A_WINDOW)
+
+    def take_label(self, *, approves: bool) -> bool:
+        def work(transaction: Transaction) -> bool:
+            budget = self._budget(transaction)
+            if not _has_room(budget, _LABELS_A_WINDOW if approves else _OTHER_LABELS_A_WINDOW):
+                return False
+            BUDGETS.put(transaction, replace(budget, used=budget.used + 1, labels_created=budget.labels_created + 1))
+            return True
+
+        return self._store.transaction(work)
 
     def take_issue(self) -> bool:
         """Charges the first write of routing one issue, if there is room for all that it may take."""
@@ -51,11 +71,13 @@ class WriteRation:
         seconds = _WINDOW.total_seconds()
         return datetime.fromtimestamp(self._clock.now().timestamp() // seconds * seconds, UTC)
 
+    def _budget(self, reader: Reader) -> WriteBudget:
+        budget = BUDGETS.get(reader, "github")
+        return budget if budget and budget.window >= self._window else WriteBudget(self._window, 0)
+
     def _charge(self, writes: int, room_for: int) -> bool:
         def work(transaction: Transaction) -> bool:
-            budget = BUDGETS.get(transaction, "github")
-            if budget is None or budget.window < self._window:
-                budget = WriteBudget(self._window, 0)
+            budget = self._budget(transaction)
             if room_for and budget.used + room_for > _WRITES_A_WINDOW:
                 return False
             BUDGETS.put(transaction, replace(budget, used=budget.used + writes))
@@ -68,6 +90,12 @@ class NoRation(WriteRation):
     """For a writer that spends no quota."""
 
     def take_write(self) -> bool:
+        return True
+
+    def has_room_for_a_label(self) -> bool:
+        return True
+
+    def take_label(self, *, approves: bool) -> bool:
         return True
 
     def take_issue(self) -> bool:

@@ -11,7 +11,7 @@ from agent_dispatch.controller.sync import sync_issue
 from agent_dispatch.core.admission import gates
 from agent_dispatch.core.admission.result import AdmissionResult
 from agent_dispatch.core.attempt import on_start
-from agent_dispatch.core.issue import eligibility
+from agent_dispatch.core.issue import eligibility, notices
 from agent_dispatch.core.issue.backoff import set_back
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import START, Backoff, IssueRecord
@@ -44,12 +44,14 @@ class Start(Launch):
     def __init__(self, ctx: RepoContext, fresh: IssueSnapshot, lane: LanePolicy) -> None:
         super().__init__(ctx, fresh, lane, ctx.runtime.new_id())
         self._start_briefing = self._brief(str(self._marker))
+        self._contact: str | None = None
 
     def run(self) -> tuple[Condition | None, AdmissionResult]:
         """Also returns why the lane did not take the issue, if another lane still might."""
         ctx, lane = self._ctx, self._policy
         if why := too_long(self._issue, self._lane, self._start_briefing.prompt):
             return why, AdmissionResult()
+        self._contact = self._find_contact()
         ctx.lease.hold()
         taken = ctx.store.transaction(self._take_slots)
         if taken is None:
@@ -63,7 +65,17 @@ class Start(Launch):
             ctx.writer.add_labels(self._number, [ctx.policy.dispatch_label])
         except DispatchError as error:
             return None, self._unlabelled(reserved, error)
-        return None, AdmissionResult(used=frozenset([lane.account]), sent=1) | self._carry_out(reserved)
+        return None, AdmissionResult(used=frozenset([lane.account]), sent=1, starts=1) | self._carry_out(reserved)
+
+    def _find_contact(self) -> str | None:
+        """A person who can hear of an issue that a bot approved: one of `approvers`, or else an administrator."""
+        ctx = self._ctx
+        if notices.owner(self._fresh.record, self._issue, ctx.policy):
+            return self._fresh.record.grounds.contact
+        people = [name for name in ctx.policy.approvers or () if "/" not in name]
+        with suppress(ServiceError):  # The start matters more.
+            people = people or ctx.github.administrators()
+        return next(iter(people), None)
 
     def _carry_out(self, reserved: IssueRecord) -> AdmissionResult:
         ctx, lane, label = self._ctx, self._policy, self._ctx.policy.dispatch_label
@@ -119,6 +131,7 @@ class Start(Launch):
 
     def _reserved(self, record: IssueRecord, now: datetime) -> IssueRecord:
         follow_up = self._ctx.policy.follow_up_on(self._policy) is not None
+        record = record.with_grounds(contact=self._contact)
         return on_start.reserve(
             record, self._id, self._policy, now, follow_up=follow_up, assignees=self._issue.assignees
         )

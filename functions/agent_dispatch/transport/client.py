@@ -17,6 +17,7 @@ from agent_dispatch.transport.retry import retry
 #: Above ten issues at GitHub's largest body, with every character escaped.
 MAX_REPLY_BYTES = 32 * 2**20
 _PIECE_BYTES = 2**16
+_LONGEST_REPLY_SECONDS = 100
 USER_AGENT = "agent-dispatch"
 
 
@@ -119,6 +120,23 @@ def _is_transient(reply: Reply) -> bool:
     return reply.status == httpx.codes.TOO_MANY_REQUESTS or httpx.codes.is_server_error(reply.status)
 
 
+class _TimedStream(httpx.SyncByteStream):
+    """httpx times each read by itself, so a reply that trickles would hold a run for ever."""
+
+    def __init__(self, stream: httpx.SyncByteStream, clock: Clock) -> None:
+        self._stream, self._clock = stream, clock
+
+    def __iter__(self) -> Iterator[bytes]:
+        deadline = self._clock.monotonic() + _LONGEST_REPLY_SECONDS
+        for piece in self._stream:
+            if self._clock.monotonic() > deadline:
+                raise httpx.ReadTimeout("The reply took too long.")
+            yield piece
+
+    def close(self) -> None:
+        self._stream.close()
+
+
 @dataclass(frozen=True)
 class Service:
     name: str
@@ -175,6 +193,8 @@ class Service:
 
     def _receive(self, response: httpx.Response) -> Reply:
         read = self.condense if self.condense and response.is_success else self._whole
+        assert isinstance(response.stream, httpx.SyncByteStream)
+        response.stream = _TimedStream(response.stream, self.clock)
         try:
             content = read(response.iter_bytes(_PIECE_BYTES))
         finally:

@@ -48,6 +48,13 @@ class Problem:
     lane: str | None = None
     lane_repository: str | None = None
 
+    def stops(self, repository: RepositoryRecord) -> bool:
+        """No sweep finishes there, so what the last one decided may no longer be why work waits."""
+        if self.reason in (Reason.CREDENTIALS_REFUSED, Reason.STORE_UNAVAILABLE):
+            return True
+        failing = self.reason in (Reason.REPOSITORY_UNAVAILABLE, Reason.SWEEP_FAILING)
+        return failing and self.subject.lower() in (repository.name.lower(), repository.policy_name)
+
 
 def problems(
     runtime: Runtime,
@@ -58,7 +65,7 @@ def problems(
 ) -> tuple[Problem, ...]:
     names = {lane.account: lane.name for lane in runtime.policies.dispatch.lanes}
     in_use = {key: name for key, name in names.items() if not (key in accounts and accounts[key].retired)}
-    found: list[Found] = [*liveness.faults(beat, runtime.clock.now())]
+    found: list[Found] = [("the store", liveness.store_fault(runtime)), *liveness.faults(beat, runtime.clock.now())]
     found += [(pause.subject, gates.pause_gate([pause], pause.scope)) for pause in pauses]
     found += [(_OnLane(name), accounts[key].health.pause) for key, name in in_use.items() if key in accounts]
     if refused := recorded(runtime.store).refused:

@@ -6,13 +6,21 @@ _DOCTOR = "`agent-dispatch doctor` checks the connection."
 _MONTHLY = "next month, or when work in flight ends below its estimate, or when"
 
 REMEDIES = {
-    Reason.CREDENTIALS_REFUSED: f"Nothing starts or is followed until then. {_DOCTOR}",
+    Reason.CREDENTIALS_REFUSED: (
+        "Do that where the dispatcher runs, and restart `serve` if a variable changes. "
+        f"Nothing starts or is followed until then. {_DOCTOR}"
+    ),
+    Reason.STORE_UNAVAILABLE: "Nothing starts or is followed until it can be written. Work then goes on by itself.",
+    Reason.RECONCILE_STOPPED: "Schedule `agent-dispatch reconcile` beside `sweep`, or run `agent-dispatch serve`.",
     Reason.DISPATCHER_STOPPED: "Run `agent-dispatch serve`. If it is running or deployed, check its log and schedule.",
     Reason.SWEEP_FAILING: "The dispatcher's log has the details. Each scheduled sweep tries again.",
     Reason.NOTIFICATION_FAILING: "It is tried again for a day. `agent-dispatch doctor --notify` sends a test.",
     Reason.GITHUB_QUOTA: "Work goes on by itself when the limit resets.",
     Reason.CALL_FAILING: "It is tried again, less and less often. Unlock the issue, or mend what the message names.",
-    Reason.REPOSITORY_UNAVAILABLE: f"If it is misspelt, archived or gone, change the policy. {_DOCTOR}",
+    Reason.REPOSITORY_UNAVAILABLE: (
+        "If GitHub is down or out of reach, work goes on by itself once it is back. "
+        f"If the repository is misspelt, archived or gone, change the policy. {_DOCTOR}"
+    ),
     Reason.NOT_SERVED: "To follow them again, name it in the policy or with `--repo`.",
     Reason.OWN_FILE_INVALID: "Correct the file on the default branch. Work then goes on by itself.",
     Reason.POLICY_INVALID: "Correct the file; `agent-dispatch check` validates it. `serve` then takes it up by itself.",

@@ -27,7 +27,7 @@ from agent_dispatch.store.tables import ACCOUNTS, ACTIONS, ISSUES, read_pauses
 from agent_dispatch.views import holders, stored
 from agent_dispatch.views.holders import Holder
 from agent_dispatch.views.issues import IssueView, view_of
-from agent_dispatch.views.liveness import read_heartbeat
+from agent_dispatch.views.liveness import read_heartbeat, store_fault
 from agent_dispatch.views.problems import Problem, lane_fault, problems
 from agent_dispatch.views.remedies import REMEDIES
 from agent_dispatch.views.selection import concerns, selected
@@ -150,19 +150,19 @@ def status(runtime: Runtime, only: str | None = None) -> Status:
     felt = [pause for pause in pauses if pause.scope in scopes or concerns(pause.subject, only)]
     troubles = tuple(trouble for trouble in beat.incidents if concerns(trouble.subject, only))
     found = problems(runtime, list(known.values()), accounts, felt, replace(beat, incidents=troubles))
+    served = {*runtime.served, *(each.served_as for each in known.values() if each.served_as)}
+    working = liveness.is_working(beat, served, now) and not store_fault(runtime)
     return Status(
         at=now,
         last_sweep=beat.swept_at,
-        working=liveness.is_working(
-            beat, {*runtime.served, *(x.served_as for x in known.values() if x.served_as)}, now
-        ),
+        working=working,
         problems=found,
         attention=tuple(sorted(attention, key=lambda v: (not v.reason.has(Trait.ASKS), v.since or now, v.number))),
         lanes=tuple(
             _lane(runtime, lane, accounts, pauses, found, known.values()) for lane in runtime.policies.dispatch.lanes
         ),
         repositories=(
-            *(_repository(runtime, record, pauses, under_way[record.id]) for record in known.values()),
+            *(_repository(runtime, record, pauses, under_way[record.id], found) for record in known.values()),
             *(RepositoryStatus(n, Budget(0, runtime.policies.for_repository(n).max_in_flight)) for n in unswept),
         ),
         held_back=tuple(sorted(held, key=lambda view: (view.repository, view.number))),
@@ -200,7 +200,11 @@ def _remarks(runtime: Runtime, known: list[RepositoryRecord], unswept: list[str]
 
 
 def _repository(
-    runtime: Runtime, repository: RepositoryRecord, pauses: list[Pause], under_way: list[IssueView]
+    runtime: Runtime,
+    repository: RepositoryRecord,
+    pauses: list[Pause],
+    under_way: list[IssueView],
+    found: tuple[Problem, ...],
 ) -> RepositoryStatus:
     store, now, policy = runtime.store, runtime.clock.now(), stored.policy_of(runtime, repository)
     queued = queries.queued(repository.id, eligibility.queues(policy))
@@ -213,6 +217,10 @@ def _repository(
     review = Budget(store.count(queries.review_holds(repository.id)), policy.max_in_flight)
     closed = stored.not_served(runtime, repository) or stored.repository_wait(repository, pauses, now)
     unhindered = "Nothing. The queue waits for the next sweep." if head else "Nothing. No issue is queued."
+    if stopped := next((each for each in found if each.reason is Reason.DISPATCHER_STOPPED), None):
+        unhindered = stopped.message
+    gates_closed = closed.message if closed else " ".join(dict.fromkeys(filter(None, waits)))
+    stoppage = next((each.message for each in found if each.stops(repository)), None)
     spending, daily = Spending(store, policy.lanes, now, lenient=True), policy.max_daily_tasks
     return RepositoryStatus(
         name=repository.name,
@@ -223,7 +231,7 @@ def _repository(
         queue=tuple(queue),
         under_way=tuple(under_way),
         filled_by=holders.of_review(runtime, repository) if review.used >= policy.max_in_flight else (),
-        held_up_by=closed.message if closed else " ".join(dict.fromkeys(filter(None, waits))) or unhindered,
+        held_up_by=stoppage or gates_closed or unhindered,
         starts=None if daily is None else Budget(spending.starts_in(repository.id), daily),
         month=tuple(
             _month(spending.of_repository(repository.id, unit), limit, unit)

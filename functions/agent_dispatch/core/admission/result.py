@@ -26,7 +26,9 @@ class AdmissionResult:
     #: Accounts on which something started.
     started: frozenset[str] = frozenset()
     reasons: frozenset[Reason] = frozenset()
+    #: Starts and rounds, and of those the starts.
     sent: int = 0
+    starts: int = 0
     synced: tuple[IssueSnapshot, ...] = ()
     #: A candidate changed under this run's hands and has not been decided.
     again: bool = False
@@ -41,6 +43,7 @@ class AdmissionResult:
             started=self.started | more.started,
             reasons=self.reasons | more.reasons,
             sent=self.sent + more.sent,
+            starts=self.starts + more.starts,
             synced=self.synced + more.synced,
             again=self.again or more.again,
         )
@@ -62,7 +65,7 @@ def with_waits(
     """A run that saw only part of the queue keeps what is known of the rest."""
     waits = {} if whole_queue else dict(status.waits)
     waits.pop(ROUNDS, None)  # Every run considers all the rounds that are due.
-    if result.sent or result.waits:  # It came before the gates, so it knows afresh whether one holds the whole queue.
+    if result.starts or result.waits.keys() - {ROUNDS}:  # An issue has met the queue's gates. A round does not.
         waits.pop(WHOLE_QUEUE, None)
     waits |= result.waits
     if not waits:

@@ -65,6 +65,8 @@ class Grounds:
     approver: str | None = None
     #: By a label or `/agent start`, and not by the router.
     approved: bool = False
+    #: Who is mentioned where no person approved or wrote it.
+    contact: str | None = None
     opened_at: datetime | None = None
     queued_at: datetime | None = None
     #: Whose retry it follows, and whether that name was typed.

@@ -164,6 +164,14 @@ def _queue(pinned: LanePolicy | None, tier: str | None, policy: Policy) -> str:
     return tier if tier and lanes_for(tier, policy) else APPROVED
 
 
+def _awaits_us(record: IssueRecord, issue: Issue, held_by: Condition, policy: Policy) -> bool:
+    """A maintainer has approved it, and must be able to see why it does not start."""
+    start = record.next_start.approval
+    if held_by.reason is Reason.LEGACY_LABEL or not approval.is_claimed(issue, policy, start):
+        return False
+    return isinstance(approval.approval_of(issue, policy, start), Approval)
+
+
 def assess(
     record: IssueRecord, issue: Issue, route: Route, repository: RepositoryRecord, policy: Policy, now: datetime
 ) -> tuple[IssueRecord, LabelChanges]:
@@ -196,6 +204,8 @@ def assess(
     record = replace(record, queue=None, view=replace(record.view, withdrew_automatic=withdrew)).with_grounds(
         tier=route.tier
     )
+    if isinstance(verdict, Condition) and verdict.reason.has(Trait.HOLDS_BACK):
+        record = record.with_grounds(approved=_awaits_us(record, issue, verdict, policy))
     if isinstance(verdict, Condition):
         return replace(record, standing=verdict, todo=_still_owed(issue, verdict)).with_grounds(
             queued_at=None

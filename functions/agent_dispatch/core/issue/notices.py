@@ -23,9 +23,10 @@ _HISTORY = timedelta(days=1)
 
 
 def owner(record: IssueRecord, issue: Issue, policy: Policy) -> str | None:
-    """Whoever approved it, or else its author, unless that is an outsider, whose commands would not count."""
+    """Whoever approved it, or else its author. For a bot or an outsider, whose commands would not count, a contact."""
     trusted = not issue.author.bot and issue.association in policy.trusted_author_associations
-    return (record.current_attempt or record).grounds.approver or (issue.author.login if trusted else None)
+    grounds = (record.current_attempt or record).grounds
+    return grounds.approver or (issue.author.login if trusted else grounds.contact)
 
 
 def was_told(record: IssueRecord, key: str) -> bool:

@@ -45,6 +45,8 @@ class WriteBudget(Stored):
 
     window: datetime
     used: int
+    #: Those of them that created a label.
+    labels_created: int = 0
 
 
 @dataclass(frozen=True)
@@ -59,13 +61,14 @@ class Notification(Stored):
     """One message for one of `AGENT_DISPATCH_NOTIFY_URLS`, until it is sent."""
 
     id: str
-    #: The URL's place in the list, from 1. The URL itself is never stored.
+    #: The URL's place in the list, from 1, or 0 for the machine that runs `serve`. The URL is never stored.
     destination: int
     title: str
     body: str
     at: datetime
     due_at: datetime
     failure: str | None = None
+    failed_tries: int = 0
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,16 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from agent_dispatch.core.model.stored import Stored
-from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.reasons import Condition, Reason
 
 #: Three of the slowest schedule's sweeps, and longer than GitHub's rate limit can defer them.
 SILENCE_MINUTES = 90
 #: The scope of an incident that stops every repository.
 CREDENTIALS = "credentials"
+#: Of the one that stands for the repositories whose sweeps fail, past those that are named.
+FURTHER_SWEEPS = "further sweeps"
+#: Of a reconciliation that nothing runs.
+FOLLOWING = "following"
 
 
 def sweep_scope(served_as: str) -> str:
@@ -20,7 +24,7 @@ def sweep_scope(served_as: str) -> str:
 class Incident:
     """Something that stops more than one issue, and that a person must mend."""
 
-    #: What ends it: `credentials`, `sweep:NAME`, `repository:ID`, `lane:ACCOUNT` or `schedule`.
+    #: What ends it: `credentials`, `sweep:NAME`, `repository:ID`, `lane:ACCOUNT`, `schedule`, or a scope above.
     scope: str
     subject: str
     reason: Reason
@@ -36,6 +40,12 @@ class Incident:
 
 
 @dataclass(frozen=True)
+class Failure:
+    at: datetime
+    why: Condition
+
+
+@dataclass(frozen=True)
 class Heartbeat(Stored):
     #: The last good sweep, and the last that a schedule or a person asked for. Each may lag by ten minutes.
     swept_at: datetime | None = None
@@ -45,6 +55,10 @@ class Heartbeat(Stored):
     #: When `serve` was told to stop.
     stopped_at: datetime | None = None
     incidents: tuple[Incident, ...] = ()
+    #: A sweep that ran and could not finish, which shows that they have not stopped. It may lag by ten minutes.
+    failed_sweep: Failure | None = None
+    #: By when the next reconciliation must have begun.
+    reconcile_by: datetime | None = None
 
     def within(self, scope: str) -> list[Incident]:
         return [incident for incident in self.incidents if incident.scope == scope]
@@ -57,3 +71,5 @@ class Remembered:
     heartbeat: Heartbeat = Heartbeat()
     #: On the monotonic clock.
     read_at: float | None = None
+    #: The store cannot hold news of its own failure.
+    store_failure: Failure | None = None

@@ -86,7 +86,9 @@ def ours_on(issue: Issue) -> list[Comment]:
 
 def is_wanted(record: IssueRecord) -> bool:
     voided = record.standing.reason.has(Trait.VOIDS_APPROVAL)
-    return bool(record.attempt or record.inbox.answers or record.request or record.next_start.place or voided)
+    held_back = record.grounds.approved and record.standing.reason.has(Trait.HOLDS_BACK)
+    was_asked = record.inbox.answers or record.request or record.next_start.place
+    return bool(record.attempt or was_asked or voided or held_back)
 
 
 def is_kept_current(record: IssueRecord, issue: Issue | None) -> bool:

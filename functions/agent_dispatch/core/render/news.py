@@ -32,6 +32,7 @@ _INCIDENT_STEPS = {
     Reason.OWN_FILE_INVALID: "Correct the file on the default branch. Work then goes on by itself.",
     Reason.SPEND_UNKNOWN: "Run `agent-dispatch status` in a terminal to see the lane's spend.",
     Reason.DISPATCHER_STOPPED: "Check the sweep's log and its schedule.",
+    Reason.RECONCILE_STOPPED: "Schedule `agent-dispatch reconcile` beside `sweep`, or run `agent-dispatch serve`.",
     Reason.SWEEP_FAILING: "The dispatcher's log has the details.",
 }
 #: In Slack, Discord and Teams, every ping begins with one of these.
@@ -57,7 +58,8 @@ class News:
         if self.sentence is None:
             return ""
         who = "".join(f"@{login}, " for login in dict.fromkeys(filter(None, self.people.values())))
-        opening = comment.inert(self.sentence if who else self.sentence[0].upper() + self.sentence[1:])
+        keeps_its_case = who or self.sentence.startswith(("https://", "http://"))
+        opening = comment.inert(self.sentence if keeps_its_case else self.sentence[0].upper() + self.sentence[1:])
         return f"{self.mark}\n{who}{opening} {self.step}\n\n{self.evidence}".rstrip()
 
 

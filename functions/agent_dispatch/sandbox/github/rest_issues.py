@@ -34,6 +34,14 @@ def get_repository(call: RestCall) -> HttpReply:
     return reply({**render.repository(call.repo), "permissions": _rights(call.repo.role(call.token.person))})
 
 
+@endpoint("GET", "/collaborators", "metadata", "write")
+def list_collaborators(call: RestCall) -> HttpReply:
+    people = [each for each in call.github.people.values() if not (each.deleted or each.is_bot)]
+    right = call.query.get("permission", "triage")
+    page, headers = call.page([each for each in people if _rights(call.repo.role(each)).get(right)])
+    return reply([render.user(call.github.url, each) for each in page], headers=headers)
+
+
 @endpoint("GET", "/collaborators/{login}/permission", "metadata")
 def get_permission(call: RestCall, login: str) -> HttpReply:
     github = call.github
