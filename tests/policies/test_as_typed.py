@@ -132,3 +132,8 @@ def test_a_slip_in_the_stores_address_makes_no_second_store(tmp_path, monkeypatc
         with pytest.raises(ConfigError, match=words):
             open_store(url)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_second_repository_is_not_taken_in_the_place_of_the_first(world):
+    refused = world.cli("sweep", "--repo", "acme/docs", "--repo", "acme/app")
+    assert refused.code == 2 and "takes one --repo" in refused.err and world.calls() == []

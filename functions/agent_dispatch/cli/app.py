@@ -32,6 +32,7 @@ from agent_dispatch.cli import (
 )
 from agent_dispatch.cli.options import CliContext, PolicyFile, RoutingFile, cli_context
 from agent_dispatch.cli.output import say, tell
+from agent_dispatch.cli.repeats import RefusingRepeats
 from agent_dispatch.cli.shared_options import with_shared_options
 from agent_dispatch.cli.variables import refuse_misspelt
 
@@ -45,7 +46,7 @@ app = typer.Typer(
 
 def _add(panel: str, *commands: Callable[..., None]) -> None:
     for command in commands:
-        app.command(rich_help_panel=panel)(with_shared_options(command))
+        app.command(cls=RefusingRepeats, rich_help_panel=panel)(with_shared_options(command))
 
 
 # In the order of the help page.
