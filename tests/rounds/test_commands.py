@@ -55,10 +55,11 @@ def test_one_in_a_draft_counts_from_when_that_is_submitted(story):
     assert "Use a set." in story.rounds[0]
 
 
-def test_later_comments_do_not_bury_it(story):
-    story.pull.comment("/agent revise Use a set.")
-    for _ in range(120):
-        story.pull.comment("Me too.", by="stranger")
+@pytest.mark.parametrize("where", ["issue", "pull"])
+def test_later_comments_do_not_bury_it(story, where):
+    getattr(story, where).comment("/agent revise Use a set.")
+    for _ in range(220):
+        getattr(story, where).comment("Me too.", by="stranger")
     story.settle()
     assert "Use a set." in story.rounds[0]
 

@@ -15,6 +15,7 @@ from agent_dispatch.core.admission.gates import CiLoad
 from agent_dispatch.core.issue.observed import Issue, IssueSummary, Labels, PullRequest, Rights
 from agent_dispatch.github.api import GitHubApi, checked
 from agent_dispatch.github.auth import Repository
+from agent_dispatch.github.earlier_comments import with_earlier_commands
 from agent_dispatch.github.issue_query import (
     ISSUE_QUERY,
     Obstructions,
@@ -223,6 +224,7 @@ class GitHubReader:
         answer = ask(self._api, self._repository, kind, ISSUE_QUERY, variables, "issue", _are_contents_withheld)
         found, at = answer.found, answer.at
         issue = found.issue.to_issue(at) if found.issue and found.issue.number == number else None
+        issue = issue and with_earlier_commands(self._api, self._repository, issue)
         branch = found.default_branch_ref.name if found.default_branch_ref else None
         sha = found.own_file.oid if found.own_file else None
         claim = (found.claim.description or "") if found.claim else None

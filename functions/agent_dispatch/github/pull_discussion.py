@@ -11,7 +11,7 @@ from agent_dispatch.github.issue_query import ACTOR, Connection, WireComment
 from agent_dispatch.transport.client import BadReply
 from agent_dispatch.transport.models import CamelWire, Time
 
-_PAGE, _PAGES = 100, 10
+_PAGE, PAGES = 100, 10
 _WRITTEN = f"fullDatabaseId body createdAt lastEditedAt viewerDidAuthor isMinimized author {ACTOR} editor {ACTOR}"
 _VERDICT = "fullDatabaseId state submittedAt authorCanPushToRepository"
 _LISTS = {
@@ -24,18 +24,18 @@ _LISTS = {
 N = TypeVar("N")
 
 
-def _newest(name: str, before: str = "") -> str:
+def newest(name: str, before: str = "") -> str:
     return f"{name}(last: {_PAGE}{before}) {{ pageInfo {{ hasPreviousPage startCursor }} nodes {{ {_LISTS[name]} }} }}"
 
 
 #: For a query of a pull request: the newest page of each list.
-DISCUSSION = "\n".join(map(_newest, _LISTS))
+DISCUSSION = "\n".join(map(newest, _LISTS))
 
 
 def _earlier_query(name: str) -> str:
     return f"""
 query($owner: String!, $name: String!, $number: Int!, $before: String) {{
-  repository(owner: $owner, name: $name) {{ pullRequest(number: $number) {{ {_newest(name, ", before: $before")} }} }}
+  repository(owner: $owner, name: $name) {{ pullRequest(number: $number) {{ {newest(name, ", before: $before")} }} }}
 }}"""
 
 
@@ -127,14 +127,14 @@ class EarlierPage(CamelWire):
 AskEarlier = Callable[[str, str | None], EarlierPage]
 
 
-def with_discussion(status: PullStatus, newest: Discussion, ask: AskEarlier) -> PullStatus:
+def with_discussion(status: PullStatus, read: Discussion, ask: AskEarlier) -> PullStatus:
     """Costs a call only for each further hundred in a list."""
     unread: list[str] = []
 
     def whole(name: str, noun: str, pick: Callable[[Discussion], _Page[Any] | None]) -> list[Any]:
-        page = pick(newest) or _Page()
+        page = pick(read) or _Page()
         items = page.items
-        for _ in range(_PAGES - 1):
+        for _ in range(PAGES - 1):
             if not page.page_info.has_previous_page:
                 break
             found = ask(_earlier_query(name), page.page_info.start_cursor).pull_request
@@ -142,7 +142,7 @@ def with_discussion(status: PullStatus, newest: Discussion, ask: AskEarlier) -> 
                 raise BadReply(f"GitHub did not list all of a pull request's {noun}.")
             page, items = earlier, earlier.items + items
         if page.page_info.has_previous_page:
-            unread.append(f"{noun} before the last {_PAGE * _PAGES:,}")
+            unread.append(f"{noun} before the last {_PAGE * PAGES:,}")
         return items
 
     comments: list[WireComment] = whole("comments", "comments", lambda found: found.comments)

@@ -51,7 +51,8 @@ def _unread_commands(
         later = (each for each in issue.comments if each.id > comment.id and each.at < since)
         return commands.verb_of(comment) == "start" and "cancel" not in map(commands.verb_of, later)
 
-    unread = (comment for comment in issue.comments if comment.id > record.inbox.last_command_id and counts(comment))
+    written = (*issue.earlier_commands, *issue.comments)
+    unread = (comment for comment in written if comment.id > record.inbox.last_command_id and counts(comment))
     return [(comment.author, command) for comment in unread if (command := parse(comment, lanes))]
 
 

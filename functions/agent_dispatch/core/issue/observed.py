@@ -176,6 +176,8 @@ class Issue(IssueSummary):
     rights: Mapping[str, Rights] = field(default_factory=dict)
     #: Those in `rights` whom `approvers` leaves out, and why.
     outsiders: Mapping[str, Condition] = field(default_factory=dict)
+    #: Recent comments that are commands, from before those hundred.
+    earlier_commands: tuple[Comment, ...] = ()
     #: It kept changing while we waited for its timeline, which may therefore lack the latest events.
     in_flux: bool = False
     transferred_from: tuple[Origin, ...] = ()
