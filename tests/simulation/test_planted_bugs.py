@@ -165,12 +165,10 @@ def overlook_comment_reviews(patch):
     patch(review_threads, "requests_in", in_requests_only)
 
 
-def answer_again_after_a_lost_reply(patch):
+def take_a_posted_answer_for_refused(patch):
     def reply(self, *given, reply=GitHubWriter.reply):
-        try:
-            return reply(self, *given)
-        except DispatchError:
-            return reply(self, *given)
+        reply(self, *given)
+        return False
 
     patch(GitHubWriter, "reply", reply)
 
@@ -267,11 +265,7 @@ PLANTED = [
     ),
     (ignore_max_rounds, "max_rounds", on_a_pull_request("fail_a_check butt_in butt_in agent_revises fail_a_check")),
     (overlook_comment_reviews, "not sent, refused or shown as open", on_a_pull_request("comment_inline")),
-    (
-        answer_again_after_a_lost_reply,
-        "answered twice",
-        on_a_pull_request("comment_inline comment_inline comment_inline butt_in agent_revises", call_faults=0.1),
-    ),
+    (take_a_posted_answer_for_refused, "answered twice", on_a_pull_request("comment_inline butt_in agent_revises")),
     (trust_every_reviewer, "untrusted text", on_a_pull_request("butt_in butt_in butt_in")),
     (take_a_persons_push_for_the_agents, "a person's push", on_a_pull_request("push fail_a_check butt_in")),
     (take_every_push_for_a_persons, "a cause was never sent", on_a_pull_request("update_branch fail_a_check")),
