@@ -29,7 +29,9 @@ def note(stored, seen, **keys):
 @pytest.mark.parametrize(("labels", "rank", "held"), [([], 7, False), (["Legacy", "bug"], -9_999_999_993, True)])
 def test_the_title_the_rank_and_another_dispatchers_label_are_noted(labels, rank, held):
     after = note(record(todo="look", open=False), issue(labels, title="New"), bonus_weights={"bug": 1})
-    assert after == record(title="New", rank=rank, held_by_label=held, opened_at=issue().created_at)
+    assert after == record(
+        title="New", rank=rank, held_by_label=held, opened_at=issue().created_at, author=issue().author.login
+    )
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def test_a_retry_queues_the_issue_and_is_recorded(world_on_each_store):
         "acme/app#1: done. The earlier attempt has ended, and the issue may start again. "
         "It is queued: maintainer approved it.\n",
     )
-    assert ATTN not in issue.labels and "ada asked for `retry`" in world.status_comment(issue)
+    assert ATTN not in issue.labels and "an operator asked for `retry`" in world.status_comment(issue)
     settle(world, 1)
     assert (providers(world, issue), history(world)) == (["jules", "actions"], [("ada", "retry", "acme/app#1")])
 

@@ -91,7 +91,7 @@ def test_a_repositorys_limit_in_a_unit_that_no_lane_reports_stops_its_work(world
         ({"max_monthly_spend": {"usd": 1, "USD": 9}}, "appears twice"),
         ({"automatic_delay_minutes": True}, "not true or false"),
         ({"trusted_bots": ["a, b"]}, "not a bot's login"),
-        ({"follow_up": None, "review_reminder_hours": 4}, 'needs "follow_up"'),
+        ({"extends": "jules", "review_reminder_hours": 4}, 'needs "follow_up"'),
         ({"lanes": [{"name": "c", "provider": "cursor", "terminal_session_states": ["PAUSED"]}]}, "does not support"),
     ],
 )

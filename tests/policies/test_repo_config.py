@@ -246,9 +246,17 @@ def test_it_is_fetched_once_and_adds_no_call_to_an_idle_sweep(world):
     assert len(world.calls()) == 1
 
 
-def test_doctor_finds_a_file_under_the_wrong_name(world):
+def test_a_file_under_the_wrong_name_stops_work_until_it_is_renamed(world):
     world.repo.files[".github/agent-dispatch.yaml"] = VETO
-    assert doctor(world) == [("warning", ".github/agent-dispatch.yaml is not read.")]
+    issue = world.approved()
+    for _ in range(2):
+        sweep(world)
+    ((_, message),) = problems(world)
+    assert world.starts == [] and f"Rename it to {PATH}" in message and doctor(world) == [("failure", message)]
+    write(world, world.repo.files.pop(".github/agent-dispatch.yaml"))
+    for _ in range(2):
+        sweep(world)
+    assert world.starts == [issue.number] and problems(world) == []
 
 
 def read(content):

@@ -171,9 +171,16 @@ def test_three_thousand_attempts_are_counted_and_each_can_be_found(browser, worl
 
 def test_a_search_takes_numbers_as_people_write_them_and_is_there_after_back(browser, world):
     issue = merged(world, work_minutes=5)
-    titled = world.approved("The help page gives a 404")
+    titled = world.approved("The help page gives a 404", author="triager")
     world.sweep()
-    wanted = {"issue 1": issue, "Issue #1": issue, "PR #2": issue, "pull request 2": issue, "404": titled}
+    wanted = {
+        "issue 1": issue,
+        "Issue #1": issue,
+        "PR #2": issue,
+        "pull request 2": issue,
+        "@Triager": titled,
+        "404": titled,
+    }
     with served(browser, world) as tab:
         for typed, found in wanted.items():
             tab.fill("#query", typed)

@@ -136,11 +136,11 @@ def _check_units(policy: Policy, source: str) -> None:
 
 
 def _check_reminder(data: dict[str, Any], policy: Policy, source: str) -> None:
-    """Only one that the file itself asks for: an inherited one goes quietly with `"follow_up": null`."""
+    """Whoever writes `"follow_up": null` means the reminder to go too."""
     followed = any(map(policy.follow_up_on, policy.lanes)) or any(
         x.get("follow_up") for x in policy.repositories.values()
     )
-    if data.get("review_reminder_hours") is not None and not followed:
+    if data.get("review_reminder_hours") is not None and "follow_up" not in data and not followed:
         raise ConfigError(f'{source}: review_reminder_hours needs "follow_up". Add that, or remove the reminder.')
 
 

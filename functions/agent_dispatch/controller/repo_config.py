@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from agent_dispatch.base.errors import ServiceError
 from agent_dispatch.controller.context import RepoContext
-from agent_dispatch.core.model.repository_record import RepoConfigFile
-from agent_dispatch.core.model.settings_file import PATH, InvalidFile, decode
+from agent_dispatch.core.model.repository_record import RepoConfigFile, misnamed
+from agent_dispatch.core.model.settings_file import MISNAMED, PATH, InvalidFile, decode
 from agent_dispatch.core.policy.overrides import can_hold_queue
 from agent_dispatch.core.policy.repo_config import parse
 from agent_dispatch.github.contents import Blob, Forbidden, read_blob
@@ -25,6 +25,11 @@ def taken(blob: Blob | None, kept: RepoConfigFile | None) -> RepoConfigFile | No
     except InvalidFile as error:
         return RepoConfigFile(blob.sha, kept.text if kept else "", str(error))
     return RepoConfigFile(blob.sha, text)
+
+
+def under_wrong_name(blob: Blob | None, kept: RepoConfigFile | None) -> RepoConfigFile | None:
+    fault = f"{MISNAMED} is not read. Rename it to {PATH}."
+    return RepoConfigFile(misnamed(blob.sha), kept.text if kept else "", fault) if blob else None
 
 
 def notice(ctx: RepoContext, sha: str | None, *, readable: bool) -> None:
@@ -52,7 +57,10 @@ def refresh(ctx: RepoContext, sha: str | None = None) -> None:
     ctx.own_file_sought.add(sha)
     kept = ctx.repository.repo_config
     try:
-        _keep(ctx, taken(read_blob(ctx.runtime.github, ctx.address, PATH), kept))
+        file = taken(read_blob(ctx.runtime.github, ctx.address, PATH), kept)
+        if file is None and (sha or kept):
+            file = under_wrong_name(read_blob(ctx.runtime.github, ctx.address, MISNAMED), kept)
+        _keep(ctx, file)
     except Forbidden:
         _keep(ctx, _without_fault(kept))
     except ServiceError as error:

@@ -173,7 +173,7 @@ def identify(api: GitHubApi, name: str) -> tuple[Repository, datetime]:
 
 
 def _are_contents_withheld(error: QueryError) -> bool:
-    return error.type == "FORBIDDEN" and error.path[1:2] in (["defaultBranchRef"], ["ownFile"])
+    return error.type == "FORBIDDEN" and error.path[1:2] in (["defaultBranchRef"], ["ownFile"], ["misnamedFile"])
 
 
 def _smaller_page(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -226,7 +226,7 @@ class GitHubReader:
         issue = found.issue.to_issue(at) if found.issue and found.issue.number == number else None
         issue = issue and with_earlier_commands(self._api, self._repository, issue)
         branch = found.default_branch_ref.name if found.default_branch_ref else None
-        sha = found.own_file.oid if found.own_file else None
+        sha = found.file_version
         claim = (found.claim.description or "") if found.claim else None
         return IssueRead(issue, found.database_id, found.name_with_owner, branch, sha, not answer.errors, claim)
 

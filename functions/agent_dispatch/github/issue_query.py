@@ -17,6 +17,8 @@ from agent_dispatch.core.issue.observed import (
     LinkedPull,
     Origin,
 )
+from agent_dispatch.core.model.repository_record import misnamed
+from agent_dispatch.core.model.settings_file import MISNAMED
 from agent_dispatch.core.model.settings_file import PATH as OWN_FILE
 from agent_dispatch.transport.models import CamelWire, Time
 
@@ -32,6 +34,7 @@ query($owner: String!, $name: String!, $number: Int!) {{
   repository(owner: $owner, name: $name) {{
     databaseId nameWithOwner defaultBranchRef {{ name }}
     ownFile: object(expression: "HEAD:{OWN_FILE}") {{ ... on Blob {{ oid }} }}
+    misnamedFile: object(expression: "HEAD:{MISNAMED}") {{ ... on Blob {{ oid }} }}
     claim: label(name: "{CLAIM_LABEL}") {{ description }}
     issue(number: $number) {{
       number url title body state createdAt updatedAt authorAssociation author {ACTOR}
@@ -264,8 +267,15 @@ class RepositoryWithIssue(_Home):
     #: Withheld from a token that may not read contents.
     default_branch_ref: _Label | None = None
     own_file: _Blob | None = None
+    misnamed_file: _Blob | None = None
     claim: _Described | None = None
     issue: _Issue | None
+
+    @property
+    def file_version(self) -> str | None:
+        if self.own_file:
+            return self.own_file.oid
+        return misnamed(self.misnamed_file.oid) if self.misnamed_file and self.misnamed_file.oid else None
 
 
 class QueryError(CamelWire):

@@ -52,6 +52,7 @@ class IssueView:
     cost: str | None = None
     #: One line for each of its latest rounds.
     rounds: tuple[str, ...] = ()
+    author: str | None = None
     #: Who approved it, or wrote it if the router took it.
     approver: str | None = None
     #: Its session has been created, and the provider has not begun it.
@@ -87,6 +88,7 @@ def view_of(runtime: Runtime, record: IssueRecord, policy: Policy, gate: Conditi
         until=why.until,
         tier=record.grounds.tier,
         note=record.attempt.report.note if record.attempt else None,
+        author=record.grounds.author,
         approver=claim.grounds.approver if claim else record.grounds.approver,
     )
     if claim:

@@ -81,6 +81,7 @@ def attempt_view(runtime: Runtime, past: Past) -> AttemptView:
         proof=shown_proof(attempt),
         cost=cost(past.cost),
         rounds=tuple(round_lines(attempt, past.spend)),
+        author=attempt.grounds.author,
         approver=attempt.grounds.approver,
         began_at=attempt.began_at,
         id=None if past.current else attempt.id,

@@ -62,6 +62,7 @@ class Grounds:
     """Why an issue may start. An attempt keeps those on which it began."""
 
     tier: str | None = None
+    author: str | None = None
     approver: str | None = None
     #: By a label or `/agent start`, and not by the router.
     approved: bool = False

@@ -29,7 +29,7 @@ def note_issue(record: IssueRecord, issue: Issue | None, policy: Policy, attempt
     if issue is not None:
         legacy = bool(issue.labels.among(policy.legacy_dispatch_labels))
         record = replace(record, title=issue.title, rank=rank(issue, policy), held_by_label=legacy).with_grounds(
-            opened_at=issue.created_at
+            opened_at=issue.created_at, author=issue.author.login
         )
     if issue is None or not issue.open:
         return _closed(record, _GONE if issue is None else _CLOSED, now)

@@ -33,6 +33,11 @@ class IssueScan:
     saved_at: datetime | None = None
 
 
+def misnamed(sha: str) -> str:
+    """The version of a file under the wrong name. A rename keeps its hash, and must count as a change."""
+    return f"misnamed:{sha}"
+
+
 @dataclass(frozen=True)
 class RepoConfigFile:
     #: Of the version last read, good or not. Empty if the file is still to be read.

@@ -9,6 +9,8 @@ from pydantic import ValidationError
 from agent_dispatch.core.model.strict import Strict, UnknownKey
 
 PATH = ".github/agent-dispatch.yml"
+#: Workflows may have either ending, so people give it this one too.
+MISNAMED = ".github/agent-dispatch.yaml"
 #: Its text is kept in the repository's record, which every run reads.
 MAX_BYTES = 32 * 2**10
 _MAX_DEPTH = 8

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from agent_dispatch.core.attempt.record import Attempt, AttemptState, StopWarning
 from agent_dispatch.core.issue.observed import Comment, Issue
-from agent_dispatch.core.issue.record import Answer, IssueRecord
+from agent_dispatch.core.issue.record import Answer, IssueRecord, public_name
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request.record import Round, RoundState
 from agent_dispatch.core.reasons import Reason, Trait, clock_time
@@ -211,7 +211,7 @@ def blockers_block(attempt: Attempt) -> str:
 
 def _answered(answer: Answer) -> str:
     asked = "removed the label" if answer.verb == "release" else f"asked for `{answer.verb}`"
-    return inert(f"- {clock_time(answer.at)}, {answer.by} {asked}: {answer.text}")
+    return inert(f"- {clock_time(answer.at)}, {public_name(answer)} {asked}: {answer.text}")
 
 
 def status_comment(record: IssueRecord, policy: Policy) -> str:
@@ -239,6 +239,6 @@ def status_comment(record: IssueRecord, policy: Policy) -> str:
     if step := next_step(record, policy):
         blocks.append(f"**Next:** {step}")
     requests = [*map(_answered, record.inbox.answers)]
-    if record.request:
-        requests.append(inert("- {} asked for `{}`, which is under way.".format(*record.request)))
+    if record.request and (asker := record.sending or record.inbox.command):
+        requests.append(inert(f"- {public_name(asker)} asked for `{record.request[1]}`, which is under way."))
     return "\n\n".join(filter(None, [*blocks, "\n".join(requests)]))
