@@ -32,7 +32,7 @@ def test_a_job_is_written_as_a_depth(depth, job):
 @pytest.mark.parametrize(
     ("more", "words"),
     [
-        ({"depth": "deep"}, "depth must be one of active, review, resting, daily, issue, outbox."),
+        ({"depth": "deep"}, "depth must be one of active, review, resting, daily, issue, rerun, outbox."),
         ({"job": "active"}, "unknown key 'job'"),
     ],
 )
