@@ -118,7 +118,7 @@ def test_spend_counts_in_the_month_in_which_it_was_incurred(world_on_each_store,
     finish(world, issue, 52)
     found = world.cli("status", "--json").json
     month = found["lanes"][0]["month"] if on_lane else found["repositories"][0]["month"][0]
-    assert month == {"used": 7, "limit": 40, "unit": "ACUs", "expected": 0}
+    assert month == {"used": 7, "limit": 40, "unit": "ACUs", "expected": 0, "unpriced": 0}
     world.sweep()
     assert world.starts[-1] == second.number
 

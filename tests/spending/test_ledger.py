@@ -56,6 +56,12 @@ def test_the_export_has_the_tables_tokens_and_its_count_of_unknowns(world):
     assert exported(world).items() >= {"tokens": "1200", "unknown_spend": "1"}.items()
 
 
+def test_a_month_with_nothing_to_estimate_by_says_what_it_leaves_out(world):
+    team(world, lane("actions", max_monthly_spend=50))
+    finish(world, *burst(world, 1), None)
+    assert "$0 of $50, with 1 run unpriced" in world.cli("status").out
+
+
 def test_a_daily_limit_with_no_other_key_holds_in_a_burst(world):
     team(world, lane("actions", max_daily_spend=50))
     first, second, *_ = burst(world, 10)

@@ -201,6 +201,8 @@ def totals(run, *, has_rounds):
         del shown["lanes"]["claude"]["spend"]  # That release read no cost from a workflow.
     else:
         shown["repository"] = {key: status["repositories"][0][key] for key in ("starts", "month")}
+        for month in filter(None, [*shown["repository"]["month"], *(x["month"] for x in shown["lanes"].values())]):
+            assert month.pop("unpriced", 0) == 0  # That release had no such figure.
         of_a_row = ("at", "by", "action", "subject", "lane", "attempt", "spend")
         rows = (row for row in run("log", "--json").json["entries"] if row["action"] != "restore")
         shown["log"] = sorted(([row[key] for key in of_a_row] for row in rows), key=str)

@@ -51,6 +51,8 @@ class MonthlySpend(Budget):
     unit: str
     #: What work with no final cost counts as, on top of `used`.
     expected: float
+    #: The starts and rounds that both leave out, since there is nothing to estimate them by.
+    unpriced: int
 
 
 @dataclass(frozen=True)
@@ -241,7 +243,7 @@ def _repository(
 
 
 def _month(spend: Spend, limit: float | None, unit: str) -> MonthlySpend:
-    return MonthlySpend(spend.reported, limit, unit, spend.expected)
+    return MonthlySpend(spend.reported, limit, unit, spend.expected, spend.unknown)
 
 
 def _usage_limit(account: str, repositories: Iterable[RepositoryRecord], now: datetime) -> Condition | None:

@@ -56,7 +56,9 @@ def lane_spend(lane: LaneStatus) -> str:
 
 def month(of: MonthlySpend) -> str:
     limit = "" if of.limit is None else f" of {money(of.limit, of.unit)}"
-    return money(of.used, of.unit) + limit + (f", and {money(of.expected, of.unit)} expected" if of.expected else "")
+    expected = f", and {money(of.expected, of.unit)} expected" if of.expected else ""
+    unpriced = f", with {count(of.unpriced, 'run')} unpriced" if of.unpriced else ""
+    return money(of.used, of.unit) + limit + expected + unpriced
 
 
 def spend(outcomes: Outcomes) -> str:
