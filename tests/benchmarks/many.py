@@ -34,7 +34,7 @@ def adding(repositories):
     site, waits = Deployment(repositories=repositories), []
     site.github.limits.hourly, site.github.limits.enforce_content = INSTALLATION_QUOTA, True
     site.start_schedules()
-    for repo, rest in ((site.repos[-1], timedelta(seconds=2)), (site.repos[-2], timedelta(minutes=30))):
+    for repo, rest in ((site.repos[-1], timedelta(seconds=2)), (site.repos[-2], timedelta(minutes=32))):
         site.run(seconds=rest.total_seconds())
         site.approve(site.issue(repo, author="stranger", age=timedelta(minutes=1)))
         approved_at = site.clock.now()

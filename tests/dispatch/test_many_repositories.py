@@ -67,3 +67,8 @@ def test_many_misspelt_repositories_are_no_outage(world):
     issue = world.approved()
     world.serve(minutes=32, step_seconds=120)
     assert world.sessions(issue) and health(world) == (200, ["repository_unavailable"])
+
+
+def test_an_outage_costs_fewer_calls_a_repository_the_more_there_are():
+    few, more = many.outage(12, hours=1), many.outage(36, hours=1)
+    assert more.calls < 3 * few.calls and more.largest_document < 1.05 * few.largest_document

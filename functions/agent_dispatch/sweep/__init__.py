@@ -23,7 +23,7 @@ from agent_dispatch.sweep import listing, maintenance, requeue
 from agent_dispatch.sweep.acknowledge import acknowledge
 from agent_dispatch.sweep.admission import admit
 from agent_dispatch.sweep.backlog import Backlog, follow_linked
-from agent_dispatch.sweep.fan_out import fan_out, is_still_settled
+from agent_dispatch.sweep.fan_out import fan_out, is_still_settled, unretried_in_outage
 
 
 def handle(runtime: Runtime, request: Request, report: Report) -> None:
@@ -31,7 +31,7 @@ def handle(runtime: Runtime, request: Request, report: Report) -> None:
         return fan_out(runtime, request)
     only_rounds = request.job == Job.SEND_ROUNDS and not request.fill_capacity
     reported_before = len(report.events)
-    with incidents.reporting_failure(runtime, "sweep", request.repository):
+    with unretried_in_outage(runtime, request), incidents.reporting_failure(runtime, "sweep", request.repository):
         run_steps(runtime, "sweep", request, report, _send_rounds if only_rounds else lambda ctx: _sweep(ctx, request))
     if any(event.reason is Reason.OTHER_DISPATCHER for event in report.events):  # It has not stopped.
         heartbeat.swept(runtime, request.repository.lower(), scheduled=request.scheduled, recovered=False)

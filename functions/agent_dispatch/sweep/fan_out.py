@@ -2,7 +2,8 @@
 
 import logging
 import random
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from agent_dispatch.base.errors import DispatchError, ServiceError, StoreError
@@ -40,6 +41,17 @@ def fan_out(runtime: Runtime, request: Request) -> None:
         one = replace(one, settled_at=int(began.timestamp()) if name in settled else 0)
         runtime.queue.add(task_for("sweep", one, now))
     return None
+
+
+@contextmanager
+def unretried_in_outage(runtime: Runtime, request: Request) -> Iterator[None]:
+    """A scheduled sweep that fails along with all the others is left to the next schedule, which probes first."""
+    try:
+        yield
+    except ServiceError as error:
+        if runtime.attended or not request.scheduled or not liveness.is_outage(runtime.remembered.heartbeat):
+            raise
+        emit("error", str(error), logging.ERROR, repository=request.repository)
 
 
 def _is_still_down(runtime: Runtime, served: list[Repository]) -> bool:
