@@ -120,8 +120,9 @@ def story(stage: Stage) -> Iterator[Scene]:
     repo.open_issue("Fix typo in CONTRIBUTING.md", "It says 'teh' instead of 'the' in the first paragraph.")
     yield stage.scene("Three agents open their pull requests, and one more issue arrives.")
 
-    first, second = filter(None, pulls[:2])
-    second.check("test", "success")
+    first, second, third = filter(None, pulls)
+    for pull in (second, third):
+        pull.check("test", "success")
     first.check("test", "failure", log="##[error]tests/test_readme.py: 'pakage' is still in docs/install.md")
     yield stage.scene("CI fails on the first. The agent is sent back, with the log.", minutes=2)
 
