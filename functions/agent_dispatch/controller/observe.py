@@ -232,7 +232,9 @@ def _with_result(ctx: RepoContext, number: int, attempt: Attempt, seen: SessionO
     try:
         result = ctx.lane(attempt.lane).result(ctx.address, seen.session)
     except ServiceError as error:
-        ctx.emit("warning", f"The result of its session could not be read. {error}", issue=number)
+        ctx.emit(
+            "warning", f"The result of its session could not be read, and is asked for again. {error}", issue=number
+        )
         return seen
     unproved = result.proof is None and result.outcome in (None, "changed")
     if unproved or cautions.is_noted(ctx.repository, attempt.lane):

@@ -80,5 +80,5 @@ def parse_listing(kind: type[T], reply: Reply, key: str | None = None, vital: Ca
         if format_changed or (vital and vital(json.dumps(bad))):
             raise
     listing = parse(kind, holding(good))
-    emit("warning", f"{reply.service} listed {len(bad)} row(s) that cannot be read.", logging.WARNING)
+    emit("warning", f"{reply.service} listed {len(bad)} row(s) that cannot be read, and are skipped.", logging.WARNING)
     return listing
