@@ -73,7 +73,7 @@ run "first_apply" {
   }
 
   assert {
-    condition     = keys(google_firestore_field.ttl) == ["actions", "attempts"]
+    condition     = keys(google_firestore_field.ttl) == ["actions", "attempts", "spend"]
     error_message = "Only history expires."
   }
 

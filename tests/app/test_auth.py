@@ -84,9 +84,10 @@ def test_no_token_can_write_contents_or_merge_even_if_the_app_can(world, use):
     use_app(world, WITH_ACTIONS_LANE | {"contents": "write", "pull_requests": "write", "workflows": "write"})
     token = world.runtime.github.auth.token(Repository("acme/app", world.repo.id), use)
     held = world.github.tokens[token.value]
-    assert {name for name, level in held.permissions.items() if level != "read"} <= {"issues", "actions"}
+    # Answering in a thread takes the right to write on pull requests. Merging would take that to write contents.
+    may_write = {"pull_requests"} if use == "write_pulls" else {"issues", "actions"}
+    assert {name for name, level in held.permissions.items() if level != "read"} <= may_write
     assert held.allows("contents", "read") == (use == "read") and not held.allows("contents", "write")
-    assert not held.allows("pull_requests", "write")
     assert redact(f"{token!r} {token.value}") == "Token() [redacted]"
 
 

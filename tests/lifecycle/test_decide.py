@@ -227,10 +227,11 @@ def test_a_round_that_is_found_runs_whatever_its_session_showed_before():
     assert (after.attempt.follow_up.live.state, after.attempt.tracking.resumed_at) == ("running", NOW)
 
 
-def test_a_command_on_the_pull_request_is_obeyed_with_no_reaction():
+def test_a_command_on_the_pull_request_is_obeyed_and_acknowledged_there():
     read = read_with(status(comments=(comment("/agent revise Use a set.", id=5),)), pulls=[pull()])
     after, effects = followed(record(in_review(number=9)), read)
-    assert (after.attempt.follow_up.due, effects) == (("command:5",), (ComeBack(NOW, for_round=True), *SHOWN))
+    assert after.attempt.follow_up.due == ("command:5",)
+    assert effects == (ComeBack(NOW, for_round=True), Acknowledge(5, "pull_request"), *SHOWN)
 
 
 def test_status_names_what_a_due_round_waits_for():
