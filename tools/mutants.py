@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build/mutants"
 TARGET = 0.9
-FOLDERS = ("issue", "attempt", "session", "pull_request", "spend", "admission", "lane", "monitoring", "policy")
+FOLDERS = ("issue", "attempt", "session", "pull_request", "spend", "admission", "lane", "monitoring", "policy", "claim")
 #: Modules of types and values, which hold no rules.
 TYPES = ("record", "observed", "dispatch", "marker", "next_start", "prompt_comment", "screenshot")
 TESTS = ("lifecycle", "admission", "support")
