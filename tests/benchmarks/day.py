@@ -99,7 +99,7 @@ def measure(lane, repositories, *, webhooks=True):
     """The second of two like days, so that it has yesterday's work in review, and the daily passes."""
     limits = {"max_concurrent_tasks": max(3, repositories // 5)}
     if lane == "actions":
-        limits["max_daily_tasks"] = 5 * repositories
+        limits |= {"max_daily_tasks": 5 * repositories, "max_daily_rounds": 10 * repositories}
     site = Deployment(lane, repositories, webhooks=webhooks, limits=limits)
     people = _People(site)
     site.start_schedules()
