@@ -20,6 +20,7 @@ from agent_dispatch.queue.request import Job, Request
 from infra import verify
 from tests.deploy import serving
 from tests.deploy.test_indexes import DECLARED
+from tests.support import jules
 from tests.support.shared import ROOT
 
 
@@ -169,6 +170,7 @@ def test_a_failed_session_alerts(world, alerts):
     }
 
 
+@jules.on_its_lane
 def test_a_paused_lane_alerts(world, alerts):
     world.approved()
     world.sandbox.fail(*world.jules.create_call, status=401, times=None)

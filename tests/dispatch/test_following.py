@@ -316,10 +316,10 @@ def test_an_idle_run_writes_nothing_but_the_heartbeat(world):
     for _ in range(2):
         world.sweep(), world.reconcile()
     world.forget_calls()
-    before = world.store._db.total_changes
+    before = world.store._base._db.total_changes
     world.wait(minutes=30)
     world.sweep(), world.reconcile()
-    assert not world.writes and world.store._db.total_changes == before + 1
+    assert not world.writes and world.store._base._db.total_changes == before + 1
     assert world.cli("status", "--json").json["last_sweep"].startswith(f"{world.clock.now():%Y-%m-%dT%H:%M}")
 
 

@@ -34,6 +34,7 @@ def commit(sha, maker="agent", at=NOW, **facts):
         ([commit("h2"), commit("h3", "token")], Work(reported="h3"), "h3", "h2"),
         ([commit("h2", at=later(hours=1))], Work(NOW, reported="h2"), "h2", None),
         ([commit("h2")], Work(reported="h9"), "h2", None),
+        ([commit("h2", "ann")], Work(reported="h9"), None, "h2"),
     ],
 )
 def test_the_newest_commit_of_the_agent_and_of_a_person(new, work, agents, persons):

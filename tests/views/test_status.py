@@ -117,9 +117,9 @@ def test_an_approval_that_an_edit_voided_needs_a_person(world):
 def test_a_lanes_unknown_spend_is_not_shown_as_zero(world, monkeypatch):
     adapter = adapter_of(world.runtime.policies.dispatch.lanes[0])
     monkeypatch.setattr(adapter, "capabilities", replace(adapter.capabilities, cost_unit="ACU"))
-    world.configure(lanes=[JULES_LANE | {"max_daily_spend": 10}])
     world.started()
     world.started()
+    world.configure(lanes=[JULES_LANE | {"max_daily_spend": 10}])  # With no cost known, it lets only one start.
     assert "unknown of 10 ACU" in world.cli("status").out
     record = next(SPEND.scan(world.store))
     SPEND.save(world.store, replace(record, entry=replace(record.entry, amount=2.5)))

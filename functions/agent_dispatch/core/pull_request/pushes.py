@@ -62,5 +62,7 @@ def _made_in(work: Work, new: list[PullCommit], pull: PullStatus) -> list[PullCo
         return []
     makers = [each.maker for each in possible]
     opener = pull.commits[0].maker if pull.commits else None
+    if work.reported and opener and opener not in makers:
+        return []  # A run that names its commits always makes them under one name.
     maker = opener if opener in makers else makers[0]
     return [each for each in in_time if each.maker == maker]
