@@ -105,6 +105,7 @@ def test_the_last_of_many_waiting_issues_starts_when_its_pull_request_closes(wor
     pulls = [world.repo.open_pull_request(closes=issue) for issue in issues]
     world.configure(routing_labels=False, automatic_tiers=[])
     world.sweep()
+    world.sweep()  # Each has got a status comment, and so is listed as changed once more.
     pulls[-1].close()
     world.sweep()
     assert world.starts == [issues[-1].number]
