@@ -139,7 +139,7 @@ def test_a_state_that_lags_behind_a_round_does_not_end_it(driver, attempt, state
 
 @jules.on_its_lane
 def test_who_answers_unasked(driver, attempt):
-    expected = {"ci", "review"} if driver.provider in ("devin", "jules") else set()
+    expected = {"ci", "review", "threads"} if driver.provider in ("devin", "jules") else set()
     assert driver.lane.answers_itself(driver.repository, attempt.pull.number) == expected
 
 
