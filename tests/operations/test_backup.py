@@ -60,6 +60,7 @@ def test_a_file_carries_the_store_and_work_goes_on(world):
     ]
 
 
+@jules.under_its_policy
 def test_from_one_machine_to_firestore_and_back(world, firestore_url):
     failed(world), world.started()
     before = substance(world)
