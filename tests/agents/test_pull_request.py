@@ -62,7 +62,7 @@ def test_an_issue_goes_through_a_failed_check_and_a_conflict_to_a_green_pull_req
     # Every place where the branch has ever been. Each is the first parent of the next, so no push was forced.
     assert project.git(f"reflog --format=%H {pull.head}").split() == [pull.sha, second, first]
     assert [result["tokens"] for result in results] == [21_000] * 3
-    total = f"${sum(result['cost_usd'] for result in results):.2f}" if priced else "63,000 tokens"
+    total = f"${round(sum(result['cost_usd'] for result in results), 6):.2f}" if priced else "63,000 tokens"
     assert total in project.comment
 
 

@@ -7,8 +7,9 @@ from datetime import timedelta
 import pytest
 
 from tests.support import child
+from tests.support.jules import ATTN, DISP
 from tests.support.processes import Live
-from tests.support.world import ATTN, DISP, JULES_LANE, READY, SIMPLE
+from tests.support.world import JULES_LANE, READY, SIMPLE
 
 ROOMY = {"max_in_flight": 99, "automatic_tiers": [], "routing_labels": False, "label_definitions": {}}
 

@@ -15,6 +15,8 @@ _LOWEST_STATUS_CODE = 144
 
 
 class Gemini(Program):
+    takes_prompt_as_input = False
+
     def __init__(self, installed: Installed, workspace: Workspace, options: Options) -> None:
         super().__init__(installed, workspace, options)
         self._write_settings()  # Only now, before the agent can have made that folder a link.

@@ -48,6 +48,9 @@ class Options:
 class Program(ABC):
     """One session. Each prompt goes on from the last, and the totals are those of them all."""
 
+    #: Otherwise it is to read the file that `PROMPT_FILE` names.
+    takes_prompt_as_input = True
+
     def __init__(self, installed: Installed, workspace: Workspace, options: Options) -> None:
         self.installed, self.workspace, self.options = installed, workspace, options
         #: For its settings and transcripts. It is new, so no link that unreviewed code has left leads out of it.
@@ -90,7 +93,8 @@ class Program(ABC):
             file.seek(0)
             variables = {**variables, **_not_proxied(self.workspace.env), PROMPT_FILE: file.name}
             variables[JUNIT_FILE] = f"{file.name}.xml"
-            ran = self.workspace.run([*self.installed.command, *arguments], seconds, variables, file.file, watch)
+            stdin = file.file if self.takes_prompt_as_input else None
+            ran = self.workspace.run([*self.installed.command, *arguments], seconds, variables, stdin, watch)
         self._hear_line(unfinished)
         self.finish(ran)
         self._add_ending(ran)
