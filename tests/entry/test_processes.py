@@ -2,8 +2,9 @@
 
 import httpx
 
+from tests.support.jules import DISP
 from tests.support.processes import Live, eventually
-from tests.support.world import DISP, READY, SIMPLE
+from tests.support.world import READY, SIMPLE
 
 
 def from_webhook_to_pull_request(live, pump):

@@ -40,7 +40,7 @@ def test_the_tier_picks_the_lane_and_the_model(world):
     )
     easy, hard = world.issue(), world.approved(*HARD)
     world.sweep()
-    assert world.record(easy).tier == "T1"
+    assert world.record(easy).grounds.tier == "T1"
     assert [(s.provider, s.model) for issue in (easy, hard) for s in world.sessions(issue)] == [
         ("copilot", None),
         ("cursor", "large"),
