@@ -191,7 +191,10 @@ class Run(Origin):
         return subprocess.Popen([sys.executable, "-c", code], cwd=self.project, env=env, **output)
 
     def finish(self, process):
-        log, _ = process.communicate(timeout=300)
+        try:
+            log, _ = process.communicate(timeout=300)
+        finally:
+            process.kill()
         for name in ("agent-result", "agent-patch"):
             if (self.temp / name).exists():
                 shutil.rmtree(self.artifacts / name, ignore_errors=True)

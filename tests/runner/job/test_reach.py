@@ -26,7 +26,8 @@ def test_no_key_or_token_is_in_any_environment_or_file(run):
         echo {LOGIN} | tee ../../_temp/credentials ../../../.credentials > gha-creds-1f.json
         echo {PUSH_TOKEN} > deploy.log
     """
-    found = seen(run, f"cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rs --exclude-dir=turns '' {run.root} ~")
+    files = f"grep -rs --exclude-dir=turns --exclude=seen.txt '' {run.root} ~"
+    found = seen(run, f"cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; {files}")
     assert "TZ=UTC" in found and "a:b@localhost" in found and "app.txt:one" in found
     assert not any(secret in found for secret in (MODEL_KEY, LOGIN, PUSH_TOKEN, "job-token", "GITHUB_OUTPUT"))
 
