@@ -99,17 +99,23 @@ def _work_of_round(attempt: Attempt, live: Round, session: Session, observation:
     if observation.capabilities.publishes_work and not ended_well:
         return None
     may_merge = any(kind_of(cause) in _MAY_ASK_FOR_A_MERGE for cause in live.causes)
-    return Work(session.updated_at, _reported_commit(attempt), may_merge or observation.capabilities.publishes_work)
+    reported = None if _has_earlier_proof(attempt, live) else _reported_commit(attempt)
+    return Work(session.updated_at, reported, may_merge or observation.capabilities.publishes_work)
 
 
 def _reported_commit(attempt: Attempt) -> str | None:
     return attempt.report.proof.commit if attempt.report.proof else None
 
 
+def _has_earlier_proof(attempt: Attempt, live: Round) -> bool:
+    """The round brought none of its own, so the one on record is of the head that it began from."""
+    commit = _reported_commit(attempt)
+    return commit is not None and (live.head or commit).startswith(commit)
+
+
 def _ended_with_push(attempt: Attempt, live: Round, commit: str) -> Attempt:
-    proof = attempt.report.proof
-    if proof and proof.commit and proof.is_about(live.head):
-        attempt = attempt.with_report(proof=ReportedProof())  # The round brought none of its own.
+    if _has_earlier_proof(attempt, live):
+        attempt = attempt.with_report(proof=ReportedProof())
     return on_round.with_last(_ended(attempt, RoundTrigger.PUSHED), commit=commit)
 
 
