@@ -7,6 +7,8 @@ from types import SimpleNamespace
 from agent_dispatch.core.model.control_records import AttemptRecord, Pause
 from agent_dispatch.core.spend.record import SpendRecord
 from agent_dispatch.store.tables import ATTEMPTS, ISSUES, PAUSES, SPEND, TABLES
+from agent_dispatch.views.coverage import coverage
+from agent_dispatch.views.stats import measure
 from tests.support.world import ACTIONS_LANE, JULES_LANE
 
 MARKUP = '<img src="http://127.0.0.1:9/x" onerror="document.title=1"></style><script>document.title=1</script>{{ 7*7 }}'
@@ -22,6 +24,10 @@ def everything_stored(world):
 
 def without_credentials(world):
     world.env = {name: value for name, value in world.env.items() if name.startswith("AGENT_DISPATCH_")}
+
+
+def stats(runtime):
+    return measure(coverage(runtime, runtime.clock.now() - timedelta(days=30)))
 
 
 def merged(world, *, work_minutes, review_minutes=30, **how):

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 """`dashboard`: what it asks of the store, and what it keeps between refreshes."""
 
 import re
@@ -16,14 +18,13 @@ from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.store.tables import ATTEMPTS, ISSUES
 from agent_dispatch.views import archive
 from agent_dispatch.views.archive import Archive
+from agent_dispatch.views.coverage import coverage
 from agent_dispatch.views.figures import figures
-from agent_dispatch.views.history import history
 from agent_dispatch.views.page import found, page
-from agent_dispatch.views.stats import stats
 from tests.benchmarks.meter import MeteredStore
 from tests.support.processes import BIN
 from tests.support.world import World
-from tests.views.stories import everyday, everything_stored, merged, thousands, without_credentials
+from tests.views.stories import everyday, everything_stored, merged, stats, thousands, without_credentials
 
 
 def browse(world):
@@ -139,7 +140,7 @@ def test_the_cost_of_a_merge_counts_failures_and_invents_nothing(world, spends, 
     merged(world, work_minutes=1), merged(world, work_minutes=1)
     world.started()[1].fail()
     world.reconcile()
-    pasts = history(world.runtime, stats(world.runtime).since)
+    pasts = coverage(world.runtime, world.clock.now() - timedelta(days=30)).pasts
     priced = [
         replace(past, spend=(replace(past.spend[0], amount=spend, unit=unit),))
         for past, (spend, unit) in zip(pasts, spends, strict=True)

@@ -7,11 +7,11 @@ from agent_dispatch.core.model.control_records import AttemptRecord
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.store.tables import ATTEMPTS
 from agent_dispatch.views import words
-from agent_dispatch.views.stats import Spend, Times, stats, times
+from agent_dispatch.views.stats import Spend, Times, times
 from tests.support import jules
 from tests.support.builders import entry
 from tests.support.world import JULES_LANE
-from tests.views.stories import merged
+from tests.views.stories import merged, stats
 
 
 def by_state(world):

@@ -27,6 +27,7 @@ from agent_dispatch.cli import (
     serving,
     sessions,
     setup,
+    stats,
     templates,
     viewing,
 )
@@ -54,7 +55,7 @@ _add("Dispatch", demo.demo, serving.serve, dispatching.sweep, dispatching.reconc
 _add("Set up", init.init)
 templates.register(app)
 _add("Set up", checking.check, setup.setup, doctor.doctor)
-_add("See", viewing.explain, prompt.prompt, viewing.status, viewing.stats, log.log, viewing.report, dashboard.dashboard)
+_add("See", viewing.explain, prompt.prompt, viewing.status, stats.stats, log.log, viewing.report, dashboard.dashboard)
 _add("Operate", operating.retry, operating.cancel, operating.pause, operating.resume, operating.retire)
 _add("Operate", backup.backup, backup.restore)
 _add("Sessions", sessions.sources, mcp.mcp)

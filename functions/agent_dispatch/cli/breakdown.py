@@ -6,7 +6,6 @@ from typing import get_args
 from agent_dispatch.cli.output import print_table, say
 from agent_dispatch.cli.spreadsheet import print_csv
 from agent_dispatch.core.policy.dispatch import Unit
-from agent_dispatch.core.reasons import clock_time
 from agent_dispatch.core.render.amounts import money
 from agent_dispatch.core.routing.labels import tier_in_words
 from agent_dispatch.views import words
@@ -16,11 +15,10 @@ _COUNTS = ("started", "merged", "unmerged", "open", "merge_rate", "unknown_spend
 
 
 def print_breakdown(found: Breakdown) -> None:
-    if not found.groups:
-        return say(f"No attempt has begun since {clock_time(found.since)}.")
-    say(f"Attempts begun since {clock_time(found.since)}.\n")
     headings = (found.by.capitalize(), "Started", "Merged", "Rate", "Spend", "Cost of a merge")
-    return print_table(headings, (_row(group, found.by) for group in (*found.groups, found.total)))
+    print_table(headings, (_row(group, found.by) for group in (*found.groups, found.total)))
+    if found.by is By.LABEL:
+        say("\nAn attempt counts under each of its issue's labels, and once in `all`.")
 
 
 def _row(group: Group, by: By) -> tuple[object, ...]:
@@ -32,7 +30,7 @@ def _row(group: Group, by: By) -> tuple[object, ...]:
 
 
 def export_breakdown(found: Breakdown) -> None:
-    """Each unit has columns of its own, so that none is added to another. There is no total, so that rows add up."""
+    """Each unit has columns of its own, so that none is added to another. There is no row for the total."""
     units = [unit.lower().replace(" ", "_") for unit in get_args(Unit)]
     costs = [f"{figure}_{unit}" for unit in units for figure in ("spend", "cost_per_merge")]
     print_csv([found.by, *_COUNTS, *costs, "tokens", "unpriced_runs"], map(_cells, found.groups))

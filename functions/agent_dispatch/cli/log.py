@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.cli.options import AsJson, GivenContext, Only
 from agent_dispatch.cli.output import print_json, print_table, say
 from agent_dispatch.cli.spreadsheet import AsCsv, print_csv, require_one_format
-from agent_dispatch.cli.times import moment
+from agent_dispatch.cli.times import period
 from agent_dispatch.core.reasons import clock_time
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.core.spend.record import Cost
@@ -28,9 +27,7 @@ def log(
     """List who approved, started, revised, retried, cancelled and paused what, and its cost. Needs only the store."""
     require_one_format(as_json=as_json, as_csv=as_csv)
     runtime = cli.runtime_in_force(dry_run=True)
-    now = runtime.clock.now()
-    if (start := moment(since, "--since", now, ahead=False)) > now:
-        raise ConfigError(f"--since is in the future. It is now {clock_time(now)}.")
+    start, _ = period(since, None, runtime.clock.now())
     found = entries(runtime, start, repo and cli.selection(repo))
     if as_json:
         print_json({"since": start, "entries": found})

@@ -1,4 +1,4 @@
-"""`explain`, `status`, `stats` and `report`. They change nothing, and do not create a store that is missing."""
+"""`explain`, `status` and `report`. They change nothing, and do not create a store that is missing."""
 
 import sys
 from pathlib import Path
@@ -8,20 +8,16 @@ import typer
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.files import head_of, write_whole
-from agent_dispatch.cli.breakdown import export_breakdown, print_breakdown
 from agent_dispatch.cli.options import AsJson, GivenContext, Only, issue_reference
 from agent_dispatch.cli.output import print_json, print_table, say, tell
-from agent_dispatch.cli.spreadsheet import AsCsv, require_one_format
 from agent_dispatch.core.reasons import Reason, clock_time
 from agent_dispatch.core.render.blockers import HEADING
-from agent_dispatch.core.routing.labels import tier_in_words
 from agent_dispatch.store.tables import HISTORY_KEPT
 from agent_dispatch.views import explain as explaining
 from agent_dispatch.views import page, words
 from agent_dispatch.views import stats as measuring
 from agent_dispatch.views import status as surveying
 from agent_dispatch.views.archive import Archive
-from agent_dispatch.views.breakdown import By, breakdown
 from agent_dispatch.views.issues import IssueView
 
 Days = Annotated[int, typer.Option(min=1, max=HISTORY_KEPT.days, help="Cover the attempts begun in this many days.")]
@@ -166,57 +162,6 @@ def _print_work(found: surveying.Status) -> None:
             say(f"And {each.queued - len(shown)} more.")
     if found.held_back_total:
         say(f"\n{found.held_back_total} issue(s) are kept out of the queue. `report` and `--json` list them.")
-
-
-def stats(
-    cli: GivenContext,
-    repo: Only = None,
-    days: Days = measuring.DAYS,
-    by: Annotated[
-        By | None, typer.Option(case_sensitive=False, help="Give the merge rate and the cost of a merge for each.")
-    ] = None,
-    as_csv: AsCsv = False,
-    as_json: AsJson = False,
-) -> None:
-    """Show waits, time in each state, merge rate and spend, by lane and tier. Needs only the store."""
-    require_one_format(as_json=as_json, as_csv=as_csv)
-    runtime, only = cli.runtime(dry_run=True), repo and cli.selection(repo)
-    if by or as_csv:
-        output = print_json if as_json else export_breakdown if as_csv else print_breakdown
-        return output(breakdown(runtime, by or By.LANE, days, only))
-    found = measuring.stats(runtime, days, only)
-    if as_json:
-        return print_json(found)
-    if not found.outcomes:
-        return say(f"No attempt has begun since {clock_time(found.since)}.")
-    total = found.total
-    say(
-        f"Since {clock_time(found.since)}: {total.started} started, of which {total.merged} merged, {total.unmerged} "
-        f"ended unmerged and {total.open} open. {total.not_started} refused or never sent.\n"
-    )
-    print_table(
-        ("Lane", "Tier", "Started", "Merged", "Rate", "Median wait", "95th", "Spend"),
-        map(_outcomes_row, (*found.outcomes, total)),
-    )
-    say()
-    for label, text in words.delivery(found.delivery):
-        say(f"{label}: {text}")
-    say()
-    print_table(("State", "Lane", "Ended", "Ongoing", "Median", "95th", "Stalls at"), map(_state_row, found.states))
-    return None
-
-
-def _times(times: measuring.Times) -> tuple[str, str]:
-    return words.duration(times.median_seconds), words.duration(times.p95_seconds)
-
-
-def _outcomes_row(row: measuring.Outcomes) -> tuple[object, ...]:
-    group = row.lane or "all", tier_in_words(row.tier or "all")
-    return *group, row.started, row.merged, words.percent(row.merge_rate), *_times(row.wait), words.spend(row)
-
-
-def _state_row(row: measuring.StateTimes) -> tuple[object, ...]:
-    return words.state(row), row.lane, row.times.count, row.ongoing, *_times(row.times), words.thresholds(row)
 
 
 def _save_page(path: Path, content: bytes) -> None:

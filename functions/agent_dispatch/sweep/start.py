@@ -20,6 +20,7 @@ from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.render.labels import people_labels
 from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.text.sanitize import WITHHELD, visible_text
 from agent_dispatch.github.api import GitHubError
@@ -131,7 +132,8 @@ class Start(Launch):
 
     def _reserved(self, record: IssueRecord, now: datetime) -> IssueRecord:
         follow_up = self._ctx.policy.follow_up_on(self._policy) is not None
-        record = record.with_grounds(contact=self._contact)
+        labels, model = people_labels(self._issue.labels, self._ctx.policy), self._policy.model_for(record.grounds.tier)
+        record = record.with_grounds(contact=self._contact, labels=labels, model=model or "")
         return on_start.reserve(
             record, self._id, self._policy, now, follow_up=follow_up, assignees=self._issue.assignees
         )

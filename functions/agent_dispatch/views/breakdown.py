@@ -1,14 +1,17 @@
-"""The merge rate and the cost of a merged pull request, by lane, tier, repository or approver."""
+"""The merge rate and the cost of a merged pull request, for each group of attempts."""
 
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 
-from agent_dispatch.bootstrap.runtime import Runtime
-from agent_dispatch.views.history import Past, history
-from agent_dispatch.views.stats import Outcomes, among, outcomes_of
+from agent_dispatch.core.attempt.record import Attempt
+from agent_dispatch.views.coverage import Coverage
+from agent_dispatch.views.history import Past
+from agent_dispatch.views.stats import Outcomes, outcomes_of
+
+_UNKNOWN = "(unknown)"
 
 
 class By(StrEnum):
@@ -16,6 +19,9 @@ class By(StrEnum):
     TIER = "tier"
     REPOSITORY = "repository"
     APPROVER = "approver"
+    LABEL = "label"
+    MODEL = "model"
+    VERDICT = "verdict"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,32 +34,58 @@ class Group(Outcomes):
 @dataclass(frozen=True)
 class Breakdown:
     since: datetime
+    until: datetime | None
     at: datetime
     by: By
     groups: tuple[Group, ...]
     total: Group
+    remarks: tuple[str, ...]
 
 
-def breakdown(runtime: Runtime, by: By, days: int, only: str | None = None) -> Breakdown:
-    now = runtime.clock.now()
-    since = now - timedelta(days=days)
-    pasts = among(runtime, history(runtime, since), only)
-    members = defaultdict(list)
-    for past in pasts:
-        members[_name(past, by)].append(past)
+def breakdown(covered: Coverage, by: By) -> Breakdown:
+    members, spellings = defaultdict(list), dict[str, str]()
+    for past in covered.pasts:
+        for name in _names(past, by):
+            # Repositories spell one label in several ways, which GitHub takes for the same.
+            members[spellings.setdefault(name.casefold(), name) if by is By.LABEL else name].append(past)
     groups = tuple(_group(name, members[name], by) for name in sorted(members, key=str.lower))
-    return Breakdown(since, now, by, groups, _group("all", pasts, None))
+    total = _group("all", covered.pasts, None)
+    return Breakdown(covered.since, covered.until, covered.at, by, groups, total, covered.remarks)
 
 
-def _name(past: Past, by: By) -> str:
-    """No login has brackets."""
+def _names(past: Past, by: By) -> tuple[str, ...]:
+    """Of the groups that it belongs to. Brackets tell our words from a login, a label or a model."""
     attempt = past.attempt
-    if by is not By.APPROVER:
-        return {By.LANE: past.lane, By.TIER: attempt.grounds.tier, By.REPOSITORY: past.repository}[by] or "none"
+    match by:
+        case By.LANE:
+            return (past.lane or "none",)
+        case By.TIER:
+            return (attempt.grounds.tier or "none",)
+        case By.REPOSITORY:
+            return (past.repository,)
+        case By.APPROVER:
+            return (_approver(attempt),)
+        case By.LABEL:
+            return (_UNKNOWN,) if attempt.grounds.labels is None else attempt.grounds.labels or ("(no label)",)
+        case By.MODEL:
+            return (_UNKNOWN if attempt.grounds.model is None else attempt.grounds.model or f"({past.lane}'s default)",)
+        case By.VERDICT:
+            return (_verdict(attempt),)
+
+
+def _verdict(attempt: Attempt) -> str:
+    """Attempts that opened nothing stand apart, or they would lower the merge rate of unproved pull requests."""
+    proof = attempt.report.proof
+    if not attempt.pull_requests:
+        return "(no pull request)"
+    return proof.verdict if proof and proof.verdict else "(no proof)"
+
+
+def _approver(attempt: Attempt) -> str:
     if attempt.grounds.approved:
         return attempt.grounds.approver or "(a bot)"
     if attempt.grounds.queued_at is None:
-        return "(unknown)"
+        return _UNKNOWN
     # Without `opened_at`, it is not known by which route it came.
     return "(automatic)" if attempt.grounds.opened_at or attempt.grounds.approver is None else attempt.grounds.approver
 

@@ -13,9 +13,8 @@ from agent_dispatch.core.model.control_records import AttemptRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.core.spend.record import Cost, SpendEntry
-from agent_dispatch.store import queries
 from agent_dispatch.store.port import Reader
-from agent_dispatch.store.tables import ATTEMPTS, ISSUES, REPOSITORIES
+from agent_dispatch.store.tables import ISSUES, REPOSITORIES
 from agent_dispatch.views import stored
 
 _BATCH = 300
@@ -68,12 +67,6 @@ def _can_go_on(attempt: Attempt) -> bool:
     """Its session is over, and has not failed: it waits for an answer, for a limit to reset, or to be published."""
     reason = attempt.why.reason
     return reason.has(Trait.ASKS) or reason in (Reason.USAGE_LIMIT, Reason.NOT_PUBLISHED)
-
-
-def history(runtime: Runtime, since: datetime) -> list[Past]:
-    """Oldest first."""
-    records = ATTEMPTS.readable(runtime.store, queries.attempts_begun(since))
-    return pasts_of(runtime, records, issues_at(runtime.store, unended(records)))
 
 
 def unended(records: Iterable[AttemptRecord]) -> set[IssueKey]:

@@ -16,6 +16,7 @@ from agent_dispatch.core.reasons import clock_time
 from agent_dispatch.core.routing.labels import tier_in_words
 from agent_dispatch.views import charts, rows, words
 from agent_dispatch.views.archive import Archive
+from agent_dispatch.views.coverage import Coverage
 from agent_dispatch.views.figures import figures
 from agent_dispatch.views.stats import DAYS, measure
 from agent_dispatch.views.status import status
@@ -29,7 +30,7 @@ def page(runtime: Runtime, archive: Archive | None = None, refresh_seconds: int 
     archive.refresh(runtime.store, current.at)
     since = current.at - timedelta(days=archive.days)
     pasts = archive.pasts(runtime, since)
-    stats, board = measure(pasts, since, current.at), rows.board(current)
+    stats, board = measure(Coverage(since, None, current.at, pasts)), rows.board(current)
     listed = {(x.repository, x.number) for x in (*board.attention, *board.queue, *current.held_back)}
     declined = rows.issue_views(runtime, archive.declined())
     template = _environment().get_template("page.html")

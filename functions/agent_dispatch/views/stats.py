@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from statistics import fmean
 
-from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.session.observed import SessionState
 from agent_dispatch.core.spend.record import Cost
-from agent_dispatch.views.history import Past, history
-from agent_dispatch.views.selection import selected
+from agent_dispatch.views.coverage import Coverage
+from agent_dispatch.views.history import Past
 
 DAYS = 30
 _NONE = "none"
@@ -96,28 +95,18 @@ class Delivery:
 @dataclass(frozen=True)
 class Stats:
     since: datetime
+    until: datetime | None
     at: datetime
     total: Outcomes
     #: Each lane followed by its tiers, and then each tier across all lanes.
     outcomes: tuple[Outcomes, ...]
     states: tuple[StateTimes, ...]
     delivery: Delivery
+    remarks: tuple[str, ...]
 
 
-def stats(runtime: Runtime, days: int = DAYS, only: str | None = None) -> Stats:
-    now = runtime.clock.now()
-    since = now - timedelta(days=days)
-    return measure(among(runtime, history(runtime, since), only), since, now)
-
-
-def among(runtime: Runtime, pasts: list[Past], only: str | None) -> list[Past]:
-    if only is None:
-        return pasts
-    names = {repository.name for repository in selected(runtime, only)}
-    return [past for past in pasts if past.repository in names]
-
-
-def measure(pasts: list[Past], since: datetime, now: datetime) -> Stats:
+def measure(covered: Coverage) -> Stats:
+    pasts = covered.pasts
     groups: defaultdict[tuple[str | None, str | None], list[Past]] = defaultdict(list)
     for past in pasts:
         lane, tier = past.lane or _NONE, past.attempt.grounds.tier or _NONE
@@ -126,7 +115,14 @@ def measure(pasts: list[Past], since: datetime, now: datetime) -> Stats:
     keys = sorted(groups, key=lambda key: (key[0] is None, key[0] or "", key[1] or ""))
     outcomes = tuple(outcomes_of(*key, groups[key]) for key in keys)
     return Stats(
-        since, now, outcomes_of(None, None, pasts), outcomes, _states(pasts), _delivery([x.attempt for x in pasts])
+        since=covered.since,
+        until=covered.until,
+        at=covered.at,
+        total=outcomes_of(None, None, pasts),
+        outcomes=outcomes,
+        states=_states(pasts),
+        delivery=_delivery([past.attempt for past in pasts]),
+        remarks=covered.remarks,
     )
 
 

@@ -73,6 +73,10 @@ class Grounds:
     #: Whose retry it follows, and whether that name was typed.
     retried_by: str | None = None
     retry_typed: bool = False
+    #: For statistics, and None where they were not recorded. The issue's labels without ours, as they were last seen.
+    labels: tuple[str, ...] | None = None
+    #: What the lane was asked for. Empty where the choice was left to it.
+    model: str | None = None
 
 
 @dataclass(frozen=True)

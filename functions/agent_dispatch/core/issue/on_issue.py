@@ -11,6 +11,7 @@ from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import READ, START, Backoff, IssueRecord
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.render.labels import people_labels
 from agent_dispatch.core.session.transitions import stop_if_alive
 
 _CLOSED = Condition(Reason.ISSUE_CLOSED, "The issue is closed.")
@@ -31,12 +32,21 @@ def note_issue(record: IssueRecord, issue: Issue | None, policy: Policy, attempt
         record = replace(record, title=issue.title, rank=rank(issue, policy), held_by_label=legacy).with_grounds(
             opened_at=issue.created_at, author=issue.author.login
         )
+        record = _relabelled(record, people_labels(issue.labels, policy))
     if issue is None or not issue.open:
         return _closed(record, _GONE if issue is None else _CLOSED, now)
     if record.current_attempt and not record.open:
         record = record.with_attempt(move(record.current_attempt, Trigger.ISSUE_REOPENED, _REOPENED, now))
     record = replace(record, open=True)
     return record if record.current_attempt or record.view.clearing else _import(record, issue, policy, attempt_id, now)
+
+
+def _relabelled(record: IssueRecord, labels: tuple[str, ...]) -> IssueRecord:
+    """People also label work after it has started, and `stats` should count it there."""
+    attempt = record.attempt
+    if attempt is None or attempt.grounds.labels is None:
+        return record
+    return replace(record, attempt=replace(attempt, grounds=replace(attempt.grounds, labels=labels)))
 
 
 def note_unreadable(record: IssueRecord, backoff: Backoff, now: datetime) -> IssueRecord:

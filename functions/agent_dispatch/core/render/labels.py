@@ -23,6 +23,12 @@ class LabelChanges:
         return LabelChanges(self.add + other.add, self.remove + other.remove)
 
 
+def people_labels(labels: Labels, policy: Policy) -> tuple[str, ...]:
+    """Without those that show an approval, a state or the router's verdict."""
+    ours = (policy.queue_label, policy.automatic_queue_label, *policy.state_labels, *ROUTER_LABELS)
+    return labels.changed((), ours).names
+
+
 def _towards(labels: Labels, wanted: list[str], managed: list[str]) -> LabelChanges:
     keep = Labels(wanted)
     unwanted = (name for name in labels.among(managed) if name not in keep)
