@@ -47,7 +47,7 @@ def test_the_schema_is_a_subset_of_the_real_one():
             assert set(map(str, getattr(ours, members, ()))) <= set(map(str, getattr(real, members, ()))), ours.name
         for name, field in getattr(ours, "fields", {}).items():
             assert str(field.type) == str(real.fields[name].type), (ours.name, name)
-            for key, argument in field.args.items():
+            for key, argument in getattr(field, "args", {}).items():
                 assert str(argument.type) == str(real.fields[name].args[key].type), (ours.name, name, key)
 
 

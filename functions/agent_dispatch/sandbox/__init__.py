@@ -31,6 +31,9 @@ People (`owner`, `maintainer`, `triager`, `stranger`; GITHUB_TOKEN is `dispatche
     run.cancel(by=), run.time_out(minutes), run.next_job(name); run.jobs (.annotations)
     repo.add_workflow("agent.yml")                     # the four inputs of a lane; its run-name is the marker
 
+    git = HostedGit(repo, folder, {"app.py": "..."})   # a real repository at `repo.clone_url`, while it is served
+    git.commit({path: text or None}, message, branch=, by=), .clone(folder), .pushes, .downloads, .bare.read(ref, path)
+
     github.listing_lag, timeline_lag, run_search_lag   # every lag is a timedelta
     github.enterprise_version = "3.20.1"
     github.limits.exhaust(minutes=30), .throttle(60), .enforce_content = True, .status = 429
@@ -78,6 +81,7 @@ Over HTTP the path is known only once the connection is accepted, so there `refu
 from agent_dispatch.sandbox.agents import AgentSession, FakeAgent
 from agent_dispatch.sandbox.box import Sandbox
 from agent_dispatch.sandbox.faults import Call, Fault
+from agent_dispatch.sandbox.github.hosted_git import HostedGit
 from agent_dispatch.sandbox.github.issues import Issue, PullRequest
 from agent_dispatch.sandbox.github.repository import Repository
 from agent_dispatch.sandbox.world import VirtualClock
@@ -87,6 +91,7 @@ __all__ = [
     "Call",
     "FakeAgent",
     "Fault",
+    "HostedGit",
     "Issue",
     "PullRequest",
     "Repository",

@@ -10,10 +10,12 @@ from urllib.parse import urlencode
 from agent_dispatch.sandbox.github import (
     attachments,
     graphql_executor,
+    hosted_git,
     render,
     rest_actions,
     rest_checks,
     rest_issues,
+    rest_pulls,
     rest_reviews,
     rest_settings,
 )
@@ -29,8 +31,9 @@ from agent_dispatch.sandbox.github.teams import TEAM_PATH, answer_about_team
 from agent_dispatch.sandbox.wire import FakeService, HttpError, HttpReply, HttpRequest, Json, reply
 
 # Importing them fills REPOSITORY_ROUTES.
-_REGISTERED = (rest_actions, rest_checks, rest_issues, rest_reviews, rest_settings)
+_REGISTERED = (rest_actions, rest_checks, rest_issues, rest_pulls, rest_reviews, rest_settings)
 _REPOSITORY = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/([0-9]+))(.*)")
+_MUTATION = re.compile(rb'"query": ?"mutation')
 _MESSAGES = {
     **{status.value: status.phrase for status in HTTPStatus},
     401: "Bad credentials",
@@ -76,14 +79,18 @@ class FakeGitHubApi(FakeService):
         return error_body(status, _MESSAGES.get(status, "Error"))
 
     def writes(self, request: HttpRequest) -> bool:
-        """The schema has no mutations, and a new token changes nothing that a person would see."""
-        return super().writes(request) and request.path != "/graphql" and not request.path.endswith("/access_tokens")
+        """A new token changes nothing that a person would see."""
+        if request.path == "/graphql":
+            return _MUTATION.search(request.body) is not None
+        return super().writes(request) and not request.path.endswith(("/access_tokens", "/git-upload-pack"))
 
     def handle(self, request: HttpRequest) -> HttpReply:
         if not request.headers.get("user-agent"):
             raise error(403, "Request forbidden by administrative rules. Please send a User-Agent header.")
         if request.path.startswith(attachments.PATH):
             return self.github.attachments.download(request)
+        if path := hosted_git.PATH.fullmatch(request.path):
+            return hosted_git.answer(self.github, request, path)
         api = request.headers.get("x-github-api-version", render.OLD_API)
         if api not in (render.OLD_API, render.NEW_API):
             raise error(400, f"API version {api} is not supported.")

@@ -1,5 +1,6 @@
 """A repository's name and its people's roles, on which its issues and its workflows both build."""
 
+from agent_dispatch.sandbox.github.bare import BareRepository
 from agent_dispatch.sandbox.github.host import Host
 from agent_dispatch.sandbox.github.people import Person, check_role, usual_association
 from agent_dispatch.sandbox.world import atomic
@@ -17,6 +18,7 @@ class BaseRepository:
         self.branches = {default_branch}
         self.created_at = self.world.second()
         self.open_count = 0  # of issues and pull requests
+        self.bare: BareRepository | None = None  # see `HostedGit`
         self._roles: dict[Person, str] = {}
 
     def __repr__(self) -> str:
@@ -29,6 +31,10 @@ class BaseRepository:
     @property
     def url(self) -> str:
         return f"https://github.com/{self.full_name}"
+
+    @property
+    def clone_url(self) -> str:
+        return f"{self.github.url}/{self.full_name}.git" if self.bare else f"{self.url}.git"
 
     @atomic
     def grant(self, login: str, role: str) -> None:

@@ -126,10 +126,12 @@ class Check(Job):
 
 
 class Commit:
-    def __init__(self, repo: CheckRunner, branch: str, by: str | None, serial: int, time: datetime) -> None:
+    def __init__(
+        self, repo: CheckRunner, branch: str, by: str | None, serial: int, time: datetime, sha: str | None = None
+    ) -> None:
         self.repo, self.world = repo, repo.world
         self.branch, self.by, self.serial, self.time = branch, by, serial, time
-        self.sha = sha1(f"{repo.id}:{serial}".encode(), usedforsecurity=False).hexdigest()
+        self.sha = sha or sha1(f"{repo.id}:{serial}".encode(), usedforsecurity=False).hexdigest()
         self.suites: list[Suite] = []
         self.statuses: dict[str, CommitStatus] = {}  # the latest of each context
         self.pull_number: int | None = None
@@ -220,8 +222,9 @@ class CheckRunner(WorkflowRunner):
         self.base_commits = [self.tip]  # oldest first
 
     @atomic
-    def push(self, *, by: str | None = "maintainer") -> Commit:
-        before, self.tip = self.tip, Commit(self, self.default_branch, by, self.world.serial(), self.world.second())
+    def push(self, *, by: str | None = "maintainer", sha: str | None = None) -> Commit:
+        before = self.tip
+        self.tip = Commit(self, self.default_branch, by, self.world.serial(), self.world.second(), sha)
         self.base_commits.append(self.tip)
         self.events.pushed(before, self.tip, self.github.actor(by))
         return self.tip

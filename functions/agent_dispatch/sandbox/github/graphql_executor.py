@@ -59,7 +59,7 @@ class _Query:
         self.fragments = {
             e.name.value: e for e in document.definitions if isinstance(e, graphql.FragmentDefinitionNode)
         }
-        self.plan = _Plan("Query", False, list(operation.selection_set.selections))
+        self.plan = _Plan(operation.operation.value.title(), False, list(operation.selection_set.selections))
 
 
 @lru_cache(maxsize=4096)
@@ -71,7 +71,7 @@ def _prepare(text: str, operation_name: str | None) -> _Query | list[Json]:
     if problems := graphql.validate(schema(), document):
         return [dict(problem.formatted) for problem in problems]
     operation = graphql.get_operation_ast(document, operation_name)
-    if operation is None or operation.operation != graphql.OperationType.QUERY:
+    if operation is None or operation.operation == graphql.OperationType.SUBSCRIPTION:
         return [{"message": "The document does not name exactly one query."}]
     return _Query(operation, document)
 

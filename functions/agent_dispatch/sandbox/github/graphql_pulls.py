@@ -100,6 +100,11 @@ def _merge_state(pull: PullRequest, _: Asker) -> str:
     return "BEHIND" if pull.repo.requires_up_to_date and pull.repo.tip.serial > pull.commits[-1].serial else "CLEAN"
 
 
+def _timeline(pull: PullRequest, _: Asker, itemTypes: Sequence[str], **page: Any) -> Connection:
+    """Nobody here converts a pull request to a draft."""
+    return Connection(pull.queue_removals if "REMOVED_FROM_MERGE_QUEUE_EVENT" in itemTypes else [], **page)
+
+
 def _steps(check: Check, _: Asker, **page: Any) -> Connection:
     return Connection([check] if check.suite.run and check.started_at else [], **page)
 
@@ -133,7 +138,7 @@ PULL_REQUEST: Resolvers = {
     "files": lambda pull, _, **page: Connection([(path, path in pull.renamed) for path in pull.files[:3000]], **page),
     "reviewDecision": lambda pull, _: None,  # as where no review is required
     "isInMergeQueue": lambda pull, _: pull.in_merge_queue,
-    "timelineItems": lambda pull, _, itemTypes, **page: Connection(pull.queue_removals, **page),
+    "timelineItems": _timeline,
     "commits": _commits,
     "comments": lambda pull, _, **page: Connection(pull.comments, **page),
     "reviews": lambda pull, asker, **page: Connection([each for each in pull.reviews if _shown(each, asker)], **page),

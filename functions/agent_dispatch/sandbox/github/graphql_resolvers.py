@@ -73,6 +73,20 @@ def _node(_: None, asker: Asker, id: str) -> Issue | Repository:
     raise FieldError("NOT_FOUND", f"Could not resolve to a node with the global id of '{id}'")
 
 
+def _branch(repo: Repository, asker: Asker, qualifiedName: str) -> object:
+    name = qualifiedName.removeprefix("refs/heads/")
+    return graphql_pulls.ref(repo, name, asker) if name in repo.branches else None
+
+
+def _mark_ready(_: None, asker: Asker, input: dict[str, str]) -> PullRequest:
+    pull = _node(None, asker, input["pullRequestId"])
+    if not (isinstance(pull, PullRequest) and asker.token.allows("pull_requests", "write")):
+        raise FieldError("FORBIDDEN", "Resource not accessible by integration")
+    pull.draft = False
+    pull.announce("ready_for_review", asker.token.person)
+    return pull
+
+
 def _numbered(described: str, *kinds: type) -> Callable[..., Issue]:
     def resolve(repo: Repository, asker: Asker, number: int) -> Issue:
         item = repo.issues.get(number)
@@ -141,6 +155,8 @@ _RESOLVERS: dict[str, Resolvers] = {
         "node": _node,
         "rateLimit": lambda _, asker: asker.budget,
     },
+    "Mutation": {"markPullRequestReadyForReview": _mark_ready},
+    "MarkPullRequestReadyForReviewPayload": {"clientMutationId": lambda *_: None},
     "RateLimit": {
         "cost": lambda budget, _: 1,
         "limit": lambda budget, _: budget.limit,
@@ -179,6 +195,7 @@ _RESOLVERS: dict[str, Resolvers] = {
         "isPrivate": lambda repo, _: repo.private,
         "defaultBranchRef": lambda repo, asker: graphql_pulls.ref(repo, repo.default_branch, asker),
         "object": _object,
+        "ref": _branch,
         "label": lambda repo, _, name: repo.labels.get(name.casefold()),
         "issue": _numbered("an Issue", Issue),
         "pullRequest": _numbered("a PullRequest", PullRequest),

@@ -54,6 +54,11 @@ type Query {{
   node(id: ID!): Node
   rateLimit: RateLimit
 }}
+type Mutation {{
+  markPullRequestReadyForReview(input: MarkPullRequestReadyForReviewInput!): MarkPullRequestReadyForReviewPayload
+}}
+input MarkPullRequestReadyForReviewInput {{ pullRequestId: ID! }}
+type MarkPullRequestReadyForReviewPayload {{ clientMutationId: String }}
 type RateLimit {{ cost: Int! limit: Int! remaining: Int! used: Int! resetAt: DateTime! }}
 type PageInfo {{ hasNextPage: Boolean! hasPreviousPage: Boolean! startCursor: String endCursor: String }}
 type User implements Actor & Node {{ id: ID! databaseId: Int login: String! }}
@@ -63,6 +68,7 @@ type Label implements Node {{ id: ID! name: String! color: String! description: 
 type Repository implements Node {{
   id: ID! databaseId: Int name: String! nameWithOwner: String! url: URI! isArchived: Boolean! isPrivate: Boolean!
   defaultBranchRef: Ref object(expression: String, oid: GitObjectID): GitObject
+  ref(qualifiedName: String!): Ref
   issue(number: Int!): Issue
   label(name: String!): Label
   pullRequest(number: Int!): PullRequest
@@ -108,7 +114,7 @@ type UserContentEdit {{ editedAt: DateTime! deletedAt: DateTime editor: Actor }}
 enum MergeableState {{ MERGEABLE CONFLICTING UNKNOWN }}
 enum MergeStateStatus {{ BEHIND CLEAN DIRTY UNKNOWN }}
 enum PullRequestReviewDecision {{ APPROVED CHANGES_REQUESTED REVIEW_REQUIRED }}
-enum PullRequestTimelineItemsItemType {{ REMOVED_FROM_MERGE_QUEUE_EVENT }}
+enum PullRequestTimelineItemsItemType {{ CONVERT_TO_DRAFT_EVENT REMOVED_FROM_MERGE_QUEUE_EVENT }}
 union PullRequestTimelineItems = RemovedFromMergeQueueEvent
 type RemovedFromMergeQueueEvent {{ createdAt: DateTime! reason: String }}
 enum PatchStatus {{ MODIFIED RENAMED }}

@@ -31,7 +31,8 @@ class Proposal(ABC):
     conflicts: bool | None = False  # None while GitHub works it out
 
     def begin(self, repo: CheckRunner, number: int, by: str | None, serial: int) -> None:
-        self.commits = [Commit(repo, self.head, by, serial, self.world.second())]
+        sha = repo.bare.tip(self.head) if repo.bare else None
+        self.commits = [Commit(repo, self.head, by, serial, self.world.second(), sha)]
         self.commits[0].pull_number, self.commits[0].from_fork = number, self.from_fork
         self.files = ["src/app.py"]
         self.renamed: dict[str, str] = {}  # a path in `files`, and what it was
@@ -65,12 +66,16 @@ class Proposal(ABC):
 
     @atomic
     def push(
-        self, by: str | None = "maintainer", files: Iterable[str] | None = None, lines: int | None = None
+        self,
+        by: str | None = "maintainer",
+        files: Iterable[str] | None = None,
+        lines: int | None = None,
+        sha: str | None = None,
     ) -> Commit:
         """`files` and `lines` are those of the whole pull request afterwards."""
         before = self.commits[-1]
         sender = before.repo.github.actor(by)
-        commit = Commit(before.repo, self.head, by, self.world.serial(), self.world.second())
+        commit = Commit(before.repo, self.head, by, self.world.serial(), self.world.second(), sha)
         commit.pull_number, commit.from_fork = before.pull_number, self.from_fork
         commit.parents.append(before)
         self.commits.append(commit)
@@ -80,6 +85,13 @@ class Proposal(ABC):
             before.repo.events.pushed(before, commit, sender)
         self.announce("synchronize", sender, before=before.sha, after=commit.sha)
         return commit
+
+    def measure(self) -> None:
+        """Takes its files, its size and whether it conflicts from the real repository, if there is one."""
+        if bare := self.commits[-1].repo.bare:
+            changes = bare.changes(self.base, self.head)
+            self.files, self.lines = list(changes), sum(changes.values())
+            self.conflicts = bare.conflict(self.base, self.head)
 
     @atomic
     def update_branch(self, by: str | None = "maintainer") -> Commit:

@@ -118,7 +118,7 @@ def repository(repo: BaseRepository) -> Json:
         **dict.fromkeys(_FEATURES.split(), False),
         **dict.fromkeys(("homepage", "language", "mirror_url", "license")),
         **dict.fromkeys(("created_at", "updated_at", "pushed_at"), time(repo.created_at)),
-        "clone_url": f"{repo.url}.git",
+        "clone_url": repo.clone_url,
         "git_url": f"git://github.com/{repo.full_name}.git",
         "ssh_url": f"git@github.com:{repo.full_name}.git",
         "svn_url": repo.url,

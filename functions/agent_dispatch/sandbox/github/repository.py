@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,6 +12,7 @@ from agent_dispatch.sandbox.github.base_repository import BaseRepository
 from agent_dispatch.sandbox.github.host import Host
 from agent_dispatch.sandbox.github.issues import IssueEvents, IssueTracker
 from agent_dispatch.sandbox.github.people import Person
+from agent_dispatch.sandbox.wire import HttpReply, HttpRequest
 from agent_dispatch.sandbox.world import atomic
 
 
@@ -44,10 +46,11 @@ class Repository(IssueTracker):
         IssueTracker.__init__(self, events)
         self.files: dict[str, str | bytes] = {}
         self.actions_settings = ActionsSettings()
+        self.serve_git: Callable[[HttpRequest, str, str], HttpReply] | None = None
         self._names = names
 
     def blob(self, path: str) -> Blob | None:
-        content = self.files.get(path)
+        content = self.bare.read(self.default_branch, path) if self.bare else self.files.get(path)
         return None if content is None else Blob(content.encode() if isinstance(content, str) else content)
 
     @atomic
