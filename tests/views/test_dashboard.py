@@ -1,4 +1,3 @@
-from datetime import timedelta
 
 """`dashboard`: what it asks of the store, and what it keeps between refreshes."""
 
@@ -6,6 +5,7 @@ import re
 import signal
 import subprocess
 from dataclasses import replace
+from datetime import timedelta
 
 import httpx
 import pytest
