@@ -21,6 +21,10 @@ class Trait(Enum):
     REFUSES_APPROVAL = auto()
     #: A maintainer's approval came to nothing, and the status comment must say so.
     VOIDS_APPROVAL = auto()
+    #: It follows from the parent and its other steps, so the parent calls the step when it ends.
+    AWAITS_TURN = auto()
+    #: That turn does not come by waiting.
+    NEEDS_PERSON = auto()
 
     # A closed gate.
     #: Every repository on the lane waits for it, so they stand in line.
@@ -90,6 +94,22 @@ class Reason(StrEnum):
     EDITED_AFTER_APPROVAL = "edited_after_approval", Trait.STUCK, Trait.REFUSES_APPROVAL, Trait.VOIDS_APPROVAL
     COOLING_DOWN = "cooling_down"
     CALL_FAILING = "call_failing"
+
+    # A step, which is a sub-issue.
+    AWAITS_STEP = "awaits_step", Trait.HOLDS_BACK, Trait.AWAITS_TURN
+    AWAITS_CANARIES = "awaits_canaries", Trait.HOLDS_BACK, Trait.AWAITS_TURN
+    AWAITS_PARENT = "awaits_parent", Trait.HOLDS_BACK, Trait.AWAITS_TURN
+    BLOCKER_DROPPED = "blocker_dropped", Trait.HOLDS_BACK, Trait.AWAITS_TURN, Trait.NEEDS_PERSON
+    BLOCKER_CIRCLE = "blocker_circle", Trait.HOLDS_BACK, Trait.AWAITS_TURN, Trait.NEEDS_PERSON
+    ADDED_AFTER_APPROVAL = "added_after_approval", Trait.HOLDS_BACK, Trait.AWAITS_TURN, Trait.NEEDS_PERSON
+    STEP_NOT_APPROVED = "step_not_approved", Trait.STUCK
+
+    # A parent, which has sub-issues.
+    PARENT_NOT_APPROVED = "parent_not_approved", Trait.PASSED_OVER
+    PARENT_STOPPED = "parent_stopped", Trait.HOLDS_BACK
+    STEPS_UNDER_WAY = "steps_under_way"
+    STEPS_STUCK = "steps_stuck", Trait.STUCK
+    STEPS_DONE = "steps_done"
 
     # Gates.
     PAUSED = "paused", Trait.RESUMABLE

@@ -54,6 +54,8 @@ class Place:
 class NextStart:
     #: The latest `/agent start`.
     approval: Approval | None = None
+    #: The sub-issues that were made from the plan which that approved. It covers them, though they came after it.
+    planned_steps: tuple[int, ...] = ()
     instructions: tuple[StartInstruction, ...] = ()
     last_ending: Ending | None = None
     place: Place | None = None

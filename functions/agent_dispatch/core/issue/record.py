@@ -13,6 +13,7 @@ from agent_dispatch.core.attempt.record import (
 )
 from agent_dispatch.core.issue.next_start import NextStart
 from agent_dispatch.core.model.stored import Stored
+from agent_dispatch.core.parent.record import Parent, StepOf
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.session.record import SessionPhase
 from agent_dispatch.core.spend.record import SpendEntry
@@ -225,6 +226,9 @@ class IssueRecord(Stored):
     digest: str | None = None
     rivals: Rivals = Rivals()
     next_start: NextStart = NextStart()
+    #: Set while it has sub-issues, and while it is one.
+    as_parent: Parent | None = None
+    as_step: StepOf | None = None
 
     attempt: Attempt | None = None
     #: Its entries in the ledger, oldest first, after any earlier attempt's that is at work. `core/spend/` keeps them.
