@@ -10,8 +10,10 @@ People (`owner`, `maintainer`, `triager`, `stranger`; GITHUB_TOKEN is `dispatche
     team = github.add_team("acme/platform", "maintainer"); team.members, .invited, .children
     repo = github.add_repository("acme/app"); repo.rename("web"); repo.archived = True
     issue = repo.open_issue(title, body, author="owner", labels=[...], age=timedelta(...))
-    issue.label(name, by="maintainer"), unlabel, edit(title=, body=, by=), close, reopen, assign, block_on(other),
-        delete, transfer(repo); comment = issue.comment(text, by=), comment.edit(text), comment.delete()
+    issue.label(name, by="maintainer"), unlabel, edit(title=, body=, by=), close, reopen, assign, delete,
+        transfer(repo); comment = issue.comment(text, by=), comment.edit(text), comment.delete()
+    step = parent.open_sub_issue(title, body, repo=, author=); parent.add_sub_issue(issue, by=), remove_sub_issue(step),
+        move_sub_issue(step, 0), .sub_issues; step.parent; step.block_on(other), unblock(other), close(reason=)
     issue.locked = True; pull.hidden = True; repo.default_branch = "trunk"
     issue.labels, .state, .comments (.body, .author), .label_changes, .revisions, .history
     pull = repo.open_pull_request(closes=issue, head="fix"); pull.close(); pull.merge()    # merging closes the issue
@@ -68,7 +70,7 @@ Calls and faults (`github`, `storage`, `jules`, `cursor`, `devin`, `tasks`; a pa
 
     sandbox.calls      # .service, .method, .path, .query, .json, .status, .writes, .performed, .time
     sandbox.fail("github", "POST", "/labels$", status=502, json=..., headers=..., times=1)    # times=None: for ever
-    sandbox.fail(..., drop=True), drop="timeout", refuse=True, after_effect=True; sandbox.heal()
+    sandbox.fail(..., drop=True), drop="timeout", refuse=True, after_effect=True, writes=True; sandbox.heal()
     sandbox.before("jules", "POST", "/sessions$", lambda: issue.close()); sandbox.after(...)
 
     @sandbox.around

@@ -103,9 +103,13 @@ class Sandbox:
         refuse: bool = False,
         after_effect: bool = False,
         times: int | None = 1,
+        writes: bool = False,
     ) -> Aim:
-        """Spoil the next `times` calls (None: all) whose decoded path contains a match. `method` may be `*`."""
-        aim = self._aim(service, method, path_regex, times)
+        """Spoil the next `times` calls (None: all) whose decoded path contains a match. `method` may be `*`.
+
+        With `writes` it spares reads, which tells GraphQL's mutations from its queries.
+        """
+        aim = self._aim(service, method, path_regex, times, writes)
         self._faults.append((aim, Fault(status, json, headers, drop, refuse, after_effect)))
         return aim
 
@@ -143,10 +147,10 @@ class Sandbox:
         self.around(hook)
         return aim
 
-    def _aim(self, service: str, method: str, path_regex: str, times: int | None) -> Aim:
+    def _aim(self, service: str, method: str, path_regex: str, times: int | None, writes: bool = False) -> Aim:
         if service not in self.services:
             raise ValueError(f"no service {service!r}; there are {', '.join(self.services)}")
-        return Aim(service, method, path_regex, times)
+        return Aim(service, method, path_regex, times, writes)
 
     def _place(self, service: FakeService, url: str) -> None:
         service.url = url

@@ -54,9 +54,9 @@ Hook = Callable[[Call], AbstractContextManager[object]]
 class Aim:
     """Picks out the next `times` calls that match; every one if `times` is None."""
 
-    def __init__(self, service: str, method: str, path_regex: str, times: int | None) -> None:
+    def __init__(self, service: str, method: str, path_regex: str, times: int | None, writes: bool = False) -> None:
         self._service, self._method, self._path = service, method.upper(), re.compile(path_regex)
-        self._times = times
+        self._times, self._only_writes = times, writes
         self.hits = 0
 
     def end(self) -> None:
@@ -65,7 +65,7 @@ class Aim:
     def takes(self, call: Call) -> bool:
         if self.hits == self._times or call.service != self._service or self._method not in ("*", call.method):
             return False
-        if not self._path.search(call.path):
+        if not self._path.search(call.path) or (self._only_writes and not call.writes):
             return False
         self.hits += 1
         return True

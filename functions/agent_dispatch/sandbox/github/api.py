@@ -33,7 +33,7 @@ from agent_dispatch.sandbox.wire import FakeService, HttpError, HttpReply, HttpR
 # Importing them fills REPOSITORY_ROUTES.
 _REGISTERED = (rest_actions, rest_checks, rest_issues, rest_pulls, rest_reviews, rest_settings)
 _REPOSITORY = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/([0-9]+))(.*)")
-_MUTATION = re.compile(rb'"query": ?"mutation')
+_MUTATION = re.compile(rb'"query":\s*"(?:\s|\\n)*mutation\b')
 _MESSAGES = {
     **{status.value: status.phrase for status in HTTPStatus},
     401: "Bad credentials",

@@ -14,6 +14,7 @@ class BaseRepository:
         self.owner, self.name = full_name.split("/")
         self.private = private
         self.archived = False
+        self.has_issues = True
         self.default_branch = default_branch
         self.branches = {default_branch}
         self.created_at = self.world.second()

@@ -2,6 +2,7 @@
 directly, because the library's own executor costs more than a simulation of millions of calls can pay.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -19,6 +20,11 @@ from agent_dispatch.sandbox.github.site import GitHub
 from agent_dispatch.sandbox.wire import Json
 
 _Path = tuple[str | int, ...]
+#: By the version of Enterprise Server that first had them.
+_NEW_FIELDS = {
+    (3, 17): re.compile(r"\b(subIssues|subIssuesSummary|parent)\b"),
+    (3, 19): re.compile(r"\b(issueDependenciesSummary|blockedBy|blocking)\b"),
+}
 
 
 @cache
@@ -72,7 +78,7 @@ def _prepare(text: str, operation_name: str | None) -> _Query | list[Json]:
         return [dict(problem.formatted) for problem in problems]
     operation = graphql.get_operation_ast(document, operation_name)
     if operation is None or operation.operation == graphql.OperationType.SUBSCRIPTION:
-        return [{"message": "The document does not name exactly one query."}]
+        return [{"message": "The document does not name exactly one query or mutation."}]
     return _Query(operation, document)
 
 
@@ -167,8 +173,9 @@ def execute(github: GitHub, token: Token, budget: RateBudget, body: Json) -> Jso
     text, given, operation_name = body.get("query"), body.get("variables") or {}, body.get("operationName")
     if not isinstance(text, str) or not isinstance(given, dict):
         return {"errors": [{"message": "A query attribute must be specified and must be a string."}]}
-    if github.is_older_than(3, 19) and "issueDependenciesSummary" in text:
-        return {"errors": [{"message": "Field 'issueDependenciesSummary' doesn't exist on type 'Issue'"}]}
+    for version, fields in _NEW_FIELDS.items():
+        if github.is_older_than(*version) and (unknown := fields.search(text)):
+            return {"errors": [{"message": f"Field '{unknown[0]}' doesn't exist on type 'Issue'"}]}
     if "__type(" in text or "__schema" in text:
         return _introspect(text)
     query = _prepare(text, str(operation_name) if operation_name else None)

@@ -3,10 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
-from agent_dispatch.sandbox.github import graphql_pulls, render
+from agent_dispatch.sandbox.github import graphql_links, graphql_pulls, render
 from agent_dispatch.sandbox.github.checks import Check, Commit
-from agent_dispatch.sandbox.github.graphql_values import Asker, Connection, FieldError, Resolvers, actor
-from agent_dispatch.sandbox.github.issues import Change, Issue, PullRequest
+from agent_dispatch.sandbox.github.graphql_values import (
+    Asker,
+    Connection,
+    FieldError,
+    Resolvers,
+    actor,
+    node,
+    permitted,
+)
+from agent_dispatch.sandbox.github.history import Change
+from agent_dispatch.sandbox.github.issues import Issue, PullRequest
+from agent_dispatch.sandbox.github.links import FAR_ENDS
 from agent_dispatch.sandbox.github.people import Person
 from agent_dispatch.sandbox.github.render import time
 from agent_dispatch.sandbox.github.repository import Blob, Repository
@@ -23,6 +33,7 @@ _EVENTS = {
     "assigned": ("AssignedEvent", "ASSIGNED_EVENT"),
     "unassigned": ("UnassignedEvent", "UNASSIGNED_EVENT"),
     "transferred": ("TransferredEvent", "TRANSFERRED_EVENT"),
+    **{kind: (f"{kind.title().replace('_', '')}Event", f"{kind.upper()}_EVENT") for kind in FAR_ENDS},
 }
 
 
@@ -48,12 +59,6 @@ def _object(repo: Repository, asker: Asker, expression: str = "", oid: str = "")
     return repo.blob(path) if revision in ("HEAD", repo.default_branch) else None
 
 
-def _permitted(item: Issue, asker: Asker) -> Issue:
-    if not asker.token.allows("pull_requests" if isinstance(item, PullRequest) else "issues", "read"):
-        raise FieldError("FORBIDDEN", "Resource not accessible by integration")
-    return item
-
-
 def _repository(_: None, asker: Asker, owner: str, name: str, followRenames: bool = True) -> Repository:
     asked = f"{owner}/{name}"
     repo = asker.github.find(asked)
@@ -62,15 +67,11 @@ def _repository(_: None, asker: Asker, owner: str, name: str, followRenames: boo
     raise FieldError("NOT_FOUND", f"Could not resolve to a Repository with the name '{asked}'.")
 
 
-def _node(_: None, asker: Asker, id: str) -> Issue | Repository:
-    github, digits = asker.github, str(id).partition("_k")[2][1:]
-    number = int(digits) if digits.isdecimal() else 0
-    item, repo = github.issue_by_id(number), github.repositories.get(number)
-    if item and render.node_id(item) == id and not item.gone and github.visible(item.repo, asker.token):
-        return _permitted(item, asker)
-    if repo and id == f"R_kg{repo.id}" and github.visible(repo, asker.token):
-        return repo
-    raise FieldError("NOT_FOUND", f"Could not resolve to a node with the global id of '{id}'")
+def _node_or_error(asker: Asker, id: str) -> object:
+    try:
+        return node(asker, id, object)
+    except FieldError as problem:
+        return problem
 
 
 def _branch(repo: Repository, asker: Asker, qualifiedName: str) -> object:
@@ -79,7 +80,7 @@ def _branch(repo: Repository, asker: Asker, qualifiedName: str) -> object:
 
 
 def _mark_ready(_: None, asker: Asker, input: dict[str, str]) -> PullRequest:
-    pull = _node(None, asker, input["pullRequestId"])
+    pull = node(asker, input["pullRequestId"], object)
     if not (isinstance(pull, PullRequest) and asker.token.allows("pull_requests", "write")):
         raise FieldError("FORBIDDEN", "Resource not accessible by integration")
     pull.draft = False
@@ -92,7 +93,7 @@ def _numbered(described: str, *kinds: type) -> Callable[..., Issue]:
         item = repo.issues.get(number)
         if item is None or item.gone or type(item) not in kinds:
             raise FieldError("NOT_FOUND", f"Could not resolve to {described} with the number of {number}.")
-        return _permitted(item, asker)
+        return permitted(item, asker)
 
     return resolve
 
@@ -147,15 +148,18 @@ _EVENT: Resolvers = {
     "previousTitle": lambda change, _: change.detail,
     "fromRepository": lambda change, asker: change.detail if asker.github.visible(change.detail, asker.token) else None,
     "currentTitle": lambda change, _: change.after.title,
+    "stateReason": lambda change, _: change.after.state_reason and change.after.state_reason.upper(),
+    **graphql_links.EVENT,
 }
 _RESOLVERS: dict[str, Resolvers] = {
     "Query": {
         "viewer": lambda _, asker: asker.token.person,
         "repository": _repository,
-        "node": _node,
+        "node": lambda _, asker, id: node(asker, id, object),
+        "nodes": lambda _, asker, ids: [_node_or_error(asker, id) for id in ids],
         "rateLimit": lambda _, asker: asker.budget,
     },
-    "Mutation": {"markPullRequestReadyForReview": _mark_ready},
+    "Mutation": {"createIssue": graphql_links.create_issue, "markPullRequestReadyForReview": _mark_ready},
     "MarkPullRequestReadyForReviewPayload": {"clientMutationId": lambda *_: None},
     "RateLimit": {
         "cost": lambda budget, _: 1,
@@ -203,12 +207,13 @@ _RESOLVERS: dict[str, Resolvers] = {
     },
     "Issue": {
         **_ISSUE_OR_PULL,
+        **graphql_links.ISSUE,
         "databaseId": lambda issue, _: issue.id,
         "stateReason": lambda issue, _: issue.now.state_reason and issue.now.state_reason.upper(),
         "authorAssociation": lambda issue, _: issue.repo.association(issue.person),
         "lastEditedAt": lambda issue, _: (edit := _last_edit(issue)) and time(edit.time),
         "editor": lambda issue, _: (edit := _last_edit(issue)) and actor(edit.actor),
-        "issueDependenciesSummary": lambda issue, _: render.dependencies(issue),
+        "viewerDidAuthor": lambda issue, asker: issue.person is asker.token.person,
         "labels": lambda issue, _, **page: Connection(issue.now.labels, **page),
         "assignees": lambda issue, _, **page: Connection(issue.now.assignees, **page),
         "comments": lambda issue, _, **page: Connection(issue.comments, **page),
@@ -241,12 +246,7 @@ _RESOLVERS: dict[str, Resolvers] = {
         "authorAssociation": lambda comment, _: comment.issue.repo.association(comment.person),
         "editor": lambda comment, _: actor(comment.editor),
     },
-    "IssueDependenciesSummary": {
-        "blockedBy": lambda counts, _: counts["blocked_by"],
-        "totalBlockedBy": lambda counts, _: counts["total_blocked_by"],
-        "blocking": lambda counts, _: counts["blocking"],
-        "totalBlocking": lambda counts, _: counts["total_blocking"],
-    },
+    **graphql_links.RESOLVERS,
     "UserContentEdit": {
         "editedAt": lambda change, _: time(change.time),
         "deletedAt": lambda change, _: None,

@@ -2,6 +2,7 @@
 
 _PAGED = "first: Int, last: Int, after: String, before: String"
 _LISTED = (
+    "Issue",
     "Label",
     "User",
     "PullRequest",
@@ -38,7 +39,8 @@ enum CommentAuthorAssociation {{
 }}
 enum IssueTimelineItemsItemType {{
   LABELED_EVENT UNLABELED_EVENT RENAMED_TITLE_EVENT CLOSED_EVENT REOPENED_EVENT ASSIGNED_EVENT UNASSIGNED_EVENT
-  TRANSFERRED_EVENT
+  TRANSFERRED_EVENT SUB_ISSUE_ADDED_EVENT SUB_ISSUE_REMOVED_EVENT PARENT_ISSUE_ADDED_EVENT PARENT_ISSUE_REMOVED_EVENT
+  BLOCKED_BY_ADDED_EVENT BLOCKED_BY_REMOVED_EVENT BLOCKING_ADDED_EVENT BLOCKING_REMOVED_EVENT
 }}
 
 interface Node {{ id: ID! }}
@@ -46,19 +48,24 @@ interface Actor {{ login: String! }}
 union IssueOrPullRequest = Issue | PullRequest
 union IssueTimelineItems =
   LabeledEvent | UnlabeledEvent | RenamedTitleEvent | ClosedEvent | ReopenedEvent | AssignedEvent | UnassignedEvent
-  | TransferredEvent
+  | TransferredEvent | SubIssueAddedEvent | SubIssueRemovedEvent | ParentIssueAddedEvent | ParentIssueRemovedEvent
+  | BlockedByAddedEvent | BlockedByRemovedEvent | BlockingAddedEvent | BlockingRemovedEvent
 
 type Query {{
   viewer: User!
   repository(owner: String!, name: String!, followRenames: Boolean): Repository
   node(id: ID!): Node
+  nodes(ids: [ID!]!): [Node]!
   rateLimit: RateLimit
 }}
 type Mutation {{
+  createIssue(input: CreateIssueInput!): CreateIssuePayload
   markPullRequestReadyForReview(input: MarkPullRequestReadyForReviewInput!): MarkPullRequestReadyForReviewPayload
 }}
 input MarkPullRequestReadyForReviewInput {{ pullRequestId: ID! }}
 type MarkPullRequestReadyForReviewPayload {{ clientMutationId: String }}
+input CreateIssueInput {{ repositoryId: ID! title: String! body: String parentIssueId: ID }}
+type CreateIssuePayload {{ issue: Issue }}
 type RateLimit {{ cost: Int! limit: Int! remaining: Int! used: Int! resetAt: DateTime! }}
 type PageInfo {{ hasNextPage: Boolean! hasPreviousPage: Boolean! startCursor: String endCursor: String }}
 type User implements Actor & Node {{ id: ID! databaseId: Int login: String! }}
@@ -79,6 +86,9 @@ type Issue implements Node {{
   title: String! body: String! state: IssueState! stateReason: IssueStateReason
   createdAt: DateTime! updatedAt: DateTime! closedAt: DateTime lastEditedAt: DateTime
   author: Actor authorAssociation: CommentAuthorAssociation! editor: Actor
+  viewerDidAuthor: Boolean!
+  parent: Issue subIssues({_PAGED}): IssueConnection! subIssuesSummary: SubIssuesSummary!
+  blockedBy({_PAGED}): IssueConnection! blocking({_PAGED}): IssueConnection!
   issueDependenciesSummary: IssueDependenciesSummary!
   labels({_PAGED}): LabelConnection
   assignees({_PAGED}): UserConnection!
@@ -109,6 +119,7 @@ type IssueComment implements Node {{
   author: Actor authorAssociation: CommentAuthorAssociation! editor: Actor
 }}
 type IssueDependenciesSummary {{ blockedBy: Int! totalBlockedBy: Int! blocking: Int! totalBlocking: Int! }}
+type SubIssuesSummary {{ total: Int! completed: Int! percentCompleted: Int! }}
 type UserContentEdit {{ editedAt: DateTime! deletedAt: DateTime editor: Actor }}
 
 enum MergeableState {{ MERGEABLE CONFLICTING UNKNOWN }}
@@ -193,7 +204,15 @@ type LabeledEvent implements Node {{ {_EVENT} label: Label! }}
 type UnlabeledEvent implements Node {{ {_EVENT} label: Label! }}
 type RenamedTitleEvent implements Node {{ {_EVENT} previousTitle: String! currentTitle: String! }}
 type TransferredEvent implements Node {{ {_EVENT} fromRepository: Repository }}
-type ClosedEvent implements Node {{ {_EVENT} }}
+type SubIssueAddedEvent implements Node {{ {_EVENT} subIssue: Issue }}
+type SubIssueRemovedEvent implements Node {{ {_EVENT} subIssue: Issue }}
+type ParentIssueAddedEvent implements Node {{ {_EVENT} parent: Issue }}
+type ParentIssueRemovedEvent implements Node {{ {_EVENT} parent: Issue }}
+type BlockedByAddedEvent implements Node {{ {_EVENT} blockingIssue: Issue }}
+type BlockedByRemovedEvent implements Node {{ {_EVENT} blockingIssue: Issue }}
+type BlockingAddedEvent implements Node {{ {_EVENT} blockedIssue: Issue }}
+type BlockingRemovedEvent implements Node {{ {_EVENT} blockedIssue: Issue }}
+type ClosedEvent implements Node {{ {_EVENT} stateReason: IssueStateReason }}
 type ReopenedEvent implements Node {{ {_EVENT} }}
 type AssignedEvent implements Node {{ {_EVENT} }}
 type UnassignedEvent implements Node {{ {_EVENT} }}

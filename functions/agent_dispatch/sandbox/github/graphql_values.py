@@ -1,15 +1,19 @@
-"""What every GraphQL resolver works with: who asks, a field's error, and a page of a list."""
+"""What every GraphQL resolver works with: who asks, a field's error, a page of a list, and the node of an id."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+from agent_dispatch.sandbox.github import render
+from agent_dispatch.sandbox.github.issues import Issue, PullRequest
 from agent_dispatch.sandbox.github.limits import RateBudget
 from agent_dispatch.sandbox.github.people import Person, Token
+from agent_dispatch.sandbox.github.repository import Repository
 from agent_dispatch.sandbox.github.site import GitHub
 from agent_dispatch.sandbox.wire import from_cursor
 
 Resolvers = dict[str, Callable[..., Any]]
+_Kind = TypeVar("_Kind")
 
 
 @dataclass(slots=True)
@@ -53,3 +57,27 @@ class Connection:
 
 def actor(person: Person | None) -> Person | None:
     return None if person is None or person.deleted else person
+
+
+def permitted(item: Issue, asker: Asker) -> Issue:
+    if not asker.token.allows("pull_requests" if isinstance(item, PullRequest) else "issues", "read"):
+        raise FieldError("FORBIDDEN", "Resource not accessible by integration")
+    return item
+
+
+def _find(asker: Asker, id: str) -> Issue | Repository | None:
+    github, digits = asker.github, id.partition("_k")[2][1:]
+    number = int(digits) if digits.isdecimal() else 0
+    if repo := github.repositories.get(number):
+        return repo if id == f"R_kg{repo.id}" and github.visible(repo, asker.token) else None
+    item = github.issue_by_id(number)
+    if item is None or item.gone or render.node_id(item) != id:
+        return None
+    return permitted(item, asker) if github.visible(item.repo, asker.token) else None
+
+
+def node(asker: Asker, id: str, kind: type[_Kind]) -> _Kind:
+    found = _find(asker, str(id))
+    if found is None or not isinstance(found, kind):
+        raise FieldError("NOT_FOUND", f"Could not resolve to a node with the global id of '{id}'")
+    return found

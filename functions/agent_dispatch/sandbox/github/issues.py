@@ -6,56 +6,18 @@ from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from agent_dispatch.sandbox.github.checks import CheckEvents, CheckRunner
+from agent_dispatch.sandbox.github.history import Change, Label, Version
+from agent_dispatch.sandbox.github.links import Linked
 from agent_dispatch.sandbox.github.people import Person
 from agent_dispatch.sandbox.github.pulls import Proposal
 from agent_dispatch.sandbox.github.reviews import Remark, Review
 from agent_dispatch.sandbox.wire import Json
-from agent_dispatch.sandbox.world import NO_TIME, World, atomic
+from agent_dispatch.sandbox.world import NO_TIME, atomic
 
 Key = tuple[datetime, int]  # a time and an issue's number
-
-
-class Label(NamedTuple):
-    id: int
-    name: str
-    color: str = "ededed"
-    description: str | None = None
-
-
-class Version(NamedTuple):
-    """An issue at one moment. Lagging lists and late webhooks show old ones."""
-
-    updated_at: datetime
-    title: str
-    body: str | None
-    labels: tuple[Label, ...] = ()
-    assignees: tuple[Person, ...] = ()
-    comments: int = 0
-    state: str = "open"
-    state_reason: str | None = None
-    closed_at: datetime | None = None
-    merged: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Change:
-    """One entry of an issue's history."""
-
-    serial: int
-    time: datetime
-    kind: str  # opened, labeled, unlabeled, renamed, edited (the body), closed, reopened, assigned, unassigned,
-    # transferred
-    actor: Person | None
-    after: Version
-    label: Label | None = None
-    detail: Any = None  # the earlier title, body or repository, or the assignee
-
-    @property
-    def by(self) -> str | None:
-        return self.actor.login if self.actor else None
 
 
 @dataclass(eq=False)
@@ -94,9 +56,12 @@ class Comment:
         repo.events.comment("deleted", self, repo.github.actor(by))
 
 
-class Issue:
+class Issue(Linked):
+    repo: IssueTracker
+
     def __init__(self, repo: IssueTracker, number: int, author: Person | None, first: Version) -> None:
-        self.world: World = repo.world
+        Linked.__init__(self)
+        self.world = repo.world
         self.repo = repo
         self.id = 3_000_000_000 + self.world.serial()
         self.number = number
@@ -106,8 +71,6 @@ class Issue:
         self.versions = [first]
         self.history = [Change(self.world.serial(), first.updated_at, "opened", author, first)]
         self.comments: list[Comment] = []
-        self.blockers: list[Issue] = []
-        self.blocking: list[Issue] = []
         self.closed_by: list[PullRequest] = []
         self.deleted = False
         self.locked = False  # comments are then refused
@@ -147,7 +110,7 @@ class Issue:
 
     @property
     def open_blockers(self) -> int:
-        return sum(blocker.state == "open" and not blocker.gone for blocker in self.blockers)
+        return sum(blocker.state == "open" for blocker in self.blockers)
 
     @property
     def label_changes(self) -> list[tuple[str, str, str | None]]:
@@ -217,17 +180,38 @@ class Issue:
             self._change("unassigned", by, detail=person, assignees=rest)
 
     @atomic
-    def block_on(self, other: Issue, *, by: str | None = "maintainer") -> None:
-        """Closing `other` later sends no event for this issue and does not move its update time."""
-        self.revise()
-        self.blockers.append(other)
-        other.blocking.append(self)
-        self.repo.events.blocked(self, other, self.repo.github.actor(by))
+    def open_sub_issue(
+        self,
+        title: str,
+        body: str | None = None,
+        *,
+        repo: IssueTracker | None = None,
+        author: str | None = "owner",
+        by: str | None = "maintainer",
+    ) -> Issue:
+        """`author` writes it, and `by` links it."""
+        home = repo or self.repo
+        self.check_room(home, by)
+        issue = home.open_issue(title, body, author=author)
+        self.add_sub_issue(issue, by=by)
+        return issue
+
+    def note_link(self, kind: str, other: Issue, by: str | None) -> None:
+        self._note(kind, by, other)
+        self.repo.events.linked(self, self.history[-1])
+
+    def note_order(self, by: str | None) -> None:
+        self._note("reordered", by, tuple(self.sub_issues))
+
+    def _note(self, kind: str, by: str | None, detail: object) -> None:
+        actor = self.repo.github.actor(by)
+        self.history.append(Change(self.world.serial(), self.world.second(), kind, actor, self.now, None, detail))
 
     @atomic
     def delete(self, *, by: str | None = "owner") -> None:
         self.repo.unlist(self)
         self.deleted = True
+        self.hand_links_to(None)
         self.repo.events.issue("deleted", self, self.repo.github.actor(by))
 
     @atomic
@@ -247,6 +231,7 @@ class Issue:
         for comment in moved.comments:
             comment.issue = moved
             target.comments[comment.id] = self.repo.comments.pop(comment.id)
+        self.hand_links_to(moved)
         target.enlist(moved)
         self.repo.events.transferred(self, moved, self.repo.github.actor(by))
         return moved
@@ -307,7 +292,7 @@ class IssueEvents(CheckEvents, Protocol):
     def remark(self, event: str, action: str, pull: PullRequest, remark: Remark, sender: Person | None) -> None: ...
     def changed(self, issue: Issue, change: Change) -> None: ...
     def transferred(self, old: Issue, new: Issue, sender: Person | None) -> None: ...
-    def blocked(self, issue: Issue, blocker: Issue, sender: Person | None) -> None: ...
+    def linked(self, issue: Issue, change: Change) -> None: ...
     def comment(self, action: str, comment: Comment, sender: Person | None, changes: Json | None = None) -> None: ...
 
 

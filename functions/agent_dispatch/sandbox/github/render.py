@@ -8,7 +8,8 @@ from urllib.parse import quote
 from agent_dispatch.sandbox.github.apps import App, Installation
 from agent_dispatch.sandbox.github.base_repository import BaseRepository
 from agent_dispatch.sandbox.github.checks import CheckRunner, Commit
-from agent_dispatch.sandbox.github.issues import Change, Comment, Issue, Label, PullRequest, Version
+from agent_dispatch.sandbox.github.history import Change, Label, Version
+from agent_dispatch.sandbox.github.issues import Comment, Issue, PullRequest
 from agent_dispatch.sandbox.github.people import Person
 from agent_dispatch.sandbox.github.runs import Run, Workflow
 from agent_dispatch.sandbox.wire import Json, encode
@@ -123,7 +124,7 @@ def repository(repo: BaseRepository) -> Json:
         "ssh_url": f"git@github.com:{repo.full_name}.git",
         "svn_url": repo.url,
         "default_branch": repo.default_branch,
-        "has_issues": True,
+        "has_issues": repo.has_issues,
         "archived": repo.archived,
         "visibility": "private" if repo.private else "public",
         "open_issues": repo.open_count,
@@ -186,21 +187,34 @@ def issue(item: Issue, version: Version | None = None, api: str = OLD_API) -> Js
         merged_at = time(version.closed_at) if version.merged else None
         pull = {"url": f"{repo_url}/pulls/{item.number}", **links, "merged_at": merged_at}
         return fields | {"state_reason": None, "draft": item.draft, "pull_request": pull}
-    return fields | {"state_reason": version.state_reason, "issue_dependencies_summary": dependencies(item)}
+    return fields | {"state_reason": version.state_reason, **_links_of(item)}
+
+
+def _links_of(item: Issue) -> Json:
+    summaries = {"issue_dependencies_summary": dependencies(item), "sub_issues_summary": sub_issues(item)}
+    if item.parent is None:
+        return summaries
+    return summaries | {"parent_issue_url": f"{api_url(item.parent.repo)}/issues/{item.parent.number}"}
 
 
 def dependencies(item: Issue) -> Json:
     return {
         "blocked_by": item.open_blockers,
-        "total_blocked_by": sum(not each.gone for each in item.blockers),
-        "blocking": sum(each.state == "open" and not each.gone for each in item.blocking),
-        "total_blocking": sum(not each.gone for each in item.blocking),
+        "total_blocked_by": len(item.blockers),
+        "blocking": sum(each.state == "open" for each in item.blocking),
+        "total_blocking": len(item.blocking),
     }
+
+
+def sub_issues(item: Issue) -> Json:
+    """One that was closed for any reason counts as completed."""
+    total, closed = len(item.sub_issues), sum(each.state == "closed" for each in item.sub_issues)
+    return {"total": total, "completed": closed, "percent_completed": 100 * closed // total if total else 0}
 
 
 def issue_text(item: Issue, version: Version, api: str) -> str:
     """`issue`, encoded, and kept until anything that it shows has changed."""
-    repo, linked = item.repo, (item.blockers or item.blocking) and dependencies(item)
+    repo, linked = item.repo, item.has_links and _links_of(item)
     people = [person and person.deleted for person in (item.person, *version.assignees)]
     key = (version, api, api_url(repo), repo.association(item.person), people, linked or None)
     if item.rendered is None or item.rendered[0] != key:

@@ -10,7 +10,8 @@ from itertools import islice
 
 from agent_dispatch.sandbox.github import render
 from agent_dispatch.sandbox.github.errors import error, invalid, moved, not_found
-from agent_dispatch.sandbox.github.issues import Change, Comment, Issue, Key, PullRequest, Version
+from agent_dispatch.sandbox.github.history import Change, Version
+from agent_dispatch.sandbox.github.issues import Comment, Issue, Key, PullRequest
 from agent_dispatch.sandbox.github.people import ROLES
 from agent_dispatch.sandbox.github.repository import Repository
 from agent_dispatch.sandbox.github.rest import RestCall, body_of, endpoint, paging
@@ -18,6 +19,7 @@ from agent_dispatch.sandbox.github.reviews import Remark
 from agent_dispatch.sandbox.wire import HttpReply, Json, from_cursor, parse_time, reply, to_cursor
 
 _REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes")
+_NOT_IN_TIMELINE = ("opened", "edited", "reordered")
 _NO_NUMBERED_PAGES = (
     "Pagination with the page parameter is not supported for large datasets, "
     "please use cursor based pagination (after/before)"
@@ -170,6 +172,17 @@ def get_issue(call: RestCall, number: str) -> HttpReply:
     return reply(_as_accepted(call, json.loads(render.issue_text(issue, issue.now, call.api))))
 
 
+@endpoint("PATCH", "/issues/{number}", "issues", "triage")
+def close_issue(call: RestCall, number: str) -> HttpReply:
+    """Of all that GitHub changes here, only closing is faked."""
+    issue, body = _issue(call, number), body_of(call.request)
+    reason = body.get("state_reason") or "completed"
+    if body.get("state") != "closed" or reason not in ("completed", "not_planned", "duplicate"):
+        raise invalid("Issue", "state")
+    issue.close(by=call.login, reason=reason)
+    return reply(render.issue(issue, api=call.api))
+
+
 def _as_accepted(call: RestCall, found: Json) -> Json:
     if "vnd.github.full" not in call.request.headers.get("accept", ""):
         return found
@@ -177,9 +190,9 @@ def _as_accepted(call: RestCall, found: Json) -> Json:
 
 
 def timeline(issue: Issue) -> list[Change]:
-    """The events that GitHub shows. Edits of the body are not among them."""
+    """The events that GitHub shows. Edits of the body and new orders of sub-issues are not among them."""
     seen = issue.world.clock.now() - issue.repo.github.timeline_lag
-    return [change for change in issue.history if change.kind not in ("opened", "edited") and change.time <= seen]
+    return [change for change in issue.history if change.kind not in _NOT_IN_TIMELINE and change.time <= seen]
 
 
 @endpoint("GET", "/issues/{number}/events", "issues")
@@ -190,7 +203,8 @@ def list_events(call: RestCall, number: str) -> HttpReply:
 
 @endpoint("GET", "/issues/{number}/dependencies/blocked_by", "issues")
 def list_blockers(call: RestCall, number: str) -> HttpReply:
-    blockers, headers = call.page([each for each in _issue(call, number).blockers if not each.gone])
+    seen = [each for each in _issue(call, number).blockers if call.github.visible(each.repo, call.token)]
+    blockers, headers = call.page(seen)
     return reply([render.issue(each, api=call.api) for each in blockers], headers=headers)
 
 

@@ -17,13 +17,23 @@ from agent_dispatch.sandbox.github import render, render_checks
 from agent_dispatch.sandbox.github.apps import Apps, Installation
 from agent_dispatch.sandbox.github.base_repository import BaseRepository
 from agent_dispatch.sandbox.github.checks import Check, Commit, CommitStatus, Suite
+from agent_dispatch.sandbox.github.history import Change
 from agent_dispatch.sandbox.github.host import Host
-from agent_dispatch.sandbox.github.issues import Change, Comment, Issue, PullRequest
+from agent_dispatch.sandbox.github.issues import Comment, Issue, PullRequest
+from agent_dispatch.sandbox.github.links import FAR_ENDS
 from agent_dispatch.sandbox.github.people import Person
 from agent_dispatch.sandbox.github.repository import Repository
 from agent_dispatch.sandbox.github.reviews import Remark, Review
 from agent_dispatch.sandbox.github.runs import Run
 from agent_dispatch.sandbox.wire import Json, encode
+
+#: By the far end of a link: its event, and the name of the near end.
+_NEAR_ENDS = {
+    "sub_issue": ("sub_issues", "parent_issue"),
+    "parent_issue": ("sub_issues", "sub_issue"),
+    "blocking_issue": ("issue_dependencies", "blocked_issue"),
+    "blocked_issue": ("issue_dependencies", "blocking_issue"),
+}
 
 
 @dataclass(eq=False)
@@ -180,15 +190,22 @@ class Webhooks:
         self.issue("transferred", old, sender, naming("new", new))
         self.issue("opened", new, sender, naming("old", old))
 
-    def blocked(self, issue: Issue, blocker: Issue, sender: Person | None) -> None:
-        both = {
-            "blocked_issue_id": issue.id,
-            "blocked_issue": render.issue(issue),
-            "blocking_issue_id": blocker.id,
-            "blocking_issue": render.issue(blocker),
-        }
-        self.emit("issue_dependencies", "blocked_by_added", issue.repo, sender, lambda: both)
-        self.emit("issue_dependencies", "blocking_added", blocker.repo, sender, lambda: both)
+    def linked(self, issue: Issue, change: Change) -> None:
+        """Each end of a link has an event of its own, in its own repository."""
+        other, far = change.detail, FAR_ENDS[change.kind]
+        event, near = _NEAR_ENDS[far]
+        versions = issue.now, other.now
+
+        def detail() -> Json:
+            return {
+                f"{near}_id": issue.id,
+                near: render.issue(issue, versions[0]),
+                f"{far}_id": other.id,
+                far: render.issue(other, versions[1]),
+                f"{far}_repo": render.repository(other.repo),
+            }
+
+        self.emit(event, change.kind, issue.repo, change.actor, detail)
 
     def comment(self, action: str, comment: Comment, sender: Person | None, changes: Json | None = None) -> None:
         then, version = copy(comment), comment.issue.now
