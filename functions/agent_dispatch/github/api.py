@@ -100,20 +100,28 @@ class GitHubApi:
         storage = replace(service, name="GitHub's storage", base_url=address)
         return storage.repeat(lambda: storage.send("GET", "", {}))
 
-    def graphql(self, repository: Repository, query: str, variables: Mapping[str, Any]) -> Reply:
+    def graphql(self, repository: Repository, query: str, variables: Mapping[str, Any], use: Use = "read") -> Reply:
         body = {"query": query, "variables": variables}
         return self._graphql.repeat(
-            lambda: self._call(self._graphql, repository, "read", "POST", "", body=body), _is_broken
+            lambda: self._call(self._graphql, repository, use, "POST", "", body=body), _is_broken
         )
 
     def write(
         self, repository: Repository, method: str, path: str, body: Any = None, use: Use = "write_issues"
     ) -> Reply:
         """Not repeated: the next sync sees whether it worked."""
+        self._pace_write()
+        return self._call(self.rest, repository, use, method, path, body=body)
+
+    def mutate(self, repository: Repository, mutation: str, variables: Mapping[str, Any], use: Use) -> Reply:
+        """A write through GraphQL, which is not repeated either."""
+        self._pace_write()
+        return self._call(self._graphql, repository, use, "POST", "", body={"query": mutation, "variables": variables})
+
+    def _pace_write(self) -> None:
         if len(self._writes) == _WRITES_A_MINUTE:
             self.clock.sleep(max(0, self._writes[0] + 60 - self.clock.monotonic()))
         self._writes.append(self.clock.monotonic())
-        return self._call(self.rest, repository, use, method, path, body=body)
 
     def headers(self, repository: Repository, use: Use) -> dict[str, str]:
         return HEADERS | {"Authorization": f"Bearer {self.auth.token(repository, use).value}"}

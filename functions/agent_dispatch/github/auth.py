@@ -19,12 +19,15 @@ if TYPE_CHECKING:
 
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 
-Use = Literal["identify", "read", "write_issues", "write_pulls", "run_workflows"]
+Use = Literal["identify", "read", "read_across", "write_issues", "write_across", "write_pulls", "run_workflows"]
 #: What the token for each use may do. None of them can write contents or merge.
 PERMISSIONS: dict[Use, dict[str, str]] = {
     "identify": {"metadata": "read"},
     "read": {"metadata": "read", "issues": "read", "pull_requests": "read", "actions": "read"},
     "write_issues": {"metadata": "read", "issues": "write"},
+    # A parent and its sub-issues may be in any of an owner's repositories, so these two are not held to one.
+    "read_across": {"metadata": "read", "issues": "read", "pull_requests": "read"},
+    "write_across": {"metadata": "read", "issues": "write"},
     # Optional. GitHub would let it approve, so only `GitHubWriter` uses it, for comments and reactions.
     "write_pulls": {"metadata": "read", "pull_requests": "write"},
     "run_workflows": {"metadata": "read", "actions": "write"},
@@ -148,7 +151,7 @@ def _signing_key(pem: str) -> "RSAPrivateKey":
 
 def _scopes(repository: Repository, use: Use) -> list[dict[str, Any]]:
     """The ways to hold a token to one repository, in the order in which they are tried."""
-    if is_pattern(repository.name):
+    if is_pattern(repository.name) or use in ("read_across", "write_across"):
         return [{}]
     by_name = {"repositories": [repository.name.partition("/")[2]]}
     if repository.id is None:

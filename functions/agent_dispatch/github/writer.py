@@ -1,4 +1,4 @@
-"""Everything that we write to a repository: labels, comments and reactions. Nothing here reviews or merges."""
+"""Everything that we write to a repository: labels, comments, reactions and issues. Nothing here reviews or merges."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -7,8 +7,10 @@ from typing import Any
 from urllib.parse import quote
 
 from agent_dispatch.base.errors import ConfigError
+from agent_dispatch.github import sub_issues
 from agent_dispatch.github.api import GitHubApi, checked, is_missing_label
 from agent_dispatch.github.auth import Repository, Use
+from agent_dispatch.github.sub_issues import MadeIssue, NewIssue
 from agent_dispatch.transport.client import Reply
 from agent_dispatch.transport.models import Wire, parse
 
@@ -68,6 +70,35 @@ class GitHubWriter:
         if reply and reply.status != 404:
             checked(reply, "deleting a comment")
 
+    def close_as_completed(self, number: int) -> None:
+        if reply := self._write("PATCH", f"/issues/{number}", {"state": "closed", "state_reason": "completed"}):
+            checked(reply, "closing an issue")
+
+    def open_issue(self, new: NewIssue) -> MadeIssue | None:
+        """Each call makes one."""
+        return self._create_issue(new, self._repository, None)
+
+    def make_sub_issue(self, parent_number: int, new: NewIssue, home: Repository | None = None) -> MadeIssue | None:
+        """In `home`, or else beside its parent. After a failure, call it again: it makes nothing that it has made.
+
+        It looks and then writes, so two callers at once, or a request that is still on its way, could make two.
+        """
+        parent = sub_issues.read_parent(self._api, self._repository, parent_number)
+        if made := parent.made.get(new.key):
+            return made
+        home = home or self._repository
+        sub_issues.check_room(parent, f"{self._repository.name}#{parent_number}", home)
+        return self._create_issue(new, home, parent.id)
+
+    def _create_issue(self, new: NewIssue, home: Repository, parent_id: str | None) -> MadeIssue | None:
+        home_id = sub_issues.node_id_of(self._api, home)
+        fields = {"repositoryId": home_id, "parentIssueId": parent_id, "title": new.title, "body": new.marked_body}
+        use: Use = "write_issues" if home.name == self._repository.name else "write_across"
+        self.count += 1
+        self._before_write()
+        reply = self._api.mutate(self._repository, sub_issues.CREATE_MUTATION, {"input": fields}, use)
+        return sub_issues.created(reply, home)
+
     def rerun_failed_jobs(self, run_id: int) -> None:
         """The right to is optional, and GitHub refuses a run that is too old. The failure then goes to a person."""
         with suppress(ConfigError):
@@ -106,4 +137,7 @@ class PretendingWriter(GitHubWriter):
     spends_quota = False
 
     def _write(self, method: str, path: str, body: Any = None, use: Use = "write_issues") -> None:
+        return None
+
+    def _create_issue(self, new: NewIssue, home: Repository, parent_id: str | None) -> None:
         return None
