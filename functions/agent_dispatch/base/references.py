@@ -1,7 +1,9 @@
-"""Which issue a pull request or a workflow run says that it is for. That is only a hint to look at the issue."""
+"""What in a pull request, a workflow run or a comment points at an issue. That is only a hint to look at it."""
 
 import re
 
+#: Opens the comment with which one dispatcher asks another whether it still serves the repository.
+CLAIM_MARK = "<!-- agent-dispatch:claim -->"
 _BRANCH = re.compile(r"agent-dispatch/([0-9]{1,9})-")
 _CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? {1,3}#([0-9]{1,9})\b", re.IGNORECASE)
 _MARKER = re.compile(r"\[agent-dispatch [\w./-]{1,201}#([0-9]{1,9})\b")

@@ -50,6 +50,8 @@ class Runtime:
     #: After this long with no scheduled sweep, the dispatcher counts as stopped.
     silence_minutes: float = SILENCE_MINUTES
     remembered: Remembered = field(default_factory=Remembered)
+    #: Set for `run`, which works on this issue alone and does not serve its repository.
+    only_issue: int | None = None
     #: By repository id: the `since` of its latest listing of changes, and that listing's ETag.
     etags: dict[int, tuple[datetime, str | None]] = field(default_factory=dict)
 

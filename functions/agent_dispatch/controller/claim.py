@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from agent_dispatch.base.errors import ServiceError
+from agent_dispatch.base.references import CLAIM_MARK
 from agent_dispatch.controller.context import RepoContext, ServedByAnother
 from agent_dispatch.core.claim import rules
 from agent_dispatch.core.claim.record import Claim, ClaimState
@@ -14,6 +15,8 @@ from agent_dispatch.github.client import IssueRead
 
 def check(ctx: RepoContext, found: IssueRead) -> bool:
     """Raises `ServedByAnother`. True if the label was written, so that only a further read shows who has it."""
+    if ctx.runtime.only_issue or ctx.repository.claim.state is ClaimState.VISITED:
+        return False
     # A dry run can ask nobody, and goes by what is stored.
     wrote = ctx.writer.spends_quota and _keep_up(ctx, found)
     if why := rules.why_not(ctx.repository.claim):
@@ -33,7 +36,8 @@ def _keep_up(ctx: RepoContext, found: IssueRead) -> bool:
         if found.issue is None or not found.issue.open:  # Nothing is spent on it, and the other would not read it.
             return False
         ctx.writer.describe_label(rules.LABEL, str(to_write))
-        ctx.writer.post_comment(found.issue.number, rules.QUESTION)  # So that the other reads the issue, and the label.
+        # So that the other reads the issue, and the label.
+        ctx.writer.post_comment(found.issue.number, f"{CLAIM_MARK}\n{rules.QUESTION}")
     elif to_write:
         ctx.writer.describe_label(rules.LABEL, str(to_write))
     _store(ctx, after)

@@ -12,7 +12,7 @@ from agent_dispatch.bootstrap.runtime import RUN_TIME, Runtime
 from agent_dispatch.controller.approvers import Approvers
 from agent_dispatch.controller.events import Event, Report, provider_words
 from agent_dispatch.controller.lease import RepositoryLease
-from agent_dispatch.controller.repositories import note_unserved, resolve
+from agent_dispatch.controller.repositories import first_served, note_unserved, resolve
 from agent_dispatch.controller.session_cache import SessionCache
 from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.core.issue.backoff import set_back
@@ -220,6 +220,7 @@ def run_steps(
                 note_unserved(runtime, request.repository_id)
             return
         ctx = RepoContext(runtime, repository, report)
+        ctx.update_repository(lambda stored: first_served(stored, runtime.clock.now().replace(microsecond=0)))
         entries = runtime.policies.dispatch.repositories
         in_policy = runtime.served.get(ctx.served_as) in entries or any(
             matches(entry, ctx.served_as) for entry in entries

@@ -41,7 +41,8 @@ class RepositoryLease:
     def __init__(self, runtime: Runtime, repository_id: int) -> None:
         self._runtime = runtime
         self._repository_id = repository_id
-        self._holder = runtime.new_id()
+        # One `run` at a time works on an issue, so it need not wait out the lease of one that was killed.
+        self._holder = f"run-{runtime.only_issue}" if runtime.only_issue else runtime.new_id()
         self._until: datetime | None = None
 
     def hold(self) -> None:

@@ -14,6 +14,7 @@ from agent_dispatch.controller.repositories import register, renamed
 from agent_dispatch.core.attempt import on_start
 from agent_dispatch.core.attempt.on_start import SessionSearch
 from agent_dispatch.core.attempt.record import Attempt, AttemptState, LaneRef
+from agent_dispatch.core.claim import issue_claims
 from agent_dispatch.core.issue import approval, command_intake
 from agent_dispatch.core.issue.decide import Observation, needs_sessions, take_in
 from agent_dispatch.core.issue.next_start import Approval
@@ -289,7 +290,8 @@ def read_issue(ctx: RepoContext, record: IssueRecord) -> Issue | None:
     involved = (
         approval.people_involved(issue, ctx.policy, *_starts(ctx.repository, record, issue)) if may_be_admitted else []
     )
-    return with_rights(ctx, issue, _asking(ctx, record, issue) + involved)
+    claiming = issue_claims.people_claiming(issue) if may_be_admitted else []
+    return with_rights(ctx, issue, _asking(ctx, record, issue) + involved + claiming)
 
 
 def _starts(repository: RepositoryRecord, record: IssueRecord, issue: Issue) -> list[Approval | None]:

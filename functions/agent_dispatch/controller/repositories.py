@@ -1,9 +1,11 @@
 """From a name to the repository's record. Records are keyed on the id, so a rename changes nothing."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.controller.discovery import listed
+from agent_dispatch.core.claim.record import Claim, ClaimState
 from agent_dispatch.core.model.patterns import owner_of
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.github.auth import Repository
@@ -61,6 +63,13 @@ def note_unserved(runtime: Runtime, repository_id: int) -> None:
         )
 
 
+def first_served(record: RepositoryRecord, now: datetime) -> RepositoryRecord:
+    """Issues and commands count as new from the first sweep, and not from an earlier `run`."""
+    if record.claim.state is not ClaimState.VISITED:
+        return record
+    return replace(record, claim=Claim(), first_seen_at=now, commands_since=now)
+
+
 def renamed(record: RepositoryRecord, name: str) -> RepositoryRecord:
     former = dict.fromkeys(old for old in (record.name, *record.former_names) if old.lower() != name.lower())
     return replace(record, name=name, former_names=tuple(former)[:_FORMER_NAMES])
@@ -72,6 +81,8 @@ def register(runtime: Runtime, served_as: str) -> RepositoryRecord:
     found, now = identify(runtime.github, asked)
     assert found.id is not None
     fresh = RepositoryRecord(found.id, found.name, served_as, found.default_branch, now, commands_since=now)
+    if runtime.only_issue:
+        fresh = replace(fresh, claim=Claim(ClaimState.VISITED))
     if found.name.lower() != served_as:
         fresh = replace(fresh, former_names=(asked,))
 

@@ -1,5 +1,6 @@
 """Syncing one issue: observe, decide, commit, perform."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from agent_dispatch.base.errors import Busy, ServiceError
@@ -33,6 +34,11 @@ def sync_issue(
         at, issue = ctx.now(), read_issue(ctx, stored)
         if stored.revision == 0 and not (issue and issue.open):
             return IssueSnapshot(on_issue.note_issue(stored, issue, ctx.policy, "", at), issue, at, stored)
+        if issue and (left := on_issue.left_to_a_claim(stored, issue, ctx.runtime.name, ctx.policy, at)):
+            with suppress(persist.Stale):
+                left = persist.commit(ctx, stored, replace(left, digest=issue.digest(ctx.fingerprint)))
+                return IssueSnapshot(left, issue, at, stored)
+            continue
         seen = observe(ctx, stored, issue, follow=follow or stopped)
         record, effects = decide(stored, seen, ctx.policy, ctx.now())
         effects = tuple(effect for effect in effects if not (stopped and isinstance(effect, StopSession)))

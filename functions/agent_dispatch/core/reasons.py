@@ -79,6 +79,7 @@ class Reason(StrEnum):
     ISSUE_CLOSED = "issue_closed"
     VETOED = "vetoed", Trait.HOLDS_BACK
     LEGACY_LABEL = "legacy_label", Trait.HOLDS_BACK
+    CLAIMED = "claimed", Trait.HOLDS_BACK
     BLOCKED = "blocked", Trait.HOLDS_BACK, Trait.RECHECKED
     HAS_PULL_REQUEST = "has_pull_request", Trait.HOLDS_BACK, Trait.RECHECKED
     ALREADY_MERGED = "already_merged", Trait.PASSED_OVER, Trait.VOIDS_APPROVAL
@@ -143,6 +144,7 @@ class Reason(StrEnum):
     REPOSITORY_DAILY_LIMIT = "repository_daily_limit"
     REPOSITORY_SPEND_LIMIT = "repository_spend_limit"
     LANE_NOT_ALLOWED = "lane_not_allowed", Trait.HOLDS_BACK, Trait.VOIDS_APPROVAL
+    WAITING_FOR_RUN = "waiting_for_run"
     WAITING_TURN = "waiting_turn", Trait.SHARED
 
     # An attempt under way.

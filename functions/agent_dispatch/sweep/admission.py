@@ -40,6 +40,7 @@ def admit(
     rounds: Sequence[IssueRecord],
     *,
     whole_queue: bool,
+    run_lane: LanePolicy | None = None,
 ) -> AdmissionResult:
     """Sends the rounds that are due. Then considers the issues just found in the queue, or all that are in it."""
     planning = plan(
@@ -53,6 +54,7 @@ def admit(
             synced=synced,
             rounds=rounds,
             whole_queue=whole_queue,
+            run_lane=run_lane,
         )
     )
     try:

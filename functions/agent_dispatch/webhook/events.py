@@ -3,15 +3,13 @@
 from typing import Any
 
 from agent_dispatch.base.errors import ConfigError
-from agent_dispatch.base.references import issue_of_pull_request, issue_of_run
+from agent_dispatch.base.references import CLAIM_MARK, issue_of_pull_request, issue_of_run
 from agent_dispatch.guard.wiring import checked_wiring
 from agent_dispatch.queue.request import Function, Job, Request
 
 #: What an event adds to its wired request. None if it is irrelevant.
 Subject = dict[str, Any] | None
 
-#: The start of `core.claim.rules.QUESTION`. The webhook's bundle has no core.
-_CLAIM_QUESTION = "<!-- agent-dispatch:claim -->"
 _IRRELEVANT_ISSUE_ACTIONS = ("locked", "unlocked", "pinned", "unpinned", "milestoned", "demilestoned")
 #: A check that ends so changes nothing until its suite ends, which has an event of its own.
 _HARMLESS = ("success", "neutral", "skipped", "cancelled", "stale")
@@ -57,7 +55,7 @@ def _head_branch(payload: Any) -> Subject:
 def _command(payload: Any) -> Subject:
     """Another dispatcher's question is as pressing as a command."""
     body = _at(payload, "comment", "body")
-    is_for_us = _starts(body, "/agent") or _starts(body, _CLAIM_QUESTION)
+    is_for_us = _starts(body, "/agent") or _starts(body, CLAIM_MARK)
     if _at(payload, "action") not in ("created", "edited") or not is_for_us:
         return None
     number = _at(payload, "issue", "number")

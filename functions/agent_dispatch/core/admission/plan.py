@@ -44,10 +44,13 @@ class Sweep:
     rounds: Sequence[IssueRecord]
     #: Consider every queued issue, and not only those just read.
     whole_queue: bool
+    #: Set for `run`: the lane on which it starts its issue.
+    run_lane: LanePolicy | None = None
 
 
 def plan(sweep: Sweep) -> Plan[AdmissionResult]:
     found = [snapshot.record for snapshot in queued(sweep.synced).values()]
+    found = [record for record in found if record.grounds.by_run == (sweep.run_lane is not None)]
     candidates = Candidates(sweep.policy, sweep.first, found, whole_queue=sweep.whole_queue)
     head = yield from candidates.next(())
     if head is None and not sweep.rounds:
@@ -165,6 +168,10 @@ class _Planner:
         """A round passes the gates of a start, but for the review slot, which it keeps."""
         assert record.current_attempt and record.current_attempt.lane
         lane = lane_of(record.current_attempt.lane, self._policy)
+        if lane not in self._policy.lanes and record.current_attempt.grounds.by_run:
+            message = f"Only `agent-dispatch run {record.number}` can send it, on the machine where the work began."
+            yield from _hold_round(record, Condition(Reason.WAITING_FOR_RUN, message))
+            return
         why = (yield from self._lane_gate(lane, for_round=True)) or (yield from self._ci_gate())
         if why is None and (snapshot := (yield from self._read_for_round(record))):
             why, sent = yield from steps.SendRound(snapshot, lane)
@@ -203,7 +210,8 @@ class _Planner:
             yield from steps.ReportWait(record.number, record.standing)
             return
         refusals: list[tuple[LanePolicy, Condition]] = []
-        for lane in lanes_to_try(record, self._policy):
+        run_lane = self._sweep.run_lane
+        for lane in [run_lane] if run_lane else lanes_to_try(record, self._policy):
             why = yield from self._offer(record, lane)
             if why is None:
                 return

@@ -70,6 +70,8 @@ class Grounds:
     contact: str | None = None
     opened_at: datetime | None = None
     queued_at: datetime | None = None
+    #: `run` was asked for it. Its lane need not be in the policy.
+    by_run: bool = False
     #: Whose retry it follows, and whether that name was typed.
     retried_by: str | None = None
     retry_typed: bool = False

@@ -7,6 +7,8 @@ from enum import StrEnum
 
 class ClaimState(StrEnum):
     UNCLAIMED = "unclaimed"
+    #: Only `run` has worked here, which claims single issues and never the repository.
+    VISITED = "visited"
     HELD = "held"
     #: GitHub refused to create the label, so the repository is served without one.
     UNMARKED = "unmarked"

@@ -9,14 +9,13 @@ from agent_dispatch.core.claim.record import Claim, ClaimState
 from agent_dispatch.core.reasons import Condition, Reason, clock_time
 
 LABEL, COLOR = "agent-dispatch:claim", "ededed"
-QUESTION_MARK = "<!-- agent-dispatch:claim -->"
 #: Longer than the schedule that follows work under way, in case the question's webhook is lost.
 TIME_TO_ANSWER = timedelta(minutes=10)
 #: A read that comes sooner may not show the question yet.
 _LAG = timedelta(minutes=1)
 _DESCRIPTION = re.compile(r"Served by dispatcher (\w+)\.(?: (\w+) asks to take over\.)?")
 QUESTION = (
-    f"{QUESTION_MARK}\nA new agent-dispatch has started, and another has been serving this repository. If that one "
+    "A new agent-dispatch has started, and another has been serving this repository. If that one "
     "still runs, the new one stands down. If not, the new one takes over in ten minutes. Then repeat any command "
     "from before this comment that got no answer."
 )

@@ -56,6 +56,8 @@ def _stands(start: Approval, issue: Issue, policy: Policy) -> bool:
     """Deleting or hiding `/agent start` takes it back, and so does removing the label after it."""
     event = issue.last_event(policy.queue_label)
     removed_since = event is not None and not event.added and event.at > start.at
+    if start.shown:
+        return not removed_since
     if start.comment_id is None or removed_since:
         return False
     comment = issue.comment(start.comment_id)
@@ -108,6 +110,11 @@ def approval_of(issue: Issue, policy: Policy, start: Approval | None = None) -> 
     return next((each for each in verdicts if isinstance(each, Approval)), verdicts[0])
 
 
+def is_by_run(issue: Issue, policy: Policy, start: Approval | None) -> bool:
+    """The approval that counts is that of `run`."""
+    return start is not None and start.shown is not None and approval_of(issue, policy, start) == start
+
+
 def approver(issue: Issue, policy: Policy, start: Approval | None = None) -> Actor | Condition:
     found = approval_of(issue, policy, start)
     return found.actor if isinstance(found, Approval) else found
@@ -123,11 +130,17 @@ def _again(issue: Issue, policy: Policy) -> str:
 def _objection(approval: Approval, issue: Issue, policy: Policy) -> Condition | None:
     again = _again(issue, policy)
     how = "`/agent start` was written" if approval.comment_id else f"`{policy.queue_label}` was added"
+    if approval.shown:
+        how, again = "`agent-dispatch run` was started", "To approve it, run that again."
+    if approval.shown not in (None, issue.exact_digest):
+        return Condition(Reason.EDITED_AFTER_APPROVAL, f"It was edited after `agent-dispatch run` showed it. {again}")
     if why := issue.objection_to(approval.actor):
         return replace(why, message=f"{how} by {approval.actor.login}. {why.message} {again}")
     if not may_approve(approval.actor, issue, policy):
         lack = "a bot that is not in `trusted_bots`" if approval.actor.bot else "who has no triage rights"
         return Condition(Reason.UNTRUSTED_APPROVAL, f"{how} by {approval.actor.login}, {lack}. {again}")
+    if approval.shown:
+        return None
     for edit in _edits_since(approval, issue):
         if not may_approve(edit.actor, issue, policy):
             return Condition(
@@ -169,7 +182,9 @@ def timeline_settles(issue: Issue, policy: Policy, *starts: Approval | None) -> 
     label_is_gone = policy.automatic_queue_label not in issue.labels
     removed_by_a_bot = automatic is not None and not automatic.added and automatic.actor.bot
     dropped = automatic is not None and label_is_gone and not removed_by_a_bot
-    claimed = any(is_claimed(issue, policy, start) for start in (None, *starts))
+    # `run` approves one exact text, so it does not matter who changed what.
+    in_doubt = (start for start in starts if start and not start.shown)
+    claimed = any(is_claimed(issue, policy, start) for start in (None, *in_doubt))
     return timeline_lag(issue) if claimed or dropped else timedelta()
 
 

@@ -22,6 +22,8 @@ from agent_dispatch.core.spend import budgets
 
 #: The queue of approved work that no lane's tiers cover.
 APPROVED = "approved"
+#: The queue of what `run` has approved. No sweep reads it.
+RUN = "run"
 _NUMBERS = 10**10
 
 
@@ -211,16 +213,19 @@ def assess(
             queued_at=None
         ).with_next_start(place=None), changes
 
-    queue = _queue(pinned, route.tier, policy)
+    by_run = approval.is_by_run(issue, policy, record.next_start.approval)
+    queue = RUN if by_run else _queue(pinned, route.tier, policy)
     if record.cooldown:
         why = cooling_down(record)
+    elif by_run:
+        why = Condition(Reason.WAITING_FOR_RUN, f"It waits for `agent-dispatch run {issue.number}` to start it.")
     else:
         unasked = f"work of tier {tier_in_words(route.tier or '')} needs no approval"
         how = f"{verdict.approver.login} approved it" if verdict.manual else unasked
         why = Condition(Reason.QUEUED, f"It is queued: {how}.")
     approver = None if verdict.approver.bot else verdict.approver.login
     return replace(record, standing=why, queue=queue).with_grounds(
-        queued_at=record.grounds.queued_at or now, approver=approver, approved=verdict.manual
+        queued_at=record.grounds.queued_at or now, approver=approver, approved=verdict.manual, by_run=by_run
     ), changes
 
 

@@ -18,6 +18,8 @@ class Approval:
     at: datetime
     #: Of `/agent start`. None for the label.
     comment_id: int | None = None
+    #: Set where it was given by `run`: the digest of the title and body that the person was shown.
+    shown: str | None = None
 
 
 @dataclass(frozen=True)

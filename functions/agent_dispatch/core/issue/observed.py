@@ -150,6 +150,10 @@ class IssueSummary:
         """The same for issues whose titles and bodies differ only in letter case and spacing."""
         return sha256(repr([text.casefold().split() for text in (self.title, self.body)]).encode()).hexdigest()[:16]
 
+    @property
+    def exact_digest(self) -> str:
+        return sha256(repr((self.title, self.body)).encode()).hexdigest()
+
     def digest(self, salt: str) -> str:
         # Times have one-second resolution, so the content is compared too.
         content = (self.title, self.body, self.open, self.labels.names, self.assigned, self.open_blockers)

@@ -6,6 +6,7 @@ from datetime import datetime
 from agent_dispatch.core.attempt import on_start
 from agent_dispatch.core.attempt.record import AttemptState
 from agent_dispatch.core.attempt.transitions import Trigger, move, new_attempt
+from agent_dispatch.core.claim import issue_claims
 from agent_dispatch.core.issue.eligibility import rank
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import READ, START, Backoff, IssueRecord
@@ -47,6 +48,19 @@ def _relabelled(record: IssueRecord, labels: tuple[str, ...]) -> IssueRecord:
     if attempt is None or attempt.grounds.labels is None:
         return record
     return replace(record, attempt=replace(attempt, grounds=replace(attempt.grounds, labels=labels)))
+
+
+def left_to_a_claim(record: IssueRecord, issue: Issue, name: str, policy: Policy, now: datetime) -> IssueRecord | None:
+    """The record, if `run` has the issue with another store, whose labels, comments and commands it then carries."""
+    attempt, why = record.current_attempt, issue_claims.by_another(issue, name)
+    if why is None or (attempt and not on_start.has_expired(attempt, now)):
+        return None
+    unlabelled = replace(issue, labels=issue.labels.changed((), policy.state_labels))
+    record = note_issue(record, unlabelled, policy, "", now).with_inbox(last_command_id=issue.comments[-1].id)
+    record = replace(record, queue=None, view=replace(record.view, pending=False, clearing=False))
+    if not issue.open:
+        return record
+    return replace(record, standing=why, held_by_label=record.held_by_label or policy.dispatch_label in issue.labels)
 
 
 def note_unreadable(record: IssueRecord, backoff: Backoff, now: datetime) -> IssueRecord:

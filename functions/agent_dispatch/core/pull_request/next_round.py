@@ -40,7 +40,8 @@ def can_take_round(attempt: Attempt, observation: SessionObservation, policy: Po
         return False
     if attempt.state is AttemptState.DONE or attempt.session is None:
         return False
-    if observation.lane not in policy.lanes:
+    # `run` brings its own lane, and sends the round.
+    if observation.lane not in policy.lanes and not attempt.grounds.by_run:
         return False
     if attempt.pull_requests:
         return bool(attempt.own_pull_request and observation.pull and not observation.pull.from_fork)

@@ -99,7 +99,8 @@ def is_kept_current(record: IssueRecord, issue: Issue | None) -> bool:
 def next_step(record: IssueRecord, policy: Policy) -> str | None:
     attempt = record.current_attempt
     if attempt is None:
-        return "It starts when CI, reviewers and an agent have room." if record.queue else None
+        starts_by_itself = record.queue and not record.grounds.by_run
+        return "It starts when CI, reviewers and an agent have room." if starts_by_itself else None
     if attempt.why.reason is Reason.AWAITING_PLAN_APPROVAL:
         return "`/agent approve` lets the agent go ahead; `/agent reply TEXT` asks for changes to the plan."
     if attempt.why.reason is Reason.AWAITING_REPLY:
