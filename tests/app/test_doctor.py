@@ -208,6 +208,14 @@ def test_a_webhook_without_its_secret_or_events_fails(world):
     assert "has no secret" in said and "is not sent issue_comment, issue_dependencies." in said
 
 
+def test_an_app_that_hears_nothing_of_sub_issues_is_only_warned(world):
+    use_app(
+        world, events=["issues", "issue_comment", "issue_dependencies", "pull_request", "workflow_run", "repository"]
+    )
+    found = Diagnosis(world)
+    assert "webhook" not in found.failed and "is not sent sub_issues" in found.said("warning", "webhook")
+
+
 def test_an_app_that_polls_needs_no_events_but_must_not_wait_for_them(world):
     use_app(world, hook_url="", events=[])
     assert "sweeps only every 30 minutes" in Diagnosis(world).said("warning", "webhook")

@@ -127,7 +127,7 @@ def test_the_app_has_exactly_what_the_policy_needs(world, setup, browser, lanes,
     setup("--webhook-url", HOOK)
     (app,) = world.github.apps.registered
     assert (app.permissions, app.organization) == (permissions, None)
-    assert app.events == ["issues", "issue_comment", "issue_dependencies", "pull_request", "repository", "workflow_run"]
+    assert app.events == EVENTS
     assert json.loads(browser.form.tags["input"]["value"])["public"] is False
 
 
@@ -136,7 +136,7 @@ def test_the_default_policys_app_can_read_checks_and_hears_of_them(world, setup)
     setup("--webhook-url", HOOK)
     (app,) = world.github.apps.registered
     assert app.permissions == WITH_ACTIONS_LANE | OPTIONAL | TO_REPLY
-    assert app.events[6:] == OPTIONAL_EVENTS
+    assert app.events == EVENTS + OPTIONAL_EVENTS
 
 
 def test_without_a_webhook_the_exports_leave_the_dispatcher_polling(world):

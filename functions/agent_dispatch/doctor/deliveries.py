@@ -18,6 +18,9 @@ _FIXES = {
 }
 _USUAL_FIX = "Check that the webhook is running at that address"
 
+#: Only those who use parents miss it, and nothing goes wrong without it.
+_SUB_ISSUES = "sub_issues"
+
 
 class _Hook(Wire):
     url: str | None = None
@@ -61,14 +64,15 @@ def _check_settings(check: Check, app: Registration, hook: _Hook, has_secret: bo
             "The App's webhook has no secret, so every delivery is refused.",
             f"Enter the value of GITHUB_WEBHOOK_SECRET at {app.settings_url}.",
         )
-    if missing := [event for event in permissions.events() if event not in app.events]:
-        check.fail(
-            f"The App is not sent {', '.join(missing)}.", f"Subscribe to that at {app.settings_url}/permissions."
-        )
+    subscribe = f"Subscribe to that at {app.settings_url}/permissions."
+    if missing := [event for event in permissions.events() if event not in (*app.events, _SUB_ISSUES)]:
+        check.fail(f"The App is not sent {', '.join(missing)}.", subscribe)
+    if _SUB_ISSUES not in app.events:
+        check.warn(f"The App is not sent {_SUB_ISSUES}, so a parent's new sub-issue can wait for a poll.", subscribe)
     if missing := [event for event in optional if event not in app.events]:
         check.warn(
             f"The App is not sent {', '.join(missing)}, so a pull request's news can wait for a poll, up to 3 hours.",
-            f"Subscribe to that at {app.settings_url}/permissions.",
+            subscribe,
         )
     if not has_secret:
         check.warn(

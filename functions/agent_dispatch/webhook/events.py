@@ -15,6 +15,15 @@ _IRRELEVANT_ISSUE_ACTIONS = ("locked", "unlocked", "pinned", "unpinned", "milest
 _HARMLESS = ("success", "neutral", "skipped", "cancelled", "stale")
 _PULL_REQUEST_NEWS = ("synchronize", "ready_for_review", "converted_to_draft", "enqueued", "dequeued")
 _LONGEST_BRANCH = 255
+#: Each end of a link has an event in its own repository. By action, that end. Being a blocker changes nothing.
+_LINKED_ISSUE = {
+    "sub_issue_added": "parent_issue",
+    "sub_issue_removed": "parent_issue",
+    "parent_issue_added": "sub_issue",
+    "parent_issue_removed": "sub_issue",
+    "blocked_by_added": "blocked_issue",
+    "blocked_by_removed": "blocked_issue",
+}
 
 
 def _at(data: Any, *path: str) -> Any:
@@ -110,6 +119,12 @@ def _status(payload: Any) -> Subject:
     return _branch(payload, tips[0]) if tips and _default_branch(payload) not in tips else None
 
 
+def _link(payload: Any) -> Subject:
+    """A listing may not show a new link, so the issue is named."""
+    end = _LINKED_ISSUE.get(str(_at(payload, "action")))
+    return {"issue_number": _at(payload, end, "number")} if end else None
+
+
 def _subject(event: str, payload: Any) -> Subject:
     action = _at(payload, "action")
     match event:
@@ -131,6 +146,8 @@ def _subject(event: str, payload: Any) -> Subject:
 
 _READERS = {
     "issue_comment": _command,
+    "issue_dependencies": _link,
+    "sub_issues": _link,
     "pull_request": _pull_request,
     "pull_request_review": _review,
     "pull_request_review_comment": _review_comment,

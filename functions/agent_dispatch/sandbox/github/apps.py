@@ -21,7 +21,7 @@ from agent_dispatch.sandbox.wire import Json
 from agent_dispatch.sandbox.world import NO_TIME, atomic
 
 PERMISSIONS = {"metadata": "read", "issues": "write", "pull_requests": "read", "actions": "write"}
-EVENTS = ("issues", "issue_comment", "issue_dependencies", "pull_request", "repository", "workflow_run")
+EVENTS = ("issues", "issue_comment", "issue_dependencies", "sub_issues", "pull_request", "repository", "workflow_run")
 
 
 @cache

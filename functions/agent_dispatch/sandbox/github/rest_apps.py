@@ -20,6 +20,7 @@ _EVENT_NEEDS = {
     "issues": "issues",
     "issue_comment": "issues",
     "issue_dependencies": "issues",
+    "sub_issues": "issues",
     "pull_request": "pull_requests",
     "pull_request_review": "pull_requests",
     "pull_request_review_comment": "pull_requests",
