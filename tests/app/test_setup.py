@@ -31,6 +31,8 @@ if os.environ.get("GCLOUD_REFUSES", "nothing") in " ".join(sys.argv):
     sys.exit("ERROR: (gcloud.secrets) PERMISSION_DENIED")
 """
 
+EVENTS = ["issues", "issue_comment", "issue_dependencies", "sub_issues", "pull_request", "repository", "workflow_run"]
+
 
 class Form(HTMLParser):
     def __init__(self, page):
