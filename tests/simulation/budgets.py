@@ -37,9 +37,12 @@ def check_budgets(sim, session):
     lane = next(lane for lane in policy.lanes if lane.provider == session.provider)
     require(lane.name in (policy.allowed_lanes or [lane.name]), "a lane that is not allowed was used", session)
     made = [(m.session, m.session.created_at) for each in sim.safety.made.values() for m in each if m.told != "refused"]
-    sent = made + [(each.session, each.at) for each in sim.rounds.sent if each.told != "refused"]
-    today = sum(each.repo is repo and now - at < DAY for each, at in sent)
-    require(today <= (policy.max_daily_tasks or today), "a repository's daily limit was exceeded", session)
+    rounds = [(each.session, each.at) for each in sim.rounds.sent if each.told != "refused"]
+    sent = made + rounds
+    # With `max_daily_rounds`, which every lane has or none, a repository may have this many of each.
+    for counted in [sent] if lane.max_daily_rounds is None else [made, rounds]:
+        today = sum(each.repo is repo and now - at < DAY for each, at in counted)
+        require(today <= (policy.max_daily_tasks or today), "a repository's daily limit was exceeded", session)
 
     earlier = {each for each, _ in sent if each is not session}
     earlier |= {session} if sum(each is session for each, _ in sent) > 1 else set()

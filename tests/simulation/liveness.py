@@ -119,29 +119,35 @@ def _is_a_round(session):
 def _round_must_wait(sim, session):
     lane = next(lane for lane in sim.policy.lanes if lane.provider == session.provider)
     busy = any(run.workflow.file == "ci.yml" for run in session.repo.unfinished_runs.values())
-    return _is_closed(sim, lane) or (busy and sim.policy.ci_backpressure.enabled)
+    return _is_closed(sim, lane, for_round=True) or (busy and sim.policy.ci_backpressure.enabled)
 
 
 def _was_retried(sim, session):
     return bool(sim.people.asks[session.repo.issues[session.issue_number]])
 
 
-def _is_closed(sim, lane):
+def _is_closed(sim, lane, *, for_round=False):
     sessions = sim.sandbox.agents[lane.provider].sessions
-    full = sum(session.alive for session in sessions) >= lane.max_concurrent_tasks
-    # A round, or an attempt that was left unconfirmed, counts towards the day, whether or not it made a session.
-    entries = (record.entry for record in SPEND.scan(sim.store))
-    unconfirmed = [entry for entry in entries if entry.started_at and (entry.round or entry.session_id is None)]
-    times = [
-        session.created_at for session in sessions if session not in sim.people.strangers and not _is_a_round(session)
-    ]
-    times += [entry.started_at for entry in unconfirmed if entry.lane.name == lane.name]
-    # So does a session that woke after a retry, and was adopted as a new attempt.
-    times += [at for session, (_, at) in sim.people.woken.items() if session in sessions and _was_retried(sim, session)]
-    started = sum(sim.clock.now() - time < DAY for time in times)
-    if may_close(sim, lane):
+    if may_close(sim, lane) or sum(session.alive for session in sessions) >= lane.max_concurrent_tasks:
         return True
-    return full or (lane.max_daily_tasks is not None and started >= lane.max_daily_tasks)
+    starts, rounds = _sent_today(sim, lane, sessions)
+    if lane.max_daily_rounds is None:
+        starts += rounds
+    elif for_round:
+        return rounds >= lane.max_daily_rounds
+    return lane.max_daily_tasks is not None and starts >= lane.max_daily_tasks
+
+
+def _sent_today(sim, lane, sessions):
+    """How many starts, and how many rounds."""
+    # A round, or an attempt that was left unconfirmed, counts towards the day, whether or not it made a session.
+    entries = [x.entry for x in SPEND.scan(sim.store) if x.entry.started_at and x.entry.lane.name == lane.name]
+    rounds = [entry.started_at for entry in entries if entry.round]
+    starts = [entry.started_at for entry in entries if not entry.round and entry.session_id is None]
+    starts += [each.created_at for each in sessions if each not in sim.people.strangers and not _is_a_round(each)]
+    # So does a session that woke after a retry, and was adopted as a new attempt.
+    starts += [at for each, (_, at) in sim.people.woken.items() if each in sessions and _was_retried(sim, each)]
+    return (sum(sim.clock.now() - time < DAY for time in times) for times in (starts, rounds))
 
 
 def _woken_are_followed(sim, issue, record):

@@ -121,10 +121,14 @@ class Safety:
         lane = next(lane for lane in self._policy.lanes if lane.provider == session.provider)
         lag = self._sandbox.agents[session.provider].listing_lag
         on_lane = [made for each in self.made.values() for made in each if made.session.provider == session.provider]
-        sent = [m for m in on_lane if m.told != "refused" and now - m.session.created_at < DAY]
+        starts = sum(m.told != "refused" and now - m.session.created_at < DAY for m in on_lane)
         rounds = [each for each in self._rounds.sent if each.session.provider == session.provider]
-        sent += [each for each in rounds if each.told != "refused" and now - each.at < DAY]
-        require(len(sent) <= (lane.max_daily_tasks or len(sent)), "the daily limit was exceeded", session)
+        revisions = sum(each.told != "refused" and now - each.at < DAY for each in rounds)
+        if lane.max_daily_rounds is None:
+            starts += revisions
+        else:
+            require(revisions <= lane.max_daily_rounds, "max_daily_rounds was exceeded", session)
+        require(starts <= (lane.max_daily_tasks or starts), "the daily limit was exceeded", session)
 
         ours = [m.session for m in self._certain() if m in on_lane and self._takes_a_slot(m.session)]
         revising = (x for x in self._rounds.at_work() if x in rounds and now - x.at < self._held_for(x.issue))

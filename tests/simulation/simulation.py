@@ -65,10 +65,11 @@ def _shipped():
 def _draw_policy(rng, providers):
     rules = {"max_rounds": rng.setting("max_rounds", 1, 2, 3), "quiet_minutes": rng.choice((0, 1))}
     follow_up = rng.setting("follow_up", "off", "policy", "lanes", "lanes")
+    daily_rounds = rng.setting("daily_rounds", None, None, 1, 2)
     lanes = [
         LANES[provider]
         | {"max_concurrent_tasks": rng.setting("slots", 1, 2, 3)}
-        | {"max_daily_tasks": rng.setting("daily", None, None, 3)}
+        | {"max_daily_tasks": rng.setting("daily", None, None, 3), "max_daily_rounds": daily_rounds}
         | ({"follow_up": rules} if follow_up == "lanes" else {})
         for provider in providers
     ]

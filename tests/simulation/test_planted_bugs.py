@@ -192,6 +192,10 @@ def leave_rounds_out_of_the_daily_limit(patch):
     patch(ledger, "to_copy", starts_only)
 
 
+def count_rounds_as_starts(patch):
+    patch(Allowance, "of", lambda lane, for_round: Allowance(lane.max_daily_tasks, None))
+
+
 def tell_nobody_of_a_stuck_pull_request(patch):
     patch(telling, "tell_people", lambda attempt, pull, reading: reading.record)
 
@@ -218,6 +222,7 @@ def allow_every_lane(patch):
 _FAULTS = ("create", "round", "call", "quota", "store", "crash", "freeze", "start", "message")
 CALM = {f"{kind}_faults": 0 for kind in _FAULTS} | {"struck_within": 10**9, "lag": 0, "repositories": 1}
 CALM |= {"ci_gate": False, "daily": None, "budgets": "", "follow_up": "off", "acts": 2, "story": "", "verbs": ""}
+CALM |= {"daily_rounds": None}
 CROWDED = CALM | {"issues": 4, "providers": ["jules"], "verbs": "open_issue"}
 REFUSED = CALM | {"create_faults": 0.9, "providers": ["jules", "devin"], "issues": 3, "verbs": "open_issue"}
 ONE = CALM | {"issues": 1, "acts": 0, "slots": 3, "reviews": 4}
@@ -271,6 +276,8 @@ PLANTED = [
     (take_every_push_for_a_persons, "a cause was never sent", on_a_pull_request("update_branch fail_a_check")),
     (take_every_push_for_a_persons, "a cause was never sent", on_a_pull_request("format fail_a_check")),
     (leave_rounds_out_of_the_daily_limit, "the daily limit", on_a_pull_request("revise agent_revises revise", daily=2)),
+    (count_rounds_as_starts, "max_daily_rounds", on_a_pull_request("revise agent_revises revise", daily_rounds=1)),
+    (count_rounds_as_starts, "a command was dropped", on_a_pull_request("revise", daily=1, daily_rounds=2)),
     (
         tell_nobody_of_a_stuck_pull_request,
         "nobody was told",
