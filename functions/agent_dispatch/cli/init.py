@@ -10,11 +10,12 @@ import typer
 from agent_dispatch.base.errors import ConfigError, DispatchError
 from agent_dispatch.base.logs import printable, redact
 from agent_dispatch.bootstrap.policies import load_policies
-from agent_dispatch.cli.login import personal_auth
+from agent_dispatch.cli.in_bulk import as_a_person
+from agent_dispatch.cli.init_pull_requests import set_up_by_pull_request
 from agent_dispatch.cli.options import AsJson, CliContext, GivenContext, Yes
 from agent_dispatch.cli.output import print_json, say, tell
 from agent_dispatch.core.model import settings_file
-from agent_dispatch.core.model.patterns import matching
+from agent_dispatch.core.model.patterns import is_pattern, matching
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.github.addresses import api_url, site_url
 from agent_dispatch.onboarding import files, settings_plan, summary, workflow_file
@@ -24,6 +25,7 @@ from agent_dispatch.onboarding.repository_settings import RepositorySettings
 from agent_dispatch.workflows import AGENTS, Agent
 
 _AGENT_HELP = f"One of {', '.join(AGENTS)}. Default: that of the existing workflow, or else claude."
+_PULL_REQUEST_HELP = "With no clone: open a set-up pull request in each repository that --repo matches, as in 'acme/*'."
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,17 @@ def init(
     repo: Annotated[
         str | None, typer.Option(metavar="OWNER/NAME", help="Or its URL. Default: the clone's remote.")
     ] = None,
+    pull_request: Annotated[bool, typer.Option("--pull-request", help=_PULL_REQUEST_HELP)] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """In a clone: write the agent's workflow and its settings, offer to set up GitHub, and say what is left."""
     asked, api = None if agent is None else workflow_file.agent_named(agent), api_url(cli.settings)
+    if pull_request:
+        set_up_by_pull_request(cli, repo, asked, yes=yes, as_json=as_json)
+        return
+    if repo and is_pattern(repo):
+        raise ConfigError("A pattern needs --pull-request, which opens a set-up pull request in each repository.")
     clone, dispatch = cli.clone(), load_policies(cli.settings).dispatch
     if clone is None:
         raise ConfigError("This folder is not in a git clone, or git is not installed. Run init in your repository.")
@@ -126,9 +134,7 @@ def _connect(cli: CliContext, checklist: Checklist) -> None:
         tell(f"No remote names one repository on {checklist.site}, so GitHub was not asked. Pass --repo OWNER/NAME.")
         return
     try:
-        github = cli.connect().github
-        github.auth = personal_auth(cli.settings)
-        checklist.github = RepositorySettings.of(github, checklist.name)
+        checklist.github = RepositorySettings.of(as_a_person(cli), checklist.name)
     except DispatchError as error:
         checklist.left.append(f"Let init reach GitHub and run it again, or do the rest by hand.\n{error}")
 

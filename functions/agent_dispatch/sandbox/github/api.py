@@ -14,6 +14,7 @@ from agent_dispatch.sandbox.github import (
     render,
     rest_actions,
     rest_checks,
+    rest_git,
     rest_issues,
     rest_pulls,
     rest_reviews,
@@ -31,7 +32,7 @@ from agent_dispatch.sandbox.github.teams import TEAM_PATH, answer_about_team
 from agent_dispatch.sandbox.wire import FakeService, HttpError, HttpReply, HttpRequest, Json, reply
 
 # Importing them fills REPOSITORY_ROUTES.
-_REGISTERED = (rest_actions, rest_checks, rest_issues, rest_pulls, rest_reviews, rest_settings)
+_REGISTERED = (rest_actions, rest_checks, rest_git, rest_issues, rest_pulls, rest_reviews, rest_settings)
 _REPOSITORY = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/([0-9]+))(.*)")
 _MUTATION = re.compile(rb'"query":\s*"(?:\s|\\n)*mutation\b')
 _MESSAGES = {

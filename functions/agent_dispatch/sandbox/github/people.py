@@ -40,6 +40,7 @@ class Token:
     usable_from: datetime | None = None
     expires_at: datetime | None = None
     revoked: bool = False
+    workflow_scope: bool = True  # a classic token's; `gh auth login` does not always ask for it
 
     @property
     def account(self) -> str:
