@@ -80,7 +80,7 @@ def test_what_people_wrote_or_turned_down_is_left_alone_and_the_rest_go_on(world
     init(world, "--yes")
     world.github.find("acme/svc-closed").pull_requests[0].close()
     hosted(world, "svc-own", GO | {WORKFLOW: "name: Ours\non: push\n"})
-    hosted(world, "svc-edited", GO | {WORKFLOW: render("codex").replace("ubuntu-latest", "big-runner")})
+    hosted(world, "svc-edited", GO | {WORKFLOW: render("codex") + "# Ours\n"})
     taken = hosted(world, "svc-taken")
     theirs = taken.commit({"notes.md": "Mine"}, branch=BRANCH)
     hosted(world, "svc-archived").repo.archived = True

@@ -12,6 +12,7 @@ import typer
 from agent_dispatch.base.errors import ConfigError, DispatchError, in_words
 from agent_dispatch.cli import (
     backup,
+    campaign,
     checking,
     dashboard,
     demo,
@@ -52,6 +53,7 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
 
 # In the order of the help page.
 _add("Dispatch", demo.demo, serving.serve, dispatching.sweep, dispatching.reconcile, routing.route, prove.prove)
+_add("Dispatch", campaign.campaign)
 _add("Set up", init.init)
 templates.register(app)
 _add("Set up", checking.check, setup.setup, doctor.doctor)

@@ -1,1 +1,1 @@
-"""What an operator does by hand: retry, cancel, pause, resume, retire a lane, back up and restore."""
+"""What an operator does by hand: retry, cancel, pause, resume, retire a lane, back up, restore, open a campaign."""

@@ -1,0 +1,174 @@
+"""What `campaign` makes on GitHub. The dispatcher does not run here."""
+
+from datetime import timedelta
+
+import pytest
+
+from agent_dispatch.operations.campaign import parent_issue
+from tests.plans.campaigns import CHANGE, TITLE, Killed, Platform
+from tests.support.world import READY
+
+
+@pytest.fixture
+def platform(world):
+    return Platform(world, 3)
+
+
+def test_it_makes_a_parent_and_a_step_in_each_repository_and_approves_last(world, platform):
+    result = platform.run("--canary", 1, stdin="y\n")
+    parent = platform.parent
+    assert [step.repo for step in parent.sub_issues] == platform.repos
+    assert parent.body.endswith(f"{CHANGE}\n\nCampaign canaries: 1")
+    assert parent.label_changes == [("labeled", READY, "maintainer")] and world.writes[-1].path.endswith("/1/labels")
+    assert "  acme/svc-01 (canary)\n  acme/svc-02\n" in result.out and "status acme/platform#1" in result.out
+    assert "Make the parent and 3 sub-issues, and approve the work as maintainer?" in result.err
+
+
+@pytest.mark.parametrize(("options", "answer", "code"), [(["--dry-run", "--yes"], "", 0), ([], "n\n", 0), ([], "", 2)])
+def test_it_shows_the_steps_and_makes_nothing_unless_agreed(world, platform, options, answer, code):
+    result = platform.run(*options, stdin=answer)
+    assert (result.code, world.writes) == (code, []) and "acme/svc-03" in result.out
+
+
+@pytest.mark.parametrize("writes", range(1, 6))
+def test_after_a_kill_at_any_write_it_goes_on_where_it_was_though_listings_lag(world, platform, writes):
+    world.github.listing_lag = timedelta(minutes=5)
+    platform.kill_after(writes)
+    with pytest.raises(Killed):
+        platform.run("--yes")
+    assert (READY in platform.parent.labels) == (writes == 5)
+    assert platform.run("--yes", "--json").json["approved"]
+    assert (platform.issue_counts, len(world.writes)) == ([1, 1, 1, 1], 5)
+
+
+def test_a_lost_reply_stops_it_unapproved_and_a_second_run_finds_the_parent_among_many(world, platform):
+    world.sandbox.fail("github", "POST", "/graphql", drop=True, after_effect=True, writes=True)
+    result = platform.run("--yes")
+    assert (result.code, platform.parent.labels) == (1, []) and "Run this again" in result.err
+    for number in range(150):
+        platform.home.open_issue(f"Other {number}")
+    assert platform.run("--yes").code == 0
+    assert (platform.issue_counts, platform.parent.labels) == ([151, 1, 1, 1], [READY])
+
+
+def test_a_second_run_does_not_renew_an_approval_or_bring_back_a_step(world, platform):
+    platform.run("--yes")
+    platform.parent.unlabel(READY)
+    platform.parent.remove_sub_issue(platform.parent.sub_issues[0])
+    world.forget_calls()
+    assert "was withdrawn" in platform.run("--yes").out and world.writes == []
+
+
+def test_a_repository_that_comes_later_gets_a_step_that_waits_for_approval(world, platform):
+    platform.run("--yes")
+    world.add_repository("acme/svc-new")
+    assert "so they wait" in platform.run("--yes").out
+    assert (len(platform.parent.sub_issues), len(platform.parent.label_changes)) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [("text", "another text"), ("canaries", "another text"), ("person", "has begun"), ("pattern", "does not cover")],
+)
+def test_a_second_run_approves_nothing_that_it_did_not_show(world, platform, change, said):
+    platform.kill_after(3)
+    with pytest.raises(Killed):
+        platform.run("--yes")
+    if change == "text":
+        platform.parent.edit(body=f"{platform.parent.body}\nAnd delete the tests.", by="owner")
+    how = {"person": {"by": "owner"}, "pattern": {"repo": "acme/svc-01"}}.get(change, {})
+    result = platform.run("--yes", "--canary", int(change == "canaries"), **how)
+    assert (result.code, len(world.writes)) == (2, 3) and said in result.err
+
+
+def test_an_outsiders_copy_is_not_taken_for_the_parent(platform):
+    copy = platform.home.open_issue(
+        "Copy", parent_issue(platform.file.read_text(), 0, "").marked_body, author="stranger"
+    )
+    assert platform.run("--yes").code == 0
+    assert (copy.labels, copy.sub_issues, len(platform.parent.sub_issues)) == ([], [], 3)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        f"\ufeff# {TITLE}\r\n\r\n" + CHANGE.replace("\n", "\r\n") + "\r\n",
+        f"\n\n  ##  {TITLE} ##  \n{CHANGE}",
+        f"{TITLE}\n=====\n\n{CHANGE}\n\n\n",
+        f"{TITLE}\n{CHANGE}".replace("\n", "\r"),
+    ],
+)
+def test_the_file_is_read_as_people_save_it(platform, saved):
+    platform.file.write_bytes(saved.encode())
+    platform.run("--yes")
+    assert platform.parent.body.partition("\n\n")[2] == f"{CHANGE}\n\nCampaign canaries: 0"
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b"", "has no title"),
+        (b"\xef\xbb\xbf \r\n", "has no title"),
+        (b"#\nText", "has no title"),
+        (b"---\ntitle: Front matter\n---\n", "has no title"),
+        ("Title".encode("utf-16"), "not UTF-8"),
+        (b"x" * 257, "256 characters"),
+        (b"Title\n" + b"x " * 40_000, "too long"),
+        (b"Title\n\n<!-- a note", "hides what follows"),
+    ],
+    ids=range(8),
+)
+def test_a_file_that_cannot_be_an_issue_is_refused_before_any_call(world, platform, content, said):
+    platform.file.write_bytes(content)
+    result = platform.run("--yes")
+    assert (result.code, world.calls()) == (2, []) and said in result.err
+
+
+def test_repositories_where_no_step_can_run_are_named_and_left_out(world):
+    platform = Platform(world, 6)
+    archived, silent, read_only, *_ = platform.repos
+    archived.archived, silent.has_issues = True, False
+    read_only.grant("maintainer", "triage")
+    served = {f"acme/{name}": {} for name in ("platform", "svc-01", "svc-02", "svc-03", "svc-06")}
+    world.configure(repositories=served | {"acme/svc-05": {"approvers": ["owner"]}})
+    result = platform.run("--yes", "--json")
+    reasons = ["archived", "issues are turned off", "no write access", "does not serve", "not among those who may"]
+    assert [words in why for words, why in zip(reasons, result.json["left_out"].values(), strict=True)] == [True] * 5
+    assert platform.issue_counts == [1, 0, 0, 0, 0, 0, 1]
+    assert result.err.index("Left out:") < result.err.index("Made ")
+
+
+@pytest.mark.parametrize(
+    ("how", "options", "said"),
+    [
+        ({"repo": "acme/none-*"}, [], "matches no repository"),
+        ({"repo": "acme/none"}, [], "no repository acme/none"),
+        ({"repo": "other/*"}, [], "another owner"),
+        ({"home": "acme/*"}, [], "--in takes the one repository"),
+        ({"home": "acme/secret"}, [], "acme/secret is private"),
+        ({"home": "acme/old"}, [], "cannot hold the parent issue. It is archived."),
+        ({"repo": "acme/old"}, [], "acme/old: It is archived."),
+        ({"by": "triager"}, [], "no write access"),
+        ({}, ["--canary", 4], "more than the number of repositories"),
+    ],
+)
+def test_a_campaign_that_cannot_run_makes_nothing(world, platform, how, options, said):
+    world.github.add_repository("acme/secret", private=True)
+    world.github.add_repository("acme/old").archived = True
+    result = platform.run("--yes", *options, **how)
+    assert (result.code, world.writes) == (2, []) and said in result.err
+
+
+def test_a_hundred_steps_keep_within_the_write_limits_and_one_more_is_refused(world):
+    platform = Platform(world, 101)
+    world.github.limits.enforce_content = True
+    assert "101 repositories match" in platform.run("--yes").err and world.writes == []
+    platform.repos[0].archived = True
+    assert platform.run("--yes").code == 0
+    assert (len(platform.parent.sub_issues), world.github.limits.refusals) == (100, 0)
+
+
+def test_it_waits_out_a_rate_limit(world, platform):
+    world.sandbox.fail("github", "POST", "/labels", status=429, headers={"retry-after": "120"})
+    assert "Waiting until" in platform.run("--yes").err
+    assert (platform.issue_counts, platform.parent.labels) == ([1, 1, 1, 1], [READY])
