@@ -269,7 +269,7 @@ def test_unknown_spend_is_not_zero(world, provider):
     [
         (LANES["jules"] | {"max_daily_spend": 5}, '"max_daily_spend", which Jules does not support'),
         (LANES["devin"] | {"models": {"T1": "x"}}, '"models", which Devin does not support'),
-        (LANES["cursor"] | {"require_plan_approval": True}, '"require_plan_approval", which Cursor does not support'),
+        (LANES["copilot"] | {"require_plan_approval": True}, '"require_plan_approval", which Copilot does not support'),
         ({"name": "d", "provider": "devin"}, 'needs "organization"'),
         ({"name": "c", "provider": "codex"}, "Use one of actions, copilot, cursor, devin, jules"),
     ],

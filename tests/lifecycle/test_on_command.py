@@ -57,8 +57,8 @@ def answer(verb, text, done=False):
             RUNNING,
             command("help"),
             ABLE,
-            "Write `/agent` and then `status`, `start [TEXT]`, `approve`, `reply TEXT`, `revise [TEXT]`, "
-            "`retry [LANE]` or `cancel`.",
+            "Write `/agent` and then `status`, `start [TEXT]`, `plan [TEXT]`, `approve`, `reply TEXT`, "
+            "`revise [TEXT]`, `retry [LANE]` or `cancel`.",
         ),
         (record(), REPLY, ABLE, NO_SESSION),
         (record(attempt("done")), REPLY, ABLE, NO_SESSION),

@@ -72,9 +72,10 @@ def _when(covered: Coverage) -> str:
 
 def _print_stats(found: Stats, when: str) -> None:
     total = found.total
+    planned = f" {total.planned} asked only for a plan." if total.planned else ""
     say(
         f"{when[0].upper()}{when[1:]}: {total.started} started, of which {total.merged} merged, {total.unmerged} "
-        f"ended unmerged and {total.open} open. {total.not_started} refused or never sent.\n"
+        f"ended unmerged and {total.open} open.{planned} {total.not_started} refused or never sent.\n"
     )
     print_table(
         ("Lane", "Tier", "Started", "Merged", "Rate", "Median wait", "95th", "Spend"),

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from agent_dispatch.base.errors import ConfigError, ServiceError
-from agent_dispatch.controller import persist, replies
+from agent_dispatch.controller import persist, plan_steps, replies
 from agent_dispatch.controller.context import FILL, RepoContext
 from agent_dispatch.core.attempt import on_unpublished
 from agent_dispatch.core.issue import on_command
@@ -15,6 +15,7 @@ from agent_dispatch.core.issue.effects import (
     ComeBack,
     Effect,
     LookAgain,
+    MakeSubIssues,
     PostNotice,
     PostReplies,
     RerunFailedJobs,
@@ -92,6 +93,8 @@ def _perform(
             ctx.writer.acknowledge_on_pull_request(comment_id, inline=place == "thread")
         case PostReplies(claimed):
             record = replies.post(ctx, record, claimed)
+        case MakeSubIssues(claimed_at):
+            plan_steps.make(ctx, record, claimed_at)
         case LookAgain(bucket_seconds):
             ctx.enqueue("reconcile", bucket_seconds=bucket_seconds)
         case ComeBack(at, for_round=True):

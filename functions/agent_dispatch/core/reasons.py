@@ -93,6 +93,8 @@ class Reason(StrEnum):
     NOT_AN_APPROVER = "not_an_approver", Trait.STUCK, Trait.REFUSES_APPROVAL, Trait.VOIDS_APPROVAL
     TEAM_UNREADABLE = "team_unreadable", Trait.STUCK, Trait.RECHECKED, Trait.VOIDS_APPROVAL
     EDITED_AFTER_APPROVAL = "edited_after_approval", Trait.STUCK, Trait.REFUSES_APPROVAL, Trait.VOIDS_APPROVAL
+    MAKING_STEPS = "making_steps", Trait.HOLDS_BACK
+    STEPS_NOT_MADE = "steps_not_made", Trait.STUCK, Trait.VOIDS_APPROVAL
     COOLING_DOWN = "cooling_down"
     CALL_FAILING = "call_failing"
 
@@ -192,6 +194,10 @@ class Reason(StrEnum):
     AWAITING_PLAN_APPROVAL = "awaiting_plan_approval", Trait.NO_FAILURE, Trait.ASKS
     AWAITING_REPLY = "awaiting_reply", Trait.NO_FAILURE, Trait.ASKS
     DECLINED = "declined"
+    FINDING = "finding"
+    PLAN_UNREADABLE = "plan_unreadable"
+    UNASKED_PULL_REQUEST = "unasked_pull_request"
+    CANNOT_PLAN = "cannot_plan", Trait.NEVER_STARTED
     NO_PULL_REQUEST = "no_pull_request", Trait.STRIKE, Trait.EMPTY_HANDED
     NOT_PUBLISHED = "not_published", Trait.STRIKE
     PULL_REQUEST_CLOSED = "pull_request_closed"

@@ -43,4 +43,4 @@ class BearerAdapter(Adapter):
         return self.service.repeat(lambda: self.send("GET", path, params=given))
 
     def send_create(self, path: str, body: Mapping[str, Any]) -> Reply:
-        return self.send("POST", path, body={**body, **self.provider.create}, timeout_seconds=CREATE_TIMEOUT_SECONDS)
+        return self.send("POST", path, body={**self.provider.create, **body}, timeout_seconds=CREATE_TIMEOUT_SECONDS)

@@ -147,7 +147,9 @@ class _NodeReply(Wire):
 
 
 class CopilotLane(BearerAdapter):
-    capabilities = Capabilities(cost_unit="AI credits", model=True, lists_per_repository=True, session_per_round=True)
+    capabilities = Capabilities(
+        last_words=False, cost_unit="AI credits", model=True, lists_per_repository=True, session_per_round=True
+    )
     headers = HEADERS
 
     def key(self) -> str:

@@ -231,7 +231,7 @@ class CursorLane(BearerAdapter):
     def create(self, work: Work) -> Session:
         repository, agent_id = work.repository, _agent_id(work.repository, work.marker)
         images = [{"data": b64encode(x.content).decode(), "mimeType": x.media_type} for x in work.screenshots]
-        body = {
+        body: dict[str, object] = {
             "agentId": agent_id,
             # The limit may count UTF-16 units, of which an emoji has two.
             "name": work.title.encode("utf-16-le", "replace")[: 2 * _NAME_LENGTH].decode("utf-16-le", "ignore"),
@@ -239,6 +239,8 @@ class CursorLane(BearerAdapter):
             "repos": [{"url": f"https://github.com/{repository.name}", "startingRef": repository.default_branch}],
             **({"model": {"id": work.model}} if work.model else {}),
         }
+        if work.purpose == "plan":
+            body["autoCreatePR"] = False
         reply = self.send_create("/v1/agents", body)
         if reply.status == 409 and _error(reply)[0] in ("agent_id_conflict", ""):
             return self._made_earlier(work)

@@ -10,6 +10,7 @@ import httpx
 
 from agent_dispatch.base.clock import Clock
 from agent_dispatch.base.settings import Settings
+from agent_dispatch.core.attempt.record import Purpose
 from agent_dispatch.core.issue.screenshot import Screenshot
 from agent_dispatch.core.model.result import AgentResult
 from agent_dispatch.core.policy.dispatch import LanePolicy
@@ -67,6 +68,8 @@ class Work:
     prompt: str
     model: str | None = None
     screenshots: tuple[Screenshot, ...] = ()
+    #: The prompt says so too. For a plan, the provider is asked to open no pull request, if it can be.
+    purpose: Purpose = "change"
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def complete(lane: LanePolicy) -> LanePolicy:
             raise ConfigError(f'Lane {lane.name} needs "{key}", as every {provider.name} lane does. Add it.')
     usual_ends = LanePolicy.model_fields["terminal_session_states"].default
     for key, asked, possible in (
-        ("require_plan_approval", lane.require_plan_approval, can.plan_approval),
+        ("require_plan_approval", lane.require_plan_approval, can.plan_approval or can.last_words),
         ("max_daily_spend", lane.max_daily_spend is not None, can.cost_unit),
         ("max_monthly_spend", lane.max_monthly_spend is not None, can.cost_unit),
         ("max_task_spend", lane.max_task_spend, can.cost_unit),

@@ -97,6 +97,11 @@ class RunSession(AgentSession):
         self.patch = patch
         self.end("success", outcome="declined" if self.last_words else "changed", summary=self.last_words or "")
 
+    def answer(self, words: str) -> None:
+        if words.startswith("QUESTION:"):
+            return self.ask(words.removeprefix("QUESTION:").strip())
+        return self.end("success", outcome="planned" if self.is_planning else "declined", summary=words)
+
     def fail(self, reason: str = "The agent ran into an error.", fault: str | None = None) -> None:
         self.end("failure", outcome="failed", summary=reason, fault=fault)
 

@@ -57,6 +57,11 @@ class AgentSession(ABC):
         return int(match[1]) if match else None
 
     @property
+    def is_planning(self) -> bool:
+        """Its prompt asks only for a plan."""
+        return "\n\nPlan only: read the code, and change nothing.\n" in self.text
+
+    @property
     @abstractmethod
     def alive(self) -> bool: ...
 
@@ -71,6 +76,16 @@ class AgentSession(ABC):
     @abstractmethod
     def finish(self, patch: str | None = None) -> None:
         """Finish with no pull request, or with no push to the one that it has."""
+
+    @atomic
+    def answer(self, words: str) -> None:
+        """Finish with this last message, and change nothing."""
+        self.last_words = words
+        self.finish()
+
+    def answer_with_plan(self, *titles: str) -> None:
+        steps = (f"STEP {number}: {title}\nThe details of step {number}." for number, title in enumerate(titles, 1))
+        self.answer("\n".join(["PLAN: This is the approach.", *steps, "END OF PLAN"]))
 
     @atomic
     def revise(self) -> None:

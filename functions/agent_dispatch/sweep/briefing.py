@@ -12,6 +12,7 @@ from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.prompt_comment import LeftOut
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.screenshot import MAX_SCREENSHOTS, Screenshot
+from agent_dispatch.core.plan.rules import purpose_on
 from agent_dispatch.core.render.prompt import Task, build_prompt, fitted
 from agent_dispatch.core.text.pictures import picture_addresses
 from agent_dispatch.github.screenshots import ScreenshotReader, Unusable, attachment_id
@@ -53,6 +54,8 @@ class Briefing:
             remarks=conversation.remarks(issue, ctx.policy, record.next_start.approval, carried),
             unread=issue.comment_count - len(issue.comments) if ctx.policy.comments != "none" else 0,
             lane_publishes=lane.capabilities.publishes_work,
+            purpose=purpose_on(lane.policy, lane.capabilities, record),
+            plan=record.next_start.plan.text if record.next_start.plan else None,
         )
         self._fits: Callable[[str], bool] = lambda prompt: lane.capabilities.excess(prompt + rest) is None
         self.task = fitted(task, opening, lambda prompt: self._fits(prompt + _ROOM_FOR_SCREENSHOTS))

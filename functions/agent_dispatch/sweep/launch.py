@@ -25,6 +25,7 @@ from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.lane import health
 from agent_dispatch.core.lane.record import AccountRecord, Health, SessionRecord
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.plan.rules import purpose_on
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.session.marker import Marker
@@ -74,6 +75,7 @@ class Launch(ABC):
         self._lane = ctx.lane(LaneRef.of(lane))
         self._id, self._number = attempt_id, fresh.issue.number
         self._marker = Marker(ctx.repository.name, self._number, attempt_id)
+        self._purpose = purpose_on(lane, self._lane.capabilities, fresh.record)
         #: For a session that has not seen the issue.
         self._briefing: Briefing | None = None
 
@@ -106,7 +108,7 @@ class Launch(ABC):
         title = f"{opening} {visible_line(self._issue.title)[:_TITLE_CHARACTERS]}"
         model = self._policy.model_for(self._fresh.record.grounds.tier)
         screenshots = self._briefing.screenshots if self._briefing else ()
-        return Work(self._ctx.address, self._marker, title, prompt, model, screenshots)
+        return Work(self._ctx.address, self._marker, title, prompt, model, screenshots, self._purpose)
 
     def _take_slots(self, transaction: Transaction) -> tuple[IssueRecord, RepositoryRecord] | Condition | None:
         """The reservation, or the gate that has closed meanwhile, or None if the record has changed."""

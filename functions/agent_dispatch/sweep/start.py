@@ -18,6 +18,7 @@ from agent_dispatch.core.issue.record import START, Backoff, IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.lane.record import SessionRecord
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE
+from agent_dispatch.core.plan.rules import cannot_plan
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.labels import people_labels
@@ -50,6 +51,8 @@ class Start(Launch):
     def run(self) -> tuple[Condition | None, AdmissionResult]:
         """Also returns why the lane did not take the issue, if another lane still might."""
         ctx, lane = self._ctx, self._policy
+        if why := cannot_plan(lane, self._lane.capabilities, self._purpose):
+            return why, AdmissionResult()
         if why := too_long(self._issue, self._lane, self._start_briefing.prompt):
             return why, AdmissionResult()
         self._contact = self._find_contact()
@@ -133,7 +136,7 @@ class Start(Launch):
     def _reserved(self, record: IssueRecord, now: datetime) -> IssueRecord:
         follow_up = self._ctx.policy.follow_up_on(self._policy) is not None
         labels, model = people_labels(self._issue.labels, self._ctx.policy), self._policy.model_for(record.grounds.tier)
-        record = record.with_grounds(contact=self._contact, labels=labels, model=model or "")
+        record = record.with_grounds(purpose=self._purpose, contact=self._contact, labels=labels, model=model or "")
         return on_start.reserve(
             record, self._id, self._policy, now, follow_up=follow_up, assignees=self._issue.assignees
         )

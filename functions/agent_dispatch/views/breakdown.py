@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.views.coverage import Coverage
-from agent_dispatch.views.history import Past
+from agent_dispatch.views.history import PAID_FOR_MERGES, Past
 from agent_dispatch.views.stats import Outcomes, outcomes_of
 
 _UNKNOWN = "(unknown)"
@@ -76,6 +76,8 @@ def _names(past: Past, by: By) -> tuple[str, ...]:
 def _verdict(attempt: Attempt) -> str:
     """Attempts that opened nothing stand apart, or they would lower the merge rate of unproved pull requests."""
     proof = attempt.report.proof
+    if attempt.is_planning:
+        return "(plan)"
     if not attempt.pull_requests:
         return "(no pull request)"
     return proof.verdict if proof and proof.verdict else "(no proof)"
@@ -94,7 +96,7 @@ def spend_and_merges(pasts: list[Past]) -> dict[str, tuple[float, int]]:
     """By unit, of the ended attempts that reported a cost. Units are never added up or converted."""
     priced = defaultdict(list)
     for past in pasts:
-        if past.result in ("merged", "unmerged") and past.cost.amount is not None and past.cost.unit:
+        if past.result in PAID_FOR_MERGES and past.cost.amount is not None and past.cost.unit:
             priced[past.cost.unit].append(past)
     return {
         unit: (math.fsum(past.cost.amount or 0 for past in ended), sum(past.result == "merged" for past in ended))

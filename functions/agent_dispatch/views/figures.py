@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from agent_dispatch.core.render.amounts import money
 from agent_dispatch.views import words
 from agent_dispatch.views.breakdown import spend_and_merges
-from agent_dispatch.views.history import Past
+from agent_dispatch.views.history import PAID_FOR_MERGES, Past
 from agent_dispatch.views.stats import Stats
 
 
@@ -37,7 +37,7 @@ def figures(stats: Stats, pasts: list[Past]) -> list[Figure]:
 
 
 def _cost(pasts: list[Past]) -> tuple[str | None, str]:
-    ended = [past for past in pasts if past.result in ("merged", "unmerged")]
+    ended = [past for past in pasts if past.result in PAID_FOR_MERGES]
     units = sorted(spend_and_merges(ended).items(), key=lambda item: item[0] != "USD")
     if not units:
         return None, "no finished attempt has reported a cost." if ended else "nothing is merged yet."

@@ -23,7 +23,10 @@ _ENDED = (AttemptState.DONE, AttemptState.REJECTED)
 #: The repository's id and the issue's number.
 IssueKey = tuple[int, int]
 #: `unmerged` ended without a merged pull request. `not_started` has no session and was refused, or never sent.
-Result = Literal["merged", "unmerged", "open", "not_started"]
+#: `planned` was asked only for a plan, so it has a cost and no part in the merge rate.
+Result = Literal["merged", "unmerged", "open", "planned", "not_started"]
+#: The attempts whose cost is shared among the merges.
+PAID_FOR_MERGES: tuple[Result, ...] = ("merged", "unmerged", "planned")
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Past:
         attempt = self.attempt
         if any(pull.state == "merged" for pull in attempt.pull_requests):
             return "merged"
+        if attempt.is_planning and (attempt.started_at or attempt.session):
+            return "planned"
         if self.current and (attempt.state in IN_FLIGHT or attempt.is_alive or _can_go_on(attempt)):
             return "open"
         return "unmerged" if attempt.started_at or attempt.session else "not_started"

@@ -21,7 +21,8 @@ from agent_dispatch.views.selection import concerns, selected
 #: `github` is a login that GitHub gave, and `typed` a name from the command line, which anyone can choose.
 Identity = Literal["github", "typed", "unknown"]
 #: The log's word for a request, where the stored one would mislead.
-_ACTIONS = {"start": "approve", "approve": "approve_plan", "release": "retry"}
+_ACTIONS = {"start": "approve", "plan": "ask_for_plan", "approve": "approve_plan", "release": "retry"}
+_APPROVING = ("approve", "ask_for_plan", "approve_plan")
 _BATCH = 300
 
 
@@ -57,7 +58,7 @@ def entries(runtime: Runtime, since: datetime, only: str | None = None) -> list[
     work = [_work(homes[x.repository_id], x, spent) for x in attempts for spent in x.spend]
     # A retry stands on the approval that came before it, and `/agent start` is among the requests already.
     first = {(x.subject, x.by): x for x in sorted(filter(None, approvals), key=lambda x: x.at, reverse=True)}
-    by_command = {(x.subject, x.by) for x in asked if x.action == "approve" and not x.refused}
+    by_command = {(x.subject, x.by) for x in asked if x.action in _APPROVING and not x.refused}
     found = [*(entry for key, entry in first.items() if key not in by_command), *asked, *work]
     return sorted((entry for entry in found if entry.at >= since), key=lambda entry: entry.at)
 

@@ -6,11 +6,15 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.sync import sync_issue
-from agent_dispatch.core.attempt.record import IN_FLIGHT, LaneRef
+from agent_dispatch.core.attempt.record import IN_FLIGHT, Attempt, LaneRef
 from agent_dispatch.core.issue import eligibility, start_instructions
+from agent_dispatch.core.issue.next_start import Approval, ApprovedPlan
+from agent_dispatch.core.issue.observed import GHOST
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
 from agent_dispatch.core.lane.lookup import lane_of
+from agent_dispatch.core.plan.reading import waiting_plan
+from agent_dispatch.core.plan.rules import cannot_plan
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.session.marker import Marker
 from agent_dispatch.sweep.briefing import Briefing
@@ -66,6 +70,18 @@ def _lane(policy: Policy, record: IssueRecord, name: str | None) -> LanePolicy:
     return next(iter(eligibility.lanes_for(record.queue or record.grounds.tier or "", policy)), policy.lanes[0])
 
 
+def _after(record: IssueRecord, attempt: Attempt) -> tuple[IssueRecord, str]:
+    """The record once its attempt has been ended, and a sentence on the command that would do so."""
+    plan, ended = waiting_plan(attempt), replace(start_instructions.hand_on(record), attempt=None)
+    if plan is None:
+        return ended, "This is what a retry would send."
+    if len(plan.steps) > 1:
+        return ended.with_grounds(purpose="plan"), "A plan waits. This is what `/agent reply` would add its text to."
+    approved = ApprovedPlan(Approval(GHOST, attempt.began_at), plan.text)
+    ended = ended.with_next_start(plan=approved, last_ending=None).with_grounds(purpose="change")
+    return ended, "A plan waits. This is what `/agent approve` would send."
+
+
 def _start(ctx: RepoContext, fresh: IssueSnapshot, policy: LanePolicy) -> Preview:
     record, issue, attempt = fresh.record, fresh.issue, fresh.record.current_attempt
     assert issue is not None
@@ -73,14 +89,15 @@ def _start(ctx: RepoContext, fresh: IssueSnapshot, policy: LanePolicy) -> Previe
     if attempt and attempt.state in IN_FLIGHT:
         attempt_id, about = attempt.id, "It has started. This is made from the issue and its comments as they are now."
     elif attempt:
-        record, about = start_instructions.hand_on(record), f"This is what a retry would send. {about}"
+        record, what = _after(record, attempt)
+        about = f"{what} {about}"
     elif not record.queue:
         about = f"It is not queued. {record.standing.message} {about}"
     lane = ctx.lane(LaneRef.of(policy))
     briefing = Briefing(ctx, record, issue, lane, str(Marker(ctx.repository.name, issue.number, attempt_id)))
     briefing.fetch_screenshots()
     found = Preview(ctx.repository.name, issue.number, policy.name, briefing.prompt)
-    refusal = too_long(issue, lane, found.prompt)
+    refusal = cannot_plan(policy, lane.capabilities, briefing.task.purpose) or too_long(issue, lane, found.prompt)
     unread = briefing.task.unread and f"Left out: {briefing.task.unread} comment(s) older than the last hundred."
     remarks = [about, refusal and refusal.message, unread, *(f"Left out: {x}" for x in briefing.pictures_left_out)]
     return replace(

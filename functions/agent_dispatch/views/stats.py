@@ -65,6 +65,8 @@ class Outcomes:
     merged: int
     unmerged: int
     open: int
+    #: Attempts that were asked only for a plan.
+    planned: int
     not_started: int
     #: Of the attempts that started and have ended.
     merge_rate: float | None
@@ -79,7 +81,7 @@ class Outcomes:
 
     @property
     def started(self) -> int:
-        return self.merged + self.unmerged + self.open
+        return self.merged + self.unmerged + self.open + self.planned
 
 
 @dataclass(frozen=True)
@@ -165,6 +167,7 @@ def outcomes_of(lane: str | None, tier: str | None, pasts: list[Past]) -> Outcom
         merged=results["merged"],
         unmerged=results["unmerged"],
         open=results["open"],
+        planned=results["planned"],
         not_started=results["not_started"],
         merge_rate=results["merged"] / ended if ended else None,
         wait=times([attempt.began_at - attempt.grounds.queued_at for attempt in started if attempt.grounds.queued_at]),

@@ -19,7 +19,7 @@ from agent_dispatch.core.lane.lookup import lane_of
 from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
-from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.reasons import Condition, Reason, Trait
 
 #: An issue that was read longer ago is read again before anything is sent for it.
 _FRESH = timedelta(seconds=15)
@@ -256,12 +256,12 @@ class _Planner:
         return None
 
     def _after_refusals(self, record: IssueRecord, refusals: list[tuple[LanePolicy, Condition]]) -> Plan[None]:
-        closed = [(lane, why) for lane, why in refusals if why.reason is not Reason.PROMPT_TOO_LONG]
+        closed = [(lane, why) for lane, why in refusals if not why.reason.has(Trait.NEVER_STARTED)]
         if not closed:  # No lane will ever take it.
             self._add((yield from steps.FlagUnstartable(self._latest[record.number], refusals[0][1])))
         elif not (yield from self._adopt(record)):
             yield from steps.ReportWait(record.number, closed[0][1])
-            # A lane that only found this prompt too long is still open to the rest of the queue.
+            # A lane that only cannot take this issue is still open to the rest of the queue.
             self._add(waiting(record.queue if closed == refusals else None, closed))
 
     def _adopt(self, record: IssueRecord) -> Plan[bool]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from agent_dispatch.core.issue.observed import PullRequest
 from agent_dispatch.core.policy.dispatch import LanePolicy, account_name
@@ -13,6 +13,8 @@ from agent_dispatch.core.session.observed import SessionState
 from agent_dispatch.core.session.record import ALIVE, TOLD_TO_STOP, AgentReport, SessionRef, SessionTracking
 
 _LEFT_OUT_AT_ONCE = 10
+#: What its agent is asked for.
+Purpose = Literal["change", "plan"]
 
 
 class AttemptState(StrEnum):
@@ -66,6 +68,7 @@ class Grounds:
     approver: str | None = None
     #: By a label or `/agent start`, and not by the router.
     approved: bool = False
+    purpose: Purpose = "change"
     #: Who is mentioned where no person approved or wrote it.
     contact: str | None = None
     opened_at: datetime | None = None
@@ -144,6 +147,10 @@ class Attempt:
 
     def following(self, **changes: Any) -> "Attempt":
         return replace(self, follow_up=replace(self.follow_up, **changes))
+
+    @property
+    def is_planning(self) -> bool:
+        return self.grounds.purpose == "plan"
 
     @property
     def is_starting(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from agent_dispatch.core.attempt.record import Purpose
 from agent_dispatch.core.issue.commands import verb_of
 from agent_dispatch.core.issue.next_start import Approval
 from agent_dispatch.core.issue.observed import Actor, Edit, Issue, Rights
@@ -16,6 +17,8 @@ TIMELINE_LAG = timedelta(seconds=5)
 #: An attempt begins at most this long after its issue's text was read, even between clocks that differ.
 _FRESH_READ = timedelta(minutes=1)
 _NAMED = 10
+#: The commands that give each kind of approval. A reply to a plan approves the next planning.
+_GIVEN_BY = {"start": ("start",), "plan": ("plan", "reply", "revise"), "approve": ("approve",)}
 
 
 def outsider(login: str, policy: Policy, unreadable_teams: Sequence[str] = ()) -> Condition:
@@ -52,8 +55,8 @@ def _edits_since(approval: Approval, issue: Issue) -> list[Edit]:
     return [edit for edit in issue.edits if edit.at >= approval.at]
 
 
-def _stands(start: Approval, issue: Issue, policy: Policy) -> bool:
-    """Deleting or hiding `/agent start` takes it back, and so does removing the label after it."""
+def stands(start: Approval, issue: Issue, policy: Policy) -> bool:
+    """Deleting or hiding its command takes it back, and so does removing the label after it."""
     event = issue.last_event(policy.queue_label)
     removed_since = event is not None and not event.added and event.at > start.at
     if start.shown:
@@ -63,17 +66,17 @@ def _stands(start: Approval, issue: Issue, policy: Policy) -> bool:
     comment = issue.comment(start.comment_id)
     if comment is None:
         return issue.is_out_of_sight(start.comment_id)
-    return not comment.hidden and verb_of(comment) == "start"
+    return not comment.hidden and verb_of(comment) in _GIVEN_BY[start.verb]
 
 
 def is_claimed(issue: Issue, policy: Policy, start: Approval | None = None) -> bool:
     """It carries the label or `/agent start`, whether or not that counts."""
-    return policy.queue_label in issue.labels or (start is not None and _stands(start, issue, policy))
+    return policy.queue_label in issue.labels or (start is not None and stands(start, issue, policy))
 
 
 def _approvals(issue: Issue, policy: Policy, *starts: Approval | None) -> list[Approval]:
     """The latest first."""
-    found = [start for start in starts if start and _stands(start, issue, policy)]
+    found = [start for start in starts if start and stands(start, issue, policy)]
     if label := issue.applied(policy.queue_label):
         found.append(Approval(label.actor, label.at))
     return sorted(found, key=lambda each: each.at, reverse=True)
@@ -120,16 +123,26 @@ def approver(issue: Issue, policy: Policy, start: Approval | None = None) -> Act
     return found.actor if isinstance(found, Approval) else found
 
 
-def _again(issue: Issue, policy: Policy) -> str:
+def purpose_of(issue: Issue, policy: Policy, start: Approval | None) -> Purpose:
+    """Once a plan is asked for, no route leads to more than that, but for a label that is added later."""
+    if start is None or start.verb != "plan" or not stands(start, issue, policy):
+        return "change"
+    found = approval_of(issue, policy, start)
+    return "change" if isinstance(found, Approval) and found.at > start.at else "plan"
+
+
+def _again(issue: Issue, policy: Policy, verb: str = "start") -> str:
     who = "An approver" if policy.approvers else "A maintainer"
+    if verb == "plan":
+        return f"{who} can ask again with `/agent plan`."
     if policy.queue_label in issue.labels:
         return f"{who} can approve it by removing `{policy.queue_label}` and adding it again."
     return f"{who} can approve it by commenting `/agent start` again."
 
 
 def _objection(approval: Approval, issue: Issue, policy: Policy) -> Condition | None:
-    again = _again(issue, policy)
-    how = "`/agent start` was written" if approval.comment_id else f"`{policy.queue_label}` was added"
+    again = _again(issue, policy, approval.verb)
+    how = f"`/agent {approval.verb}` was written" if approval.comment_id else f"`{policy.queue_label}` was added"
     if approval.shown:
         how, again = "`agent-dispatch run` was started", "To approve it, run that again."
     if approval.shown not in (None, issue.exact_digest):
@@ -164,6 +177,8 @@ def is_unchanged_since(issue: Issue, moment: datetime, policy: Policy, start: Ap
     known = not issue.edits_known_from or issue.edits_known_from < moment - _FRESH_READ
     if known and all(may_approve(editor, issue, policy) for editor in editors_since(issue, moment)):
         return True
+    if start and start.verb == "plan" and start.at > moment + _FRESH_READ:
+        start = None  # It approves the text for a planning that is yet to begin.
     return isinstance(approval_of(issue, policy, start), Approval)
 
 

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from agent_dispatch.core.attempt.record import Attempt
+from agent_dispatch.core.attempt.record import IN_FLIGHT, Attempt
 from agent_dispatch.core.issue import commands
 from agent_dispatch.core.issue.approval import is_maintainer, may_approve
 from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS, START_GRACE, Approval
 from agent_dispatch.core.issue.observed import Actor, Comment, Issue, LabelEvent, Rights
-from agent_dispatch.core.issue.record import LABEL_REMOVAL_DOUBT, Command, IssueRecord, TypedIn
+from agent_dispatch.core.issue.record import LABEL_REMOVAL_DOUBT, STARTING, Command, IssueRecord, TypedIn
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request.observed import PullStatus
 from agent_dispatch.core.pull_request.record import FollowedPull
 from agent_dispatch.core.render.labels import flag_label
 from agent_dispatch.core.text.sanitize import WITHHELD
 
-_SPENDING = ("start", "approve", "reply", "revise", "retry")
+_SPENDING = (*STARTING, "approve", "reply", "revise", "retry")
 _EDITED = "Nothing was done or sent: someone else edited its comment before it was read. Write it in a new comment."
 _TIMELINE_LAG = timedelta(minutes=2)
 
@@ -28,10 +28,10 @@ def parse(comment: Comment, lanes: Sequence[str] = ()) -> Command | None:
         return None
     words = commands.words_for_the_agent(command)
     if comment.edited_by_another:
-        return _refused(command, _EDITED) if words or command.verb == "start" else None
-    if command.verb in ("start", "retry") and words == WITHHELD:
+        return _refused(command, _EDITED) if words or command.verb in STARTING else None
+    if command.verb in (*STARTING, "retry") and words == WITHHELD:
         return _refused(command, "Nothing was done: its Markdown is too intricate to check. Write it more plainly.")
-    if command.verb in ("start", "retry") and len(words) > MAX_INSTRUCTION_CHARACTERS:
+    if command.verb in (*STARTING, "retry") and len(words) > MAX_INSTRUCTION_CHARACTERS:
         return _refused(command, f"Nothing was done: its text passes {MAX_INSTRUCTION_CHARACTERS:,} characters.")
     return command
 
@@ -49,7 +49,7 @@ def _unread_commands(
         if comment.at >= since:
             return True
         later = (each for each in issue.comments if each.id > comment.id and each.at < since)
-        return commands.verb_of(comment) == "start" and "cancel" not in map(commands.verb_of, later)
+        return commands.verb_of(comment) in STARTING and "cancel" not in map(commands.verb_of, later)
 
     written = (*issue.earlier_commands, *issue.comments)
     unread = (comment for comment in written if comment.id > record.inbox.last_command_id and counts(comment))
@@ -58,12 +58,16 @@ def _unread_commands(
 
 def unread_starts(record: IssueRecord, issue: Issue, since: datetime) -> list[Approval]:
     unread = _unread_commands(record, issue, since)
-    return [Approval(who, what.at, what.comment_id) for who, what in unread if what.verb == "start"]
+    return [_approval(who, what) for who, what in unread if what.verb in STARTING]
+
+
+def _approval(who: Actor, command: Command) -> Approval:
+    return Approval(who, command.at, command.comment_id, verb="plan" if command.verb == "plan" else "start")
 
 
 def _may_command(who: Actor, command: Command, record: IssueRecord, issue: Issue, policy: Policy) -> bool:
     """Whoever may start work may cancel it. On the automatic route, that is also the issue's author."""
-    if command.verb == "start":
+    if command.verb in STARTING:
         return may_approve(who, issue, policy)
     attempt = record.current_attempt
     its_author = attempt is not None and not attempt.grounds.approved and Actor(attempt.grounds.approver or "") == who
@@ -76,14 +80,16 @@ def _heard(who: Actor, command: Command, record: IssueRecord, issue: Issue, poli
     if command.verb in _SPENDING and (why := issue.objection_to(who)):
         return _refused(command, f"Nothing was done or sent. {why.message}")
     if not _may_command(who, command, record, issue, policy):
-        loses_words = commands.words_for_the_agent(command) or command.verb == "start"
-        needs = "may approve work" if command.verb == "start" else "has write access"
+        loses_words = commands.words_for_the_agent(command) or command.verb in STARTING
+        needs = "may approve work" if command.verb in STARTING else "has write access"
         refusal = _refused(command, f"Nothing was done or sent: that takes someone who {needs}.")
         return refusal if loses_words and issue.has_rights(who, Rights.TRIAGE) else None
-    if command.verb == "start" and command.typed_in != "issue":
+    if command.verb in STARTING and command.typed_in != "issue":
         return _refused(command, "Nothing was done. On a pull request, write `/agent revise TEXT`.")
-    if command.verb == "start" and not issue.open:
+    if command.verb in STARTING and not issue.open:
         return _refused(command, "The issue is closed. Reopen it, and repeat the command.")
+    if command.verb == "plan" and record.current_attempt and record.current_attempt.state in IN_FLIGHT:
+        return _refused(command, "Nothing was done: an agent has it already. Ask once that attempt has ended.")
     return command
 
 
@@ -144,8 +150,10 @@ def accept(record: IssueRecord, issue: Issue, policy: Policy, since: datetime, n
             break
         # Someone else's command is consumed too, so that it does not come to life if they gain access later.
         record = record.with_inbox(last_command_id=command.comment_id or 0)
-        if taken and taken.verb == "start" and not taken.objection:
-            record = record.with_next_start(approval=Approval(who, taken.at, taken.comment_id))
+        if taken and taken.verb in STARTING and not taken.objection:
+            record = record.with_next_start(approval=_approval(who, taken))
+        if taken and taken.verb == "plan" and not taken.objection:
+            record = record.with_next_start(plan=None)
         if taken:
             return record.with_inbox(command=replace(taken, at=now))
     return record

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import cast, get_args
 
 from agent_dispatch.core.issue.observed import Comment
-from agent_dispatch.core.issue.record import Command, Verb
+from agent_dispatch.core.issue.record import STARTING, Command, Verb
 from agent_dispatch.core.text.sanitize import visible_text
 
 #: A command opens its comment. That alone keeps out quotes, code and our own comments; four spaces would be code.
@@ -45,7 +45,7 @@ def read(comment: Comment, lanes: Sequence[str] = ()) -> Command | None:
 def words_for_the_agent(command: Command) -> str:
     if command.verb in ("reply", "revise"):
         return command.argument
-    return command.text if command.verb in ("start", "retry") else ""
+    return command.text if command.verb in (*STARTING, "retry") else ""
 
 
 def _text(typed: str) -> str:

@@ -15,6 +15,7 @@ from agent_dispatch.core.issue.effects import (
     Decision,
     Effect,
     LookAgain,
+    MakeSubIssues,
     PostNotice,
     PostReplies,
     RerunFailedJobs,
@@ -27,6 +28,7 @@ from agent_dispatch.core.issue.effects import (
 from agent_dispatch.core.issue.observed import Issue, Labels
 from agent_dispatch.core.issue.record import LABEL_REMOVAL_DOUBT, POSTING_CLAIM, Command, IssueRecord, Merge, Message
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.plan import making, on_plan
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request import instructions, on_progress, on_review, on_round, replies
 from agent_dispatch.core.pull_request.record import FollowedPull, FollowUp
@@ -99,10 +101,21 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
     effects += _acknowledgements(command, stored)
     record, claimed = replies.claim(record, issue, seen.session.pull, seen.at, now)
     effects += [PostReplies(claimed)] if claimed else []
+    record, making_steps = _claim_sub_issues(record, now)
     record, shown = show(record, issue, policy, now, routing)
+    shown += making_steps
     if not (effects or stored.view.pending) and _is_shown(record, shown, policy):
         record = replace(record, view=replace(record.view, pending=False))
     return Decision(record, (*effects, *shown))
+
+
+def _claim_sub_issues(record: IssueRecord, now: datetime) -> Decision:
+    """As for notices, the claim is committed first. The further look is for a run that fails or dies."""
+    if not making.is_under_way(record):
+        return Decision(record, ())
+    if claimed := making.claim(record, now):
+        return Decision(claimed.mark_dirty(), (MakeSubIssues(now), LookAgain(30)))
+    return Decision(record.mark_dirty(), (LookAgain(30),))
 
 
 def _acknowledgements(command: Command | None, stored: IssueRecord) -> Iterator[Acknowledge]:
@@ -133,6 +146,8 @@ def _follow(record: IssueRecord, seen: Observation, policy: Policy, now: datetim
 
 
 def _obey(record: IssueRecord, seen: Observation, policy: Policy, now: datetime) -> IssueRecord:
+    if seen.issue and (after := on_plan.carry_out(record, seen.issue, seen.session, policy, now)):
+        return after
     waits, attempt, issue = seen.repository.admission.waits, record.current_attempt, seen.issue
     gate = waits.get(WHOLE_QUEUE, waits.get(record.queue)) if record.queue else None
     gate = waits.get(ROUNDS) if _follow_up(record).due_at else gate

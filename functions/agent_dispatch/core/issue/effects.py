@@ -41,6 +41,13 @@ class RerunFailedJobs:
 
 
 @dataclass(frozen=True)
+class MakeSubIssues:
+    """Of an approved plan. Only the decision that claimed them has this effect."""
+
+    claimed_at: datetime
+
+
+@dataclass(frozen=True)
 class WriteLabels:
     changes: LabelChanges
     #: Those of the changes that are the router's.
@@ -89,6 +96,7 @@ Effect = (
     | StopSession
     | Acknowledge
     | PostReplies
+    | MakeSubIssues
     | WriteLabels
     | WriteStatus
     | PostNotice

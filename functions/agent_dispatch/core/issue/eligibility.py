@@ -9,6 +9,7 @@ from agent_dispatch.core.issue.next_start import Approval
 from agent_dispatch.core.issue.observed import Actor, Issue, IssueSummary, Labels
 from agent_dispatch.core.issue.record import START, IssueRecord, Merge, Todo
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.plan import making
 from agent_dispatch.core.policy.dispatch import TIERS, LanePolicy, Policy
 from agent_dispatch.core.policy.overrides import held_by_phrase
 from agent_dispatch.core.reasons import Condition, Reason, Trait, clock_time
@@ -178,6 +179,7 @@ def assess(
     record: IssueRecord, issue: Issue, route: Route, repository: RepositoryRecord, policy: Policy, now: datetime
 ) -> tuple[IssueRecord, LabelChanges]:
     """The standing of an open issue that no attempt claims, and the router's labels that it needs."""
+    record = making.with_plan_in_force(record, issue, policy)
     too_old = _out_of_scope(issue, repository, policy)
     labels = issue.labels.changed((), policy.state_labels)  # Whatever is left of these is about to be cleared.
     declined = automatic_label_declined(issue, record, policy)
@@ -189,6 +191,7 @@ def assess(
         too_old,
         record.next_start.approval,
     )
+    verdict = making.hold(record, issue, policy, would_start=isinstance(verdict, Candidate)) or verdict
     if isinstance(verdict, Candidate) and not verdict.manual:
         verdict = unattended.hold(record, issue, policy, now) or verdict
     pinned = _pinned(record, issue, policy)
@@ -201,10 +204,11 @@ def assess(
     waits_on_pulls = isinstance(verdict, Condition) and verdict.reason is Reason.HAS_PULL_REQUEST
     record = record.with_rivals(awaited_pulls=issue.open_pull_requests if waits_on_pulls else ())
 
+    purpose = approval.purpose_of(issue, policy, record.next_start.approval)
     withdrawing = policy.automatic_queue_label in Labels(changes.remove)
     withdrew = withdrawing or (record.view.withdrew_automatic and policy.automatic_queue_label not in issue.labels)
     record = replace(record, queue=None, view=replace(record.view, withdrew_automatic=withdrew)).with_grounds(
-        tier=route.tier
+        tier=route.tier, purpose=purpose
     )
     if isinstance(verdict, Condition) and verdict.reason.has(Trait.HOLDS_BACK):
         record = record.with_grounds(approved=_awaits_us(record, issue, verdict, policy))
@@ -222,7 +226,7 @@ def assess(
     else:
         unasked = f"work of tier {tier_in_words(route.tier or '')} needs no approval"
         how = f"{verdict.approver.login} approved it" if verdict.manual else unasked
-        why = Condition(Reason.QUEUED, f"It is queued: {how}.")
+        why = Condition(Reason.QUEUED, f"It is queued{' for a plan' if purpose == 'plan' else ''}: {how}.")
     approver = None if verdict.approver.bot else verdict.approver.login
     return replace(record, standing=why, queue=queue).with_grounds(
         queued_at=record.grounds.queued_at or now, approver=approver, approved=verdict.manual, by_run=by_run

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Literal
 
 from agent_dispatch.core.issue.observed import Actor
 
@@ -16,10 +17,23 @@ class Approval:
     actor: Actor
     #: By GitHub's clock.
     at: datetime
-    #: Of `/agent start`. None for the label.
+    #: Of the command. None for the label.
     comment_id: int | None = None
     #: Set where it was given by `run`: the digest of the title and body that the person was shown.
     shown: str | None = None
+    #: `plan` approves only the planning, and `approve` the plan that came of it.
+    verb: Literal["start", "plan", "approve"] = "start"
+
+
+@dataclass(frozen=True)
+class ApprovedPlan:
+    #: The plan counts for as long as this comment stands.
+    approval: Approval
+    text: str
+    #: If it has several steps: the sub-issues so far, when a run took on the rest, and why GitHub will not have them.
+    made: tuple[int, ...] = ()
+    claimed_at: datetime | None = None
+    refusal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,8 +68,9 @@ class Place:
 
 @dataclass(frozen=True)
 class NextStart:
-    #: The latest `/agent start`.
+    #: The latest that a command gave.
     approval: Approval | None = None
+    plan: ApprovedPlan | None = None
     #: The sub-issues that were made from the plan which that approved. It covers them, though they came after it.
     planned_steps: tuple[int, ...] = ()
     instructions: tuple[StartInstruction, ...] = ()

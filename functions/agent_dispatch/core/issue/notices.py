@@ -9,6 +9,7 @@ from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord, Message
 from agent_dispatch.core.lane import health
 from agent_dispatch.core.lane.record import Health
+from agent_dispatch.core.plan.reading import waiting_plan
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.core.render import news
@@ -93,8 +94,12 @@ def _awaited(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -
     attempt, who = record.current_attempt, owner(record, issue, policy)
     if not record.open:
         return None
+    if record.why.reason is Reason.STEPS_NOT_MADE:
+        return news.voided_approval(record.standing, record.standing.message, who)
     if attempt is None:
         return _voided_approval(record, issue, policy)
+    if plan := waiting_plan(attempt):
+        return news.plan(attempt, plan, who)
     failed = attempt.is_quarantined and not attempt.why.reason.has(Trait.NO_FAILURE)
     is_news = not _is_history(attempt, now)
     return _question(attempt, who) or (_failure(attempt, who) if failed and is_news else None)
@@ -116,6 +121,8 @@ def _question(attempt: Attempt, who: str | None) -> News | None:
         return None  # It is answered.
     if attempt.follow_up.rounds and attempt.own_pull_request:
         return None  # The end of its round is told with its pull request.
+    if attempt.is_planning and attempt.why.reason is not Reason.AWAITING_REPLY:
+        return None  # Some sessions wait whenever they have answered.
     # One that has delivered can look as if it waited, once it has fallen asleep.
     waits = attempt.session.state in _WAITING and (attempt.report.note or not attempt.pull_requests)
     if not waits and attempt.why.reason is not Reason.AWAITING_REPLY:

@@ -8,7 +8,7 @@ from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.attempt.transitions import Trigger, move, without_attempt
 from agent_dispatch.core.issue import start_instructions
 from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS
-from agent_dispatch.core.issue.record import Answer, Command, IssueRecord, Message, OtherSession, public_name
+from agent_dispatch.core.issue.record import STARTING, Answer, Command, IssueRecord, Message, OtherSession, public_name
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request import instructions, replies
 from agent_dispatch.core.pull_request.next_round import can_take_round
@@ -30,8 +30,8 @@ PATIENCE = timedelta(minutes=30)
 _SENDING_TIME = timedelta(minutes=5)
 _ANSWERS_KEPT = 3
 _HELP = (
-    "Write `/agent` and then `status`, `start [TEXT]`, `approve`, `reply TEXT`, `revise [TEXT]`, `retry [LANE]` or "
-    "`cancel`."
+    "Write `/agent` and then `status`, `start [TEXT]`, `plan [TEXT]`, `approve`, `reply TEXT`, `revise [TEXT]`, "
+    "`retry [LANE]` or `cancel`."
 )
 _NOT_SENT = "The text after the command was not sent to the agent."
 _KEPT = "Its text goes to the agent with the next start."
@@ -69,7 +69,7 @@ def _fate_of_its_text(record: IssueRecord) -> str | None:
         return f"{_NOT_SENT} Use `/agent reply TEXT`." if message.kind == "approve" and message.text else None
     if record.inbox.command is None or not record.inbox.command.text:
         return None
-    return _KEPT if record.inbox.command.verb in ("start", "retry") else _NOT_SENT
+    return _KEPT if record.inbox.command.verb in (*STARTING, "retry") else _NOT_SENT
 
 
 def with_answer(record: IssueRecord, given: Answer) -> IssueRecord:
@@ -96,10 +96,10 @@ def carry_out(
         return record
     if command.objection:
         return answer(record, command.objection, now)
-    if command.verb in ("start", "retry"):
+    if command.verb in (*STARTING, "retry"):
         record = start_instructions.keep(record, command)
     match command.verb:
-        case "start":
+        case "start" | "plan":
             return _start(record.with_next_start(place=None), command, now)
         case "help":
             return answer(record, _HELP, now)
@@ -107,7 +107,7 @@ def carry_out(
             record = record.with_next_start(place=None)  # The sweep then counts it anew.
             return answer(record, f"{record.why.message} {gate.message if gate else ''}".strip(), now, done=True)
         case "approve" | "reply" | "revise" if _seeks_first_session(record):
-            return _wait(record, command, "Nothing was sent: its session has not been found.", now)
+            return wait(record, command, "Nothing was sent: its session has not been found.", now)
         case "reply" | "revise" if _takes_a_round(record, command, seen, policy):
             return _instruct(record, command, seen, policy, now, text_approved=text_approved)
         case "approve" | "reply" | "revise":
@@ -123,18 +123,19 @@ def carry_out(
 def _start(record: IssueRecord, command: Command, now: datetime) -> IssueRecord:
     """The approval was noted with the command. Like the label, it ends no attempt."""
     attempt = record.current_attempt
+    approved = "Planning is approved" if command.verb == "plan" else "It is approved"
     if attempt is None and record.queue:
-        return answer(record, "It is approved.", now, done=True)
+        return answer(record, f"{approved}.", now, done=True)
     if attempt is None:
         return answer(record, f"It does not start yet. {record.standing.message}", now)
     if attempt.is_quarantined or attempt.state is AttemptState.DONE:
-        return answer(record, "It is approved, but has had an attempt. To start another, use `/agent retry`.", now)
+        return answer(record, f"{approved}, but has had an attempt. To start another, use `/agent retry`.", now)
     verb = "revise" if attempt.pull_requests else "reply"
     how = f" To tell that agent something, use `/agent {verb} TEXT`." if command.text else ""
     return answer(record, f"An agent has it already, so nothing new starts.{how}", now)
 
 
-def _wait(record: IssueRecord, command: Command, otherwise: str, now: datetime) -> IssueRecord:
+def wait(record: IssueRecord, command: Command, otherwise: str, now: datetime) -> IssueRecord:
     return answer(record, otherwise, now) if now - command.at >= PATIENCE else record
 
 
@@ -150,7 +151,7 @@ def _cannot(attempt: Attempt, action: str) -> str:
     return f"Lane {attempt.lane.name if attempt.lane else 'unknown'} cannot {action}.{where}"
 
 
-def _unfit(command: Command) -> str | None:
+def unfit(command: Command) -> str | None:
     if not command.argument:
         what = "the answer" if command.verb == "reply" else "what to change"
         return f"Write {what} after the command: `/agent {command.verb} TEXT`."
@@ -196,9 +197,9 @@ def _instruct(
     rules = policy.follow_up_on(seen.lane)
     sends_what_is_open = command.verb == "revise" and not command.argument
     if sends_what_is_open and not instructions.is_anything_open(attempt, seen.pull, rules):
-        return answer(record, f"No review thread is open. {_unfit(command)}", now)
-    if not sends_what_is_open and (unfit := _unfit(command)):
-        return answer(record, unfit, now)
+        return answer(record, f"No review thread is open. {unfit(command)}", now)
+    if not sends_what_is_open and (why := unfit(command)):
+        return answer(record, why, now)
     if not can_take_round(attempt, seen, policy):
         return answer(
             record,
@@ -233,11 +234,11 @@ def _steer(record: IssueRecord, command: Command, seen: SessionObservation, now:
         return answer(record, "There is no session under way for this issue.", now)
     if not (seen.capabilities.plan_approval if approving else seen.capabilities.message):
         return answer(record, _cannot(attempt, "approve a plan" if approving else "take a message"), now)
-    if not approving and (unfit := _unfit(command)):
-        return answer(record, unfit, now)
+    if not approving and (why := unfit(command)):
+        return answer(record, why, now)
     if seen.session is None:
         unread = f"Nothing was sent: the session cannot be read. {seen.problem or ''}"
-        return _wait(record, command, unread.strip(), now)
+        return wait(record, command, unread.strip(), now)
     if approving and seen.session.state is not SessionState.AWAITING_PLAN_APPROVAL:
         return answer(record, "No plan is waiting for approval.", now)
     message = Message("approve" if approving else "reply", command.argument or command.text, now, command.by)
@@ -267,15 +268,14 @@ def _cancel(
     attempt = record.current_attempt
     if attempt is None:
         veto = f" To keep it from starting, add `{policy.vetoes[0]}`." if policy.vetoes and record.queue else ""
-        if record.next_start.approval:
+        if given := record.next_start.approval:
             veto = f" If a label queues it too, add `{policy.vetoes[0]}`." if veto else ""
-            record = record.with_next_start(approval=None, instructions=(), place=None)
-            return answer(
-                record, f"`/agent start` is taken back, with all text that waited for the agent.{veto}", now, done=True
-            )
+            record = record.with_next_start(approval=None, plan=None, instructions=(), place=None)
+            taken_back = f"`/agent {given.verb}` is taken back, with all text that waited for the agent."
+            return answer(record, f"{taken_back}{veto}", now, done=True)
         return answer(record, f"Nothing is running for this issue.{veto}", now)
     if record.awaits_session:
-        return _wait(record, command, "Its session has not been found, so it could not be cancelled.", now)
+        return wait(record, command, "Its session has not been found, so it could not be cancelled.", now)
     if attempt.follow_up.open_instructions and not (attempt.follow_up.due or attempt.is_alive):
         dropped = record.with_attempt(attempt.following(instructions=()))
         return answer(dropped, "What was asked of the agent is dropped.", now, done=True)
@@ -376,11 +376,11 @@ def _hold_back(
     done_waiting = command.force and attempt.is_stopping
     if command.verb == "retry" and cancellable and not done_waiting:
         record = _stop(record, attempt, f"{_asker(command)} asked for a retry, so its session was cancelled.", now)
-        return _wait(record, command, f"The session has not stopped. {_FORCE}", now)
+        return wait(record, command, f"The session has not stopped. {_FORCE}", now)
     if command.force:
         return None
     if seen.problem:
-        return _wait(record, command, f"An earlier session may be alive. {seen.problem} {_FORCE}", now)
+        return wait(record, command, f"An earlier session may be alive. {seen.problem} {_FORCE}", now)
     if attempt.is_alive:
         return answer(record, f"Its session is still alive, and its lane cannot cancel it. {_FORCE}", now)
     if alive := next((other for other in seen.others if other.at_work), None):

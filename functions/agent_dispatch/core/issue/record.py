@@ -57,7 +57,9 @@ class PendingCreate:
 
 
 #: `release` is the removal of the attention or completion label: a retry that never cancels anything.
-Verb = Literal["start", "status", "approve", "reply", "revise", "retry", "release", "cancel", "help"]
+Verb = Literal["start", "plan", "status", "approve", "reply", "revise", "retry", "release", "cancel", "help"]
+#: Each approves something, as the label does: the work, or only its planning.
+STARTING: tuple[Verb, ...] = ("start", "plan")
 TypedIn = Literal["issue", "pull_request", "review", "thread"]
 _ASKED_WITH: dict[str, Verb] = {"approve": "approve", "reply": "reply", "publish": "retry"}
 

@@ -11,7 +11,7 @@ from agent_dispatch.core.policy.dispatch import Policy
 _WORDS_CHARACTERS = 3000
 
 
-def _with(record: IssueRecord, *given: StartInstruction) -> IssueRecord:
+def with_more(record: IssueRecord, *given: StartInstruction) -> IssueRecord:
     """Words that are repeated are kept once, as the latest."""
     new = [each for each in given if each not in record.next_start.instructions]
     kept = (each for each in record.next_start.instructions if each.text not in (other.text for other in new))
@@ -22,7 +22,7 @@ def keep(record: IssueRecord, command: Command) -> IssueRecord:
     """At once, whatever becomes of the command: one that waits may be replaced, and one that is refused repeated."""
     if not command.text:
         return record
-    return _with(
+    return with_more(
         record, StartInstruction(command.by, command.text, command.comment_id if command.typed_in == "issue" else None)
     )
 
@@ -49,9 +49,11 @@ def hand_on(record: IssueRecord) -> IssueRecord:
     texts = [
         each for each in follow_up.instructions if each.text and (each.question or each in follow_up.open_instructions)
     ]
-    record = _with(record, *(StartInstruction(each.by, each.text, question=each.question) for each in texts))
+    record = with_more(record, *(StartInstruction(each.by, each.text, question=each.question) for each in texts))
     pulls = (f"Its pull request: {pull.url} ({pull.state})." for pull in attempt.pull_requests[:3])
-    words = attempt.report.note and attempt.report.note[:_WORDS_CHARACTERS]
+    words = attempt.report.note
+    if words and not attempt.is_planning:  # A plan that is to be corrected is needed whole.
+        words = words[:_WORDS_CHARACTERS]
     return record.with_next_start(last_ending=Ending(" ".join([attempt.why.message, *pulls]), words))
 
 

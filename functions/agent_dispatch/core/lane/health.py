@@ -18,6 +18,7 @@ KEY_FAULTS: dict[Fault | None, tuple[Reason, str]] = {
     "no_credit": (Reason.LANE_NO_CREDIT, "the model's account has no credit. Add credit"),
 }
 _KEY_PAUSES = tuple(reason for reason, _ in KEY_FAULTS.values())
+_ANSWERS = (Reason.AWAITING_REPLY, Reason.DECLINED, Reason.AWAITING_PLAN_APPROVAL, Reason.FINDING)
 #: Each probe of a failing lane costs an issue its attempt, so the time between them grows fast.
 _PROBE_BACKOFF = 4
 _LONGEST_PROBE_MINUTES = 7 * 24 * 60
@@ -121,7 +122,7 @@ def after_attempt(health: Health, lane: LanePolicy, before: Attempt, after: Atte
         return _at_limit(health, lane, after.report.resets_at, now)
     if after.pull_requests and not before.pull_requests:
         return replace(_recovered(health, Reason.LANE_FAILING, *_KEY_PAUSES), strikes=0)
-    if after.report.outcome != before.report.outcome and after.why.reason in (Reason.AWAITING_REPLY, Reason.DECLINED):
+    if after.report.outcome != before.report.outcome and after.why.reason in _ANSWERS:
         return _recovered(health, *_KEY_PAUSES)  # The model answered. That is no failure, and no delivery.
     struck = after.failed and not before.failed
     if struck:

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-Outcome = Literal["changed", "question", "declined", "failed"]
+Outcome = Literal["changed", "planned", "question", "declined", "failed"]
 Fault = Literal["bad_key", "no_credit", "overloaded", "limit", "usage_limit", "not_published"]
 Verdict = Literal["proved", "passes", "fails", "unknown"]
+
+#: The third line of a prompt that asks for a plan. The marker comes before it, and nobody else's text does.
+PLAN_ONLY = "Plan only: read the code, and change nothing."
 
 #: The prompt asks for these openings. Models like to set them in bold or as a heading.
 _OPENING = re.compile(r"[\s*_#`>]{0,20}(?:(question)|declined)[*_`]{0,3}:[*_`]{0,3}\s*", re.IGNORECASE)
@@ -54,6 +57,11 @@ class AgentResult:
     #: With `usage_limit`.
     resets_at: datetime | None = None
     proof: ReportedProof | None = None
+
+
+def asks_for_a_plan(prompt: str) -> bool:
+    """The runner goes by the prompt, since a workflow of the user's own would refuse a further input."""
+    return prompt.splitlines()[2:3] == [PLAN_ONLY]
 
 
 def result_in(message: str | None) -> AgentResult | None:

@@ -162,7 +162,7 @@ class LanePolicy(Sourced):
     terminal_session_states: tuple[State, ...] = Field(
         (SessionState.COMPLETED, SessionState.FAILED), description="States in which a session is over."
     )
-    require_plan_approval: bool = Field(False, description="The agent waits for `/agent approve` before it edits.")
+    require_plan_approval: bool = Field(False, description="The agent plans first, and edits after `/agent approve`.")
     follow_up: FollowUpPolicy | None = Field(
         None, description="Replaces the policy's for this lane, also for causes that the provider answers itself."
     )

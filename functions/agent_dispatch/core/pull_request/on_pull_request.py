@@ -3,6 +3,7 @@
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.attempt.transitions import Trigger, Verdict
 from agent_dispatch.core.issue.observed import LinkedPull, PullRequest
+from agent_dispatch.core.plan.rules import unasked_pull_request
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.session.observed import Session
@@ -15,6 +16,9 @@ _CLOSED = Condition(Reason.PULL_REQUEST_CLOSED, "Its pull request was closed wit
 
 def judge(attempt: Attempt, policy: Policy) -> Verdict | None:
     states = {pull.state for pull in attempt.pull_requests}
+    if attempt.is_planning and "merged" not in states:
+        unasked = unasked_pull_request(attempt)
+        return (Trigger.SESSION_STUCK, unasked) if unasked else None
     if "open" in states:
         # What its own pull request waits for is judged in `on_review`.
         judged = attempt.state is AttemptState.IN_REVIEW and attempt.own_pull_request and attempt.followed_pull.head

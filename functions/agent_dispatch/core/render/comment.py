@@ -7,11 +7,13 @@ from hashlib import sha256
 from agent_dispatch.core.attempt.record import Attempt, AttemptState, StopWarning
 from agent_dispatch.core.issue.observed import Comment, Issue
 from agent_dispatch.core.issue.record import Answer, IssueRecord, public_name
+from agent_dispatch.core.plan.reading import waiting_plan
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request.record import Round, RoundState
 from agent_dispatch.core.reasons import Reason, Trait, clock_time
 from agent_dispatch.core.render import blockers
 from agent_dispatch.core.render.amounts import cost
+from agent_dispatch.core.render.plan import NEXT_STEPS, how_to_approve
 from agent_dispatch.core.render.proof import shown_proof
 from agent_dispatch.core.spend.record import Cost, SpendEntry
 
@@ -101,6 +103,10 @@ def next_step(record: IssueRecord, policy: Policy) -> str | None:
     if attempt is None:
         starts_by_itself = record.queue and not record.grounds.by_run
         return "It starts when CI, reviewers and an agent have room." if starts_by_itself else None
+    if plan := waiting_plan(attempt):
+        return how_to_approve(plan)
+    if attempt.why.reason in NEXT_STEPS:
+        return NEXT_STEPS[attempt.why.reason]
     if attempt.why.reason is Reason.AWAITING_PLAN_APPROVAL:
         return "`/agent approve` lets the agent go ahead; `/agent reply TEXT` asks for changes to the plan."
     if attempt.why.reason is Reason.AWAITING_REPLY:
@@ -115,7 +121,7 @@ def next_step(record: IssueRecord, policy: Policy) -> str | None:
         case AttemptState.RESERVED | AttemptState.STARTING:
             return "You need do nothing. The dispatcher looks for its session, and never sends the request twice."
         case AttemptState.RUNNING:
-            return "A pull request will be linked here."
+            return "Its plan will be posted here." if attempt.is_planning else "A pull request will be linked here."
         case AttemptState.IN_REVIEW:
             return review_step(attempt)
         case AttemptState.NEEDS_ATTENTION | AttemptState.HELD:
@@ -159,7 +165,7 @@ def review_step(attempt: Attempt) -> str:
 
 
 def how_to_answer(attempt: Attempt) -> str:
-    if attempt.tracking.takes_replies:
+    if attempt.tracking.takes_replies or attempt.is_planning:
         return "Answer with `/agent reply TEXT`."
     if attempt.is_alive:
         return "Answer on the session's own page."
@@ -235,7 +241,9 @@ def status_comment(record: IssueRecord, policy: Policy) -> str:
         blocks.append(inert(f"Last attempt: {attempt.why.message}"))
     elif attempt:
         blocks += ("\n".join(_facts(attempt, record.attempt_spend)), proof_block(attempt))
-    if attempt and attempt.report.note:
+    if waiting_plan(record.current_attempt):
+        blocks.append("The whole plan is in the dispatcher's latest comment below.")
+    elif attempt and attempt.report.note:
         blocks.append(quoted(attempt.report.note))
     if step := next_step(record, policy):
         blocks.append(f"**Next:** {step}")

@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.monitoring.record import Incident
+from agent_dispatch.core.plan.reading import Plan
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render import blockers, comment
 from agent_dispatch.core.render.amounts import some_of
+from agent_dispatch.core.render.plan import NEXT_STEPS, block, how_to_approve
 from agent_dispatch.core.render.proof import shown_proof
 
 _QUOTED_CHARACTERS = 400
 _SUBJECTS_NAMED = 5
 _RETRY = "To try again, comment `/agent retry` on the issue."
 _STEPS = {
+    **NEXT_STEPS,
     Reason.DECLINED: "Do it by hand, or change the description and comment `/agent retry` on the issue.",
     Reason.NOT_PUBLISHED: comment.HOW_TO_PUBLISH,
     Reason.PROMPT_TOO_LONG: "Then comment `/agent retry` on the issue.",
@@ -88,6 +91,13 @@ def question(attempt: Attempt, occasion: str, who: str | None, *, plan: bool) ->
         f"The agent has {what}.", attempt.report.note, f"{step} Commands are comments on the issue.", [who]
     )
     return News(mark, {mark: who}, sentence, step, summary)
+
+
+def plan(attempt: Attempt, waiting: Plan, who: str | None) -> News:
+    """Unlike the status comment, its comment never changes, so that it shows what an approval below it was for."""
+    mark, step = _mark("plan", attempt.id, waiting.text), how_to_approve(waiting)
+    summary = _summary(attempt.why.message, waiting.text, f"{step} Commands are comments on the issue.", [who])
+    return News(mark, {mark: who}, "the agent has a plan for you.", step, summary, block(waiting.text))
 
 
 def failure(attempt: Attempt, occasion: str, who: str | None) -> News:

@@ -36,7 +36,10 @@ def is_question(words: str) -> bool:
 class Capabilities:
     cancel: bool = False
     message: bool = False
+    #: The provider has one of its own.
     plan_approval: bool = False
+    #: It passes on the agent's last message, which is where a plan comes from.
+    last_words: bool = True
     #: A repeated create with the same marker makes no second session, so a lost one may be sent again.
     deduplicated_create: bool = False
     #: `Session.updated_at` moves while the agent works. Without this, a stall is judged by age.

@@ -11,6 +11,8 @@ from agent_dispatch.core.issue.on_issue import personal_veto
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.lane.health import KEY_FAULTS, counts_as_failure
 from agent_dispatch.core.model.result import AgentResult, Fault, ReportedProof, result_in, split_answers
+from agent_dispatch.core.plan import rules as plan_rules
+from agent_dispatch.core.plan.reading import cleaned
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.pull_request import on_pull_request
 from agent_dispatch.core.pull_request.observed import PullStatus
@@ -172,8 +174,11 @@ def _with_result(attempt: Attempt, session: Session, seen: SessionObservation, n
         attempt = attempt.with_report(ending=session.ending, proof=proof)
     fault = result.fault if result.outcome == "failed" else None
     words, answers = split_answers(result.summary or session.note or "")
+    words = words[:_NOTE_CHARACTERS]
+    if attempt.is_planning:  # Whole, and with the word that it opens with.
+        words, answers = cleaned((seen.result and seen.result.summary) or session.note or ""), {}
     attempt = attempt.with_report(
-        note=words[:_NOTE_CHARACTERS] or None, answers=answers, outcome=result.outcome, fault=fault, resets_at=None
+        note=words or None, answers=answers, outcome=result.outcome, fault=fault, resets_at=None
     )
     if fault == "usage_limit":
         return on_limit.reached(attempt, session.id, result.resets_at, min(session.updated_at or now, now))
@@ -205,9 +210,11 @@ def _by_session(attempt: Attempt, seen: SessionObservation, policy: Policy, now:
         return Trigger.CANCELLED, Condition(Reason.CANCELLED, "Someone cancelled its session.")
     if resumption := on_limit.awaited(attempt):
         return Trigger.LIMIT_REACHED, on_limit.waiting(resumption)
-    if why := _by_outcome(attempt, session):
+    is_unread = awaits_result(attempt, session, policy, now)
+    answered = None if is_unread else plan_rules.by_answer(attempt, session)
+    if why := answered or _by_outcome(attempt, session):
         return Trigger.SESSION_STUCK, why
-    if awaits_result(attempt, session, policy, now):
+    if is_unread:
         return None
     if session.state in policy.attention_session_states:
         unusable = Condition(Reason.SESSION_STATE_UNUSABLE, f"Its session is in the state {session.state}.")

@@ -75,6 +75,9 @@ class JulesLane(Adapter):
             "requirePlanApproval": self.policy.require_plan_approval,
             **self.provider.create,
         }
+        if work.purpose == "plan":  # Its own plan would only say how it goes about writing ours.
+            body["requirePlanApproval"] = False
+            del body["automationMode"]
         try:
             return self._session(self.client.create(body))
         except NotFound as error:

@@ -1,0 +1,1 @@
+"""A plan on request: reading the agent's answer, approving it, and making its steps."""
