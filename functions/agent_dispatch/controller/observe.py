@@ -273,7 +273,7 @@ def _others(ctx: RepoContext, record: IssueRecord, search: SessionSearch) -> tup
     return tuple(observed)
 
 
-def _is_up_for_admission(ctx: RepoContext, record: IssueRecord, issue: Issue) -> bool:
+def is_up_for_admission(ctx: RepoContext, record: IssueRecord, issue: Issue) -> bool:
     attempt = record.current_attempt
     if attempt is None or attempt.state is AttemptState.RESERVED:  # A reservation may have expired.
         return True
@@ -282,7 +282,7 @@ def _is_up_for_admission(ctx: RepoContext, record: IssueRecord, issue: Issue) ->
 
 def read_issue(ctx: RepoContext, record: IssueRecord) -> Issue | None:
     issue = _read(ctx, record.number)
-    may_be_admitted = issue and issue.open and _is_up_for_admission(ctx, record, issue)
+    may_be_admitted = issue and issue.open and is_up_for_admission(ctx, record, issue)
     if issue and may_be_admitted:
         issue = _with_whole_timeline(ctx, issue, _starts(ctx.repository, record, issue))
     if issue is None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from agent_dispatch.base.errors import ConfigError, ServiceError
-from agent_dispatch.controller import persist, plan_steps, replies
+from agent_dispatch.controller import persist, plan_steps, replies, step_news
 from agent_dispatch.controller.context import FILL, RepoContext
 from agent_dispatch.core.attempt import on_unpublished
 from agent_dispatch.core.issue import on_command
@@ -12,12 +12,15 @@ from agent_dispatch.core.issue.backoff import must_wait, set_back
 from agent_dispatch.core.issue.effects import (
     BACKOFF_NAMES,
     Acknowledge,
+    CallStep,
+    CloseUnchanged,
     ComeBack,
     Effect,
     LookAgain,
     MakeSubIssues,
     PostNotice,
     PostReplies,
+    ReportToParent,
     RerunFailedJobs,
     SendToAgent,
     StopSession,
@@ -29,6 +32,7 @@ from agent_dispatch.core.issue.effects import (
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import POSTING_WINDOW, START, IssueRecord, PublishedState
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
+from agent_dispatch.core.parent import progress
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.render import comment
 from agent_dispatch.core.render.labels import flag_label
@@ -109,6 +113,15 @@ def _perform(
             ctx.enqueue("sweep", at=at, bucket_seconds=30)
         case ComeBack(at):
             ctx.enqueue("reconcile", replace(FILL, issue_number=record.number, job=Job.FOLLOW_ISSUE), at=at)
+        case CallStep(step):
+            step_news.call(ctx, record.number, step)
+        case ReportToParent():
+            step_news.report(ctx, record)
+            record = progress.reported(record)
+        case CloseUnchanged():
+            ctx.writer.close_as_completed(record.number)
+            ctx.enqueue("sweep")
+            issue = None  # It is not flagged now. The listing shows it closed, and the rest is written then.
         case WriteLabels(changes) if issue:
             record = replace(record, view=_write_labels(ctx, record, issue, effect))
             issue = replace(issue, labels=issue.labels.changed(changes.add, changes.remove))

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from agent_dispatch.base.errors import Busy, ServiceError
-from agent_dispatch.controller import persist
+from agent_dispatch.controller import family, persist, step_news
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.observe import observe, read_issue
 from agent_dispatch.controller.perform import perform
@@ -33,12 +33,15 @@ def sync_issue(
         stored, prefetched = prefetched or persist.read(ctx.store, ctx.repository, number), None
         at, issue = ctx.now(), read_issue(ctx, stored)
         if stored.revision == 0 and not (issue and issue.open):
+            if issue and issue.is_step:
+                step_news.report_closing(ctx, number)
             return IssueSnapshot(on_issue.note_issue(stored, issue, ctx.policy, "", at), issue, at, stored)
         if issue and (left := on_issue.left_to_a_claim(stored, issue, ctx.runtime.name, ctx.policy, at)):
             with suppress(persist.Stale):
                 left = persist.commit(ctx, stored, replace(left, digest=issue.digest(ctx.fingerprint)))
                 return IssueSnapshot(left, issue, at, stored)
             continue
+        issue = issue and family.with_relatives(ctx, stored, issue)
         seen = observe(ctx, stored, issue, follow=follow or stopped)
         record, effects = decide(stored, seen, ctx.policy, ctx.now())
         effects = tuple(effect for effect in effects if not (stopped and isinstance(effect, StopSession)))

@@ -29,6 +29,7 @@ _OBSTRUCTIONS = """
   }
 """
 ACTOR = "{ __typename login }"
+INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 ISSUE_QUERY = f"""
 query($owner: String!, $name: String!, $number: Int!) {{
   repository(owner: $owner, name: $name) {{
@@ -38,6 +39,10 @@ query($owner: String!, $name: String!, $number: Int!) {{
     claim: label(name: "{CLAIM_LABEL}") {{ description }}
     issue(number: $number) {{
       number url title body state createdAt updatedAt authorAssociation author {ACTOR}
+      viewerDidAuthor closedAt subIssuesSummary {{ total }} parent {{ __typename }}
+      parents: timelineItems(last: 1, itemTypes: [PARENT_ISSUE_ADDED_EVENT, PARENT_ISSUE_REMOVED_EVENT]) {{
+        nodes {{ __typename }}
+      }}
       labels(first: 100) {{ nodes {{ name }} }}
       assignees(first: 10) {{ totalCount nodes {{ login }} }}
       {_OBSTRUCTIONS}
@@ -93,6 +98,14 @@ class WireActor(CamelWire):
 
 def to_actor(actor: WireActor | None) -> Actor:
     return Actor(actor.login.removesuffix("[bot]"), actor.kind == "Bot") if actor else GHOST
+
+
+class Count(CamelWire):
+    total: int
+
+
+class _Typed(CamelWire):
+    kind: str = Field(alias="__typename")
 
 
 class _Label(CamelWire):
@@ -165,7 +178,7 @@ class WireComment(CamelWire):
             ours=self.viewer_did_author,
             edited_at=self.last_edited_at,
             hidden=self.is_minimized,
-            insider=self.author_association in ("OWNER", "MEMBER", "COLLABORATOR"),
+            insider=self.author_association in INSIDERS,
             editor=to_actor(self.editor) if self.editor else None,
         )
 
@@ -210,6 +223,16 @@ class _Issue(Obstructions):
     timeline_items: Connection[_Event]
     transfers: Connection[_Transfer]
     comments: Connection[WireComment]
+    viewer_did_author: bool
+    closed_at: Time | None = None
+    sub_issues_summary: Count
+    parent: _Typed | None = None
+    parents: Connection[_Typed]
+
+    def _is_step(self) -> bool:
+        """A parent that this token may not read is null, and only the timeline tells of it."""
+        last = self.parents.items[-1].kind if self.parents.items else None
+        return self.parent is not None or last == "ParentIssueAddedEvent"
 
     def _edits_known_from(self) -> datetime | None:
         history = self.user_content_edits
@@ -249,6 +272,10 @@ class _Issue(Obstructions):
             edits_known_from=self._edits_known_from(),
             comments=tuple(comment.to_comment() for comment in self.comments.items),
             read_at=read_at,
+            ours=self.viewer_did_author,
+            closed_at=self.closed_at,
+            sub_issue_count=self.sub_issues_summary.total,
+            is_step=self._is_step(),
             assignees=tuple(each.login for each in self.assignees.items),
             transferred_from=tuple(Origin(home.database_id, home.name_with_owner) for home in homes if home),
             transferred_at=max((transfer.created_at for transfer in self.transfers.items), default=None),
@@ -278,6 +305,9 @@ class RepositoryWithIssue(_Home):
         return misnamed(self.misnamed_file.oid) if self.misnamed_file and self.misnamed_file.oid else None
 
 
+_MAY_BE_WITHHELD = {"closedByPullRequestsReferences", "defaultBranchRef", "fromRepository"}
+
+
 class QueryError(CamelWire):
     type: str = ""
     message: str = ""
@@ -286,7 +316,7 @@ class QueryError(CamelWire):
     @property
     def is_an_answer(self) -> bool:
         """A missing issue, or a part that may be withheld. After any other error, no null can be trusted."""
-        withheld = {"closedByPullRequestsReferences", "defaultBranchRef", "fromRepository"}.intersection(self.path)
+        withheld = _MAY_BE_WITHHELD.intersection(self.path) or self.path[-1:] == ["parent"]
         return (self.type, len(self.path)) == ("NOT_FOUND", 2) or (self.type == "FORBIDDEN" and bool(withheld))
 
 

@@ -6,12 +6,14 @@ from datetime import timedelta
 
 from agent_dispatch.base.errors import ServiceError
 from agent_dispatch.controller.context import RepoContext
+from agent_dispatch.controller.family import with_parent
 from agent_dispatch.controller.observe import with_rights
 from agent_dispatch.core.issue import approval, conversation, start_instructions
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.prompt_comment import LeftOut
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.screenshot import MAX_SCREENSHOTS, Screenshot
+from agent_dispatch.core.parent.prompt import background
 from agent_dispatch.core.plan.rules import purpose_on
 from agent_dispatch.core.render.prompt import Task, build_prompt, fitted
 from agent_dispatch.core.text.pictures import picture_addresses
@@ -26,7 +28,7 @@ _ROOM_FOR_SCREENSHOTS = " " * 200
 
 
 class Briefing:
-    """It costs no call unless the issue has comments or screenshots."""
+    """It costs no call unless the issue has comments or screenshots, or is a step."""
 
     def __init__(
         self, ctx: RepoContext, record: IssueRecord, issue: Issue, lane: Lane, opening: str, rest: str = ""
@@ -42,6 +44,7 @@ class Briefing:
             issue = with_rights(
                 ctx, issue, people + approval.people_involved(issue, ctx.policy, record.next_start.approval)
             )
+        family = with_parent(ctx, record, issue).family
         task = Task(
             ctx.repository.name,
             issue.number,
@@ -56,6 +59,7 @@ class Briefing:
             lane_publishes=lane.capabilities.publishes_work,
             purpose=purpose_on(lane.policy, lane.capabilities, record),
             plan=record.next_start.plan.text if record.next_start.plan else None,
+            background=background(family) if family else "",
         )
         self._fits: Callable[[str], bool] = lambda prompt: lane.capabilities.excess(prompt + rest) is None
         self.task = fitted(task, opening, lambda prompt: self._fits(prompt + _ROOM_FOR_SCREENSHOTS))

@@ -243,7 +243,8 @@ class _Planner:
         """None if the issue cannot be read, or is no longer the one that passed the gates."""
         snapshot = yield from self._recent(record.number)
         had_sessions = bool(record.sessions.known)  # One may have come to life since the retry.
-        if snapshot is None or snapshot.record.revision != record.revision or had_sessions:
+        is_recent = snapshot is not None and snapshot.record.revision == record.revision
+        if not is_recent or had_sessions or record.as_step:  # What holds a step can change without touching it.
             snapshot = yield from steps.TrySync(record, follow=had_sessions)
         if snapshot is None:
             return None

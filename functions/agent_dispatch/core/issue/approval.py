@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from agent_dispatch.core.attempt.record import Purpose
 from agent_dispatch.core.issue.commands import verb_of
 from agent_dispatch.core.issue.next_start import Approval
-from agent_dispatch.core.issue.observed import Actor, Edit, Issue, Rights
+from agent_dispatch.core.issue.observed import Actor, Edit, Issue, Labels, Rights
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.reasons import Condition, Reason, clock_time
 from agent_dispatch.core.render.amounts import some_of
@@ -19,6 +19,7 @@ _FRESH_READ = timedelta(minutes=1)
 _NAMED = 10
 #: The commands that give each kind of approval. A reply to a plan approves the next planning.
 _GIVEN_BY = {"start": ("start",), "plan": ("plan", "reply", "revise"), "approve": ("approve",)}
+IN_FLUX = Condition(Reason.UNTRUSTED_APPROVAL, "GitHub does not yet show who has just changed it. It is read again.")
 
 
 def outsider(login: str, policy: Policy, unreadable_teams: Sequence[str] = ()) -> Condition:
@@ -103,9 +104,7 @@ def people_involved(issue: Issue, policy: Policy, *starts: Approval | None) -> l
 def approval_of(issue: Issue, policy: Policy, start: Approval | None = None) -> Approval | Condition:
     """The approval of the present text of an issue that `is_claimed`, or why there is none."""
     if issue.in_flux:
-        return Condition(
-            Reason.UNTRUSTED_APPROVAL, "GitHub does not yet show who has just changed it. It is read again."
-        )
+        return IN_FLUX
     verdicts = [_objection(each, issue, policy) or each for each in _approvals(issue, policy, start)]
     if not verdicts:
         unknown = f"GitHub does not show who added `{policy.queue_label}`. {_again(issue, policy)}"
@@ -116,6 +115,19 @@ def approval_of(issue: Issue, policy: Policy, start: Approval | None = None) -> 
 def is_by_run(issue: Issue, policy: Policy, start: Approval | None) -> bool:
     """The approval that counts is that of `run`."""
     return start is not None and start.shown is not None and approval_of(issue, policy, start) == start
+
+
+def claim_of(issue: Issue, policy: Policy, start: Approval | None) -> Approval | Condition | None:
+    """As `approval_of`, for any issue."""
+    return approval_of(issue, policy, start) if is_claimed(issue, policy, start) else None
+
+
+def veto(labels: Labels, policy: Policy) -> Condition | None:
+    if vetoes := labels.among(policy.vetoes):
+        return Condition(Reason.VETOED, f"It carries the veto label `{vetoes[0]}`. Remove that to let it start.")
+    if legacy := labels.among(policy.legacy_dispatch_labels):
+        return Condition(Reason.LEGACY_LABEL, f"It carries `{legacy[0]}`, so another dispatcher has it.")
+    return None
 
 
 def approver(issue: Issue, policy: Policy, start: Approval | None = None) -> Actor | Condition:
@@ -200,7 +212,7 @@ def timeline_settles(issue: Issue, policy: Policy, *starts: Approval | None) -> 
     # `run` approves one exact text, so it does not matter who changed what.
     in_doubt = (start for start in starts if start and not start.shown)
     claimed = any(is_claimed(issue, policy, start) for start in (None, *in_doubt))
-    return timeline_lag(issue) if claimed or dropped else timedelta()
+    return timeline_lag(issue) if claimed or dropped or issue.is_step else timedelta()
 
 
 def how_to_approve(policy: Policy) -> str:

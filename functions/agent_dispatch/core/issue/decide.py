@@ -11,6 +11,8 @@ from agent_dispatch.core.issue import command_intake, eligibility, notices, on_c
 from agent_dispatch.core.issue.approval import is_unchanged_since
 from agent_dispatch.core.issue.effects import (
     Acknowledge,
+    CallStep,
+    CloseUnchanged,
     ComeBack,
     Decision,
     Effect,
@@ -18,6 +20,7 @@ from agent_dispatch.core.issue.effects import (
     MakeSubIssues,
     PostNotice,
     PostReplies,
+    ReportToParent,
     RerunFailedJobs,
     SendToAgent,
     StopSession,
@@ -28,6 +31,7 @@ from agent_dispatch.core.issue.effects import (
 from agent_dispatch.core.issue.observed import Issue, Labels
 from agent_dispatch.core.issue.record import LABEL_REMOVAL_DOUBT, POSTING_CLAIM, Command, IssueRecord, Merge, Message
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.parent import campaign, on_steps, progress
 from agent_dispatch.core.plan import making, on_plan
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request import instructions, on_progress, on_review, on_round, replies
@@ -89,7 +93,8 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
         record = stop_warnings.note(record, issue, policy, can_cancel=seen.session.capabilities.cancel)
     if seen.session.lane:
         record = notices.blame_lane(stored, record, seen.session.lane, repository.lanes, now)
-    if record.standing != stored.standing and comment.is_kept_current(record, issue):
+    has_changed = (record.standing, record.as_parent) != (stored.standing, stored.as_parent)
+    if has_changed and comment.is_kept_current(record, issue):
         record = record.mark_dirty()
     if record.open and _follow_up(record).due_at:
         record = replace(record, todo="round")
@@ -99,6 +104,7 @@ def decide(stored: IssueRecord, seen: Observation, policy: Policy, now: datetime
     if record.why.reason is Reason.DELAYED and record.why.until and record.why != stored.why:
         effects.append(SweepAt(record.why.until))
     effects += _acknowledgements(command, stored)
+    effects += map(CallStep, on_steps.calls(stored, record))
     record, claimed = replies.claim(record, issue, seen.session.pull, seen.at, now)
     effects += [PostReplies(claimed)] if claimed else []
     record, making_steps = _claim_sub_issues(record, now)
@@ -247,7 +253,10 @@ def show(
         record, labels = _with_withdrawal(record, labels, now)
     record = notices.keep_current(record, issue, policy, now)
     record, posts = _claim_notices(record, now)
-    return Decision(record, (labels, WriteStatus(), *posts))
+    closing = [CloseUnchanged()] if campaign.is_to_be_closed(record) else []
+    reports = [ReportToParent()] if progress.is_unreported(record) else []
+    record = record.mark_dirty() if closing or reports else record
+    return Decision(record, (*closing, labels, WriteStatus(), *posts, *reports))
 
 
 def _with_withdrawal(record: IssueRecord, labels: WriteLabels, now: datetime) -> tuple[IssueRecord, WriteLabels]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.core.issue.record import IssueRecord, Message, Reply, TypedIn
+from agent_dispatch.core.parent.record import IssueRef
 from agent_dispatch.core.render.labels import LabelChanges
 
 
@@ -88,6 +89,23 @@ class SweepAt:
     at: datetime
 
 
+@dataclass(frozen=True)
+class CallStep:
+    """Asks for a look at one of the issue's steps. The parent calls again if that has come to nothing."""
+
+    step: IssueRef
+
+
+@dataclass(frozen=True)
+class ReportToParent:
+    """Makes the parent's record say what the step's says by then."""
+
+
+@dataclass(frozen=True)
+class CloseUnchanged:
+    """Closes a campaign's step in which there was nothing to change."""
+
+
 Effect = (
     RerunFailedJobs
     | ComeBack
@@ -101,6 +119,9 @@ Effect = (
     | WriteStatus
     | PostNotice
     | LookAgain
+    | CallStep
+    | ReportToParent
+    | CloseUnchanged
 )
 
 #: The name under which each effect's backoff is stored. One that has none is a courtesy, and is not tried again.
@@ -113,6 +134,8 @@ BACKOFF_NAMES: dict[type[Effect], str] = {
     WriteStatus: "WriteStatus",
     PostNotice: "PostNotice",
     LookAgain: "LookAgain",
+    ReportToParent: "ReportToParent",
+    CloseUnchanged: "CloseUnchanged",
 }
 
 

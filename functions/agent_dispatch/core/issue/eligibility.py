@@ -9,6 +9,7 @@ from agent_dispatch.core.issue.next_start import Approval
 from agent_dispatch.core.issue.observed import Actor, Issue, IssueSummary, Labels
 from agent_dispatch.core.issue.record import START, IssueRecord, Merge, Todo
 from agent_dispatch.core.model.repository_record import RepositoryRecord
+from agent_dispatch.core.parent import on_steps, step
 from agent_dispatch.core.plan import making
 from agent_dispatch.core.policy.dispatch import TIERS, LanePolicy, Policy
 from agent_dispatch.core.policy.overrides import held_by_phrase
@@ -70,14 +71,6 @@ def _out_of_scope(issue: IssueSummary, repository: RepositoryRecord, policy: Pol
     return "It was not taken before the last upgrade" if unattended.is_passed_over(issue, repository, policy) else None
 
 
-def _veto(labels: Labels, policy: Policy) -> Condition | None:
-    if vetoes := labels.among(policy.vetoes):
-        return Condition(Reason.VETOED, f"It carries the veto label `{vetoes[0]}`. Remove that to let it start.")
-    if legacy := labels.among(policy.legacy_dispatch_labels):
-        return Condition(Reason.LEGACY_LABEL, f"It carries `{legacy[0]}`, so another dispatcher has it.")
-    return None
-
-
 def _obstruction(issue: Issue) -> Condition | None:
     if issue.open_blockers:
         return Condition(Reason.BLOCKED, f"It waits for {issue.open_blockers} open issue(s) that block it to close.")
@@ -132,8 +125,11 @@ def _refused_start(record: IssueRecord, issue: Issue, policy: Policy, now: datet
 def _admit(
     issue: Issue, route: Route, policy: Policy, too_old: str | None, start: Approval | None
 ) -> Candidate | Condition:
-    if veto := _veto(issue.labels, policy):
+    if veto := approval.veto(issue.labels, policy):
         return veto
+    if issue.is_step:  # It never takes the automatic route.
+        given = step.verdict(issue, approval.claim_of(issue, policy, start), policy)
+        return given if isinstance(given, Condition) else _obstruction(issue) or Candidate(given.actor, manual=True)
     manual = approval.approver(issue, policy, start) if approval.is_claimed(issue, policy, start) else None
     verdict = Candidate(manual, manual=True) if isinstance(manual, Actor) else _automatic(issue, route, policy, too_old)
     if isinstance(verdict, Condition):
@@ -145,6 +141,8 @@ def _still_owed(issue: Issue, why: Condition) -> Todo | None:
     """What can end this wait without a listing showing any change."""
     # An approval given again within the second of this read leaves the same labels and the same update time.
     if why.reason.has(Trait.REFUSES_APPROVAL) and (issue.in_flux or issue.updated_at >= issue.read_at):
+        return "look"
+    if why in (step.UNREAD, on_steps.UNREAD):
         return "look"
     return "recheck" if why.reason.has(Trait.RECHECKED) else None
 
@@ -182,15 +180,11 @@ def assess(
     record = making.with_plan_in_force(record, issue, policy)
     too_old = _out_of_scope(issue, repository, policy)
     labels = issue.labels.changed((), policy.state_labels)  # Whatever is left of these is about to be cleared.
-    declined = automatic_label_declined(issue, record, policy)
+    declined = issue.is_step or record.as_parent is not None or automatic_label_declined(issue, record, policy)
     changes = LabelChanges() if too_old else router_changes(labels, route, policy, declined=declined)
-    verdict = _admit(
-        replace(issue, labels=labels.changed(changes.add, changes.remove)),
-        route,
-        policy,
-        too_old,
-        record.next_start.approval,
-    )
+    routed = replace(issue, labels=labels.changed(changes.add, changes.remove))
+    start = record.next_start.approval
+    verdict = record.standing if record.as_parent else _admit(routed, route, policy, too_old, start)
     verdict = making.hold(record, issue, policy, would_start=isinstance(verdict, Candidate)) or verdict
     if isinstance(verdict, Candidate) and not verdict.manual:
         verdict = unattended.hold(record, issue, policy, now) or verdict
@@ -247,7 +241,9 @@ def reassess(
     policy: Policy,
     now: datetime,
 ) -> tuple[IssueRecord, LabelChanges]:
-    """`assess`, for any issue. One that is closed or has an attempt is left as it is."""
+    """`assess`, for any issue. One that is closed or has an attempt keeps its standing."""
+    if issue:
+        record = on_steps.follow(step.noted(record, issue, policy), issue, policy, now)
     if issue is None or not record.open or record.current_attempt:
         return record, LabelChanges()
     return assess(record, issue, route_of(issue, routing, repository), repository, policy, now)

@@ -9,6 +9,7 @@ from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord, Message
 from agent_dispatch.core.lane import health
 from agent_dispatch.core.lane.record import Health
+from agent_dispatch.core.parent import campaign, telling
 from agent_dispatch.core.plan.reading import waiting_plan
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.reasons import Reason, Trait
@@ -59,6 +60,8 @@ def keep_current(record: IssueRecord, issue: Issue, policy: Policy, now: datetim
             record = replace(record.without_messages(message), view=view)
     if current:
         return tell(record, issue, current, now, lapses=True)
+    if about_steps := telling.news_of(record, owner(record, issue, policy)):
+        return tell(record, issue, about_steps, now)
     if record.open and attempt and not _is_history(attempt, now):
         unfollowed = _unfollowed(attempt, owner(record, issue, policy), policy)
         return tell(record, issue, unfollowed, now) if unfollowed else record
@@ -92,7 +95,7 @@ def blame_lane(
 
 def _awaited(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -> News | None:
     attempt, who = record.current_attempt, owner(record, issue, policy)
-    if not record.open:
+    if not record.open or campaign.is_to_be_closed(record):
         return None
     if record.why.reason is Reason.STEPS_NOT_MADE:
         return news.voided_approval(record.standing, record.standing.message, who)

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum
 from hashlib import sha256
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from agent_dispatch.core.reasons import Condition
+
+if TYPE_CHECKING:
+    from agent_dispatch.core.parent.observed import Family, Steps
 
 
 class Rights(IntEnum):
@@ -189,6 +192,15 @@ class Issue(IssueSummary):
     #: The same read showed the repository's default branch, which takes the right to read contents.
     shows_default_branch: bool = True
     assignees: tuple[str, ...] = ()
+    #: Opened with our credentials.
+    ours: bool = False
+    closed_at: datetime | None = None
+    #: Closed ones included. A further query reads them, as `steps`.
+    sub_issue_count: int = 0
+    steps: "Steps | None" = None
+    #: It is a sub-issue. Further queries read its parent, as `family`, if it could start.
+    is_step: bool = False
+    family: "Family | None" = None
 
     @property
     def open_pull_requests(self) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from agent_dispatch.core.attempt.transitions import Trigger, move, without_attem
 from agent_dispatch.core.issue import start_instructions
 from agent_dispatch.core.issue.next_start import MAX_INSTRUCTION_CHARACTERS
 from agent_dispatch.core.issue.record import STARTING, Answer, Command, IssueRecord, Message, OtherSession, public_name
+from agent_dispatch.core.parent import on_steps
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request import instructions, replies
 from agent_dispatch.core.pull_request.next_round import can_take_round
@@ -124,7 +125,7 @@ def _start(record: IssueRecord, command: Command, now: datetime) -> IssueRecord:
     """The approval was noted with the command. Like the label, it ends no attempt."""
     attempt = record.current_attempt
     approved = "Planning is approved" if command.verb == "plan" else "It is approved"
-    if attempt is None and record.queue:
+    if attempt is None and (record.queue or (record.as_parent and record.as_parent.approval)):
         return answer(record, f"{approved}.", now, done=True)
     if attempt is None:
         return answer(record, f"It does not start yet. {record.standing.message}", now)
@@ -266,6 +267,9 @@ def _cancel(
     record: IssueRecord, command: Command, seen: SessionObservation, policy: Policy, now: datetime
 ) -> IssueRecord:
     attempt = record.current_attempt
+    if attempt is None and record.as_parent:
+        record = (record if command.comment_id else on_steps.cancel(record, now)).with_next_start(plan=None)
+        return answer(record, "No more of its steps start. To stop one that is under way, cancel that.", now, done=True)
     if attempt is None:
         veto = f" To keep it from starting, add `{policy.vetoes[0]}`." if policy.vetoes and record.queue else ""
         if given := record.next_start.approval:

@@ -4,7 +4,8 @@ from typing import Literal
 
 from agent_dispatch.core.attempt.record import IN_FLIGHT, Attempt, AttemptState
 from agent_dispatch.core.issue.record import IssueRecord
-from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.parent.record import Parent, ParentKind
+from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.core.session.observed import WORKING
 from agent_dispatch.core.session.record import SessionPhase
 from agent_dispatch.core.spend.record import EntryState
@@ -20,6 +21,10 @@ def watch_of(record: IssueRecord) -> Watch | None:
         return "active"
     if attempt and _expects_news_soon(record, attempt):
         return "active"
+    if record.as_parent and record.as_parent.is_followed:
+        return "active" if _may_get_no_report(record, record.as_parent) else "review"
+    if record.as_step and record.as_step.kind is ParentKind.UNSERVED and _awaits_its_turn(record):
+        return "review"
     if attempt and attempt.state in IN_FLIGHT:
         return "review"
     if record.sessions.searches:  # The session of an old or a refused start may yet turn up.
@@ -27,6 +32,19 @@ def watch_of(record: IssueRecord) -> Watch | None:
     if _is_still_costing(record):
         return "review"
     return "resting" if _may_change_unseen(record) else None
+
+
+def _may_get_no_report(record: IssueRecord, parent: Parent) -> bool:
+    """A call may have been lost, or all its steps wait for blockers, whose closing only a read shows."""
+    if any(step.called_at for step in parent.steps):
+        return True
+    return record.why.reason is Reason.STEPS_UNDER_WAY and not any(step.state.is_moving for step in parent.steps)
+
+
+def _awaits_its_turn(record: IssueRecord) -> bool:
+    """It is a step with an approval of its own."""
+    is_approved = record.as_step is not None and record.as_step.approvals.own is not None
+    return is_approved and record.why.reason.has(Trait.AWAITS_TURN)
 
 
 def _is_owed_something(record: IssueRecord) -> bool:
@@ -62,7 +80,7 @@ def _is_still_costing(record: IssueRecord) -> bool:
 
 
 def _may_change_unseen(record: IssueRecord) -> bool:
-    if record.backoffs or record.holds_review:
+    if record.backoffs or record.holds_review or _awaits_its_turn(record):
         return True
     if attempt := record.current_attempt:
         return attempt.is_quarantined

@@ -65,7 +65,7 @@ class Progress:
     has_attempt: bool = False
     holds_review: bool = False
     pull_request: str | None = None
-    #: Over all its attempts, one for each unit.
+    #: Over all its attempts, one for each provider, since their units differ.
     costs: tuple[Cost, ...] = ()
     #: Its agent's, if that found nothing to change.
     words: str | None = None

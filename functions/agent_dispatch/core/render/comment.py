@@ -11,7 +11,7 @@ from agent_dispatch.core.plan.reading import waiting_plan
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request.record import Round, RoundState
 from agent_dispatch.core.reasons import Reason, Trait, clock_time
-from agent_dispatch.core.render import blockers
+from agent_dispatch.core.render import blockers, parent
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.core.render.plan import NEXT_STEPS, how_to_approve
 from agent_dispatch.core.render.proof import shown_proof
@@ -90,7 +90,8 @@ def is_wanted(record: IssueRecord) -> bool:
     voided = record.standing.reason.has(Trait.VOIDS_APPROVAL)
     held_back = record.grounds.approved and record.standing.reason.has(Trait.HOLDS_BACK)
     was_asked = record.inbox.answers or record.request or record.next_start.place
-    return bool(record.attempt or was_asked or voided or held_back)
+    has_steps_to_show = record.as_parent and (record.as_parent.approval or record.as_parent.is_followed)
+    return bool(record.attempt or was_asked or voided or held_back or has_steps_to_show)
 
 
 def is_kept_current(record: IssueRecord, issue: Issue | None) -> bool:
@@ -100,6 +101,8 @@ def is_kept_current(record: IssueRecord, issue: Issue | None) -> bool:
 
 def next_step(record: IssueRecord, policy: Policy) -> str | None:
     attempt = record.current_attempt
+    if attempt is None and record.as_parent:
+        return parent.NEXT_STEPS.get(record.standing.reason)
     if attempt is None:
         starts_by_itself = record.queue and not record.grounds.by_run
         return "It starts when CI, reviewers and an agent have room." if starts_by_itself else None
@@ -221,12 +224,15 @@ def _answered(answer: Answer) -> str:
     return inert(f"- {clock_time(answer.at)}, {public_name(answer)} {asked}: {answer.text}")
 
 
+def _heading(record: IssueRecord) -> str:
+    if record.current_attempt:
+        return _HEADINGS[record.current_attempt.state]
+    return parent.HEADINGS.get(record.standing.reason, "Waiting") if record.open else "Closed"
+
+
 def status_comment(record: IssueRecord, policy: Policy) -> str:
     attempt = record.attempt
-    heading = (
-        _HEADINGS[record.current_attempt.state] if record.current_attempt else "Waiting" if record.open else "Closed"
-    )
-    blocks = [f"{STATUS_MARK}\n**agent-dispatch: {heading}** (`{record.why.reason}`)"]
+    blocks = [f"{STATUS_MARK}\n**agent-dispatch: {_heading(record)}** (`{record.why.reason}`)"]
     listed = blockers.shown_blockers(record.current_attempt) if record.current_attempt else ()
     if not any(each.message == record.why.message for each in listed):
         blocks.append(inert(record.why.message))
@@ -245,6 +251,8 @@ def status_comment(record: IssueRecord, policy: Policy) -> str:
         blocks.append("The whole plan is in the dispatcher's latest comment below.")
     elif attempt and attempt.report.note:
         blocks.append(quoted(attempt.report.note))
+    if record.as_parent:
+        blocks.append(parent.table(record.as_parent))
     if step := next_step(record, policy):
         blocks.append(f"**Next:** {step}")
     requests = [*map(_answered, record.inbox.answers)]

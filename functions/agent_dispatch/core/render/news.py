@@ -9,7 +9,7 @@ from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.monitoring.record import Incident
 from agent_dispatch.core.plan.reading import Plan
 from agent_dispatch.core.reasons import Condition, Reason
-from agent_dispatch.core.render import blockers, comment
+from agent_dispatch.core.render import blockers, comment, parent
 from agent_dispatch.core.render.amounts import some_of
 from agent_dispatch.core.render.plan import NEXT_STEPS, block, how_to_approve
 from agent_dispatch.core.render.proof import shown_proof
@@ -113,6 +113,13 @@ def voided_approval(why: Condition, occasion: str, who: str | None) -> News:
     return News(
         mark, {mark: who}, f"this issue does not start. {why.message}", "", _summary(why.message, None, "", [who])
     )
+
+
+def about_steps(why: Condition, occasion: str, who: str | None) -> News:
+    mark, step = _mark("mention", why.reason, occasion), parent.NEXT_STEPS[why.reason]
+    opening = "all its steps are done." if why.reason is Reason.STEPS_DONE else "its steps need you."
+    sentence = f"{opening} {why.message} The status comment has the table."
+    return News(mark, {mark: who}, sentence, step, _summary(why.message, None, step, [who]))
 
 
 def pull_request(

@@ -1,8 +1,14 @@
-"""A parent's steps in words: its table, and how one issue is named on another."""
+"""A parent's steps in words, and the table in its status comment."""
 
+import re
 from collections import Counter
+from collections.abc import Sequence
 
-from agent_dispatch.core.parent.record import Parent, StepState
+from agent_dispatch.core.parent.record import Parent, Step, StepState
+from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.render.amounts import cost
+from agent_dispatch.core.spend.record import Cost
+from agent_dispatch.core.text.sanitize import visible_line
 
 STATES = {
     StepState.MERGED: "merged",
@@ -15,6 +21,19 @@ STATES = {
     StepState.WAITING: "waiting",
     StepState.NEEDS_PERSON: "waiting for a person",
 }
+HEADINGS = {Reason.STEPS_UNDER_WAY: "Running", Reason.STEPS_STUCK: "Needs attention", Reason.STEPS_DONE: "Done"}
+NEXT_STEPS = {
+    Reason.STEPS_UNDER_WAY: "Review each pull request as it comes. To start no more steps, comment `/agent cancel`.",
+    Reason.STEPS_STUCK: "See to the steps that wait for a person. The rest then go on by themselves.",
+    Reason.STEPS_DONE: "Close this issue, unless work remains.",
+}
+_TITLE_CHARACTERS, _NOTE_CHARACTERS = 80, 250
+#: A comment takes 65,536 characters. A table that would come near that goes without titles and notes.
+_TABLE_CHARACTERS = 50_000
+_BAR = "\N{FULLWIDTH VERTICAL LINE}"
+_IN_CODE = str.maketrans({"|": _BAR, "`": "'"})
+_IN_A_SENTENCE = str.maketrans({"|": _BAR, "<": "&lt;", "@": "@\N{WORD JOINER}", "[": "&#91;"})
+_BARE_NUMBER = re.compile(r"(?<= )#[0-9]+")
 
 
 def summary(parent: Parent) -> str:
@@ -24,3 +43,46 @@ def summary(parent: Parent) -> str:
     parts += [f"{parent.unseen} that the dispatcher may not read"] if parent.unseen else []
     over, total = sum(step.state.is_over for step in parent.steps), len(parent.steps) + parent.unseen
     return f"{over} of {total} steps are done: {', '.join(parts)}." if parts else "It has no steps."
+
+
+def costs(spent: Sequence[Cost]) -> str:
+    return " and ".join(filter(None, map(cost, spent)))
+
+
+def _code(text: str, most: int) -> str:
+    """Someone else's words in a cell, where they mention nobody, carry no markup and end neither cell nor row."""
+    line = visible_line(text).translate(_IN_CODE)
+    shown = line if len(line) <= most else f"{line[:most]}..."
+    return f"`{shown}`" if shown else ""
+
+
+def _note(step: Step) -> str:
+    """Our sentence names issues as the step's own repository does, and may quote names from elsewhere."""
+    if step.state is StepState.UNCHANGED and step.progress and step.progress.words:
+        return _code(step.progress.words, _NOTE_CHARACTERS)
+    sentence = " ".join(step.note.split()).translate(_IN_A_SENTENCE)
+    return _BARE_NUMBER.sub(lambda number: f"{step.repository}{number[0]}", sentence)
+
+
+def _cells(step: Step, parent: Parent, *, terse: bool) -> list[str]:
+    state, progress = STATES[step.state].removeprefix("with ").capitalize(), step.progress
+    if step.private and not parent.private:
+        return ["A step in a private repository", state, "", ""]
+    title, note = ("", "") if terse else (_code(step.title, _TITLE_CHARACTERS), _note(step))
+    return [
+        f"{step.repository}#{step.number} {title}".rstrip(),
+        f"{state}: {note}" if note else state,
+        (progress.pull_request or "") if progress else "",
+        costs(progress.costs if progress else ()).translate(_IN_A_SENTENCE),
+    ]
+
+
+def _table(parent: Parent, *, terse: bool) -> str:
+    head = [["Step", "State", "Pull request", "Cost"], ["---"] * 4]
+    rows = [*head, *(_cells(step, parent, terse=terse) for step in parent.steps)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def table(parent: Parent) -> str:
+    whole = _table(parent, terse=False) if parent.steps else ""
+    return whole if len(whole) <= _TABLE_CHARACTERS else _table(parent, terse=True)

@@ -60,6 +60,8 @@ class Task:
     purpose: Purpose = "change"
     #: The one that was approved.
     plan: str | None = None
+    #: For a step: what it is told of its parent and of the steps before it.
+    background: str = ""
 
 
 def fitted(task: Task, marker: str, fits: Callable[[str], bool]) -> Task:
@@ -93,6 +95,7 @@ def _assemble(task: Task, marker: str, issue: str) -> str:
     parts = [
         _OPENING.format(marker=marker, asked=_ASKED[task.purpose], number=task.number, repository=task.repository),
         issue,
+        task.background,
         *_comments(task),
         task.screenshots,
         _last_attempt(task.last_ending) if task.last_ending else "",

@@ -1,0 +1,143 @@
+"""The one query that reads a parent's sub-issues with their blockers, from the parent or from one of them."""
+
+from agent_dispatch.core.parent.observed import UNSEEN, Relative, State, Steps, SubIssue
+from agent_dispatch.github.api import GitHubApi
+from agent_dispatch.github.auth import Repository
+from agent_dispatch.github.issue_query import (
+    ACTOR,
+    INSIDERS,
+    Connection,
+    Count,
+    Obstructions,
+    QueryError,
+    QueryResult,
+    WireActor,
+    to_actor,
+)
+from agent_dispatch.github.queries import ask
+from agent_dispatch.transport.models import CamelWire, Time
+
+#: GitHub allows a parent 100 sub-issues, and an issue 50 links of each kind.
+_FRAGMENTS = f"""
+fragment Relative on Issue {{ number state stateReason repository {{ databaseId nameWithOwner isPrivate }} }}
+fragment Steps on Issue {{
+  ...Relative
+  subIssuesSummary {{ total }}
+  subIssues(first: 100) {{
+    nodes {{
+      ...Relative
+      title authorAssociation viewerDidAuthor
+      issueDependenciesSummary {{ blockedBy }}
+      blockedBy(first: 50) {{ nodes {{ ...Relative }} }}
+      blocking(first: 50) {{ nodes {{ ...Relative }} }}
+      closedByPullRequestsReferences(first: 5, includeClosedPrs: false) {{
+        nodes {{ url state createdAt mergedAt headRefName isCrossRepository }}
+      }}
+      timelineItems(last: 1, itemTypes: [PARENT_ISSUE_ADDED_EVENT]) {{
+        nodes {{ ... on ParentIssueAddedEvent {{ createdAt actor {ACTOR} parent {{ ...Relative }} }} }}
+      }}
+    }}
+  }}
+}}"""
+
+
+def _query(selection: str) -> str:
+    issue = f"repository(owner: $owner, name: $name) {{ issue(number: $number) {{ {selection} }} }}"
+    return f"query($owner: String!, $name: String!, $number: Int!) {{ {issue} }} {_FRAGMENTS}"
+
+
+STEPS_QUERY, SIBLINGS_QUERY = _query("...Steps"), _query("parent { ...Steps }")
+
+
+class _Home(CamelWire):
+    database_id: int
+    name_with_owner: str
+    is_private: bool
+
+
+class _Relative(CamelWire):
+    number: int
+    state: str
+    state_reason: str | None = None
+    repository: _Home
+
+    def to_relative(self) -> Relative:
+        closed: State = "dropped" if self.state_reason in ("NOT_PLANNED", "DUPLICATE") else "done"
+        home, state = self.repository, "open" if self.state == "OPEN" else closed
+        return Relative(home.database_id, home.name_with_owner, self.number, home.is_private, state)
+
+
+class _Addition(CamelWire):
+    created_at: Time
+    actor: WireActor | None = None
+    parent: _Relative | None = None
+
+
+class _SubIssue(_Relative, Obstructions):
+    title: str
+    author_association: str
+    viewer_did_author: bool
+    blocked_by: Connection[_Relative]
+    blocking: Connection[_Relative]
+    timeline_items: Connection[_Addition]
+
+    def to_sub_issue(self, parent: Relative) -> SubIssue:
+        # A timeline that lags may still end with an earlier parent.
+        additions = self.timeline_items.items
+        added = next((each for each in additions if each.parent and each.parent.to_relative().key == parent.key), None)
+        blockers = tuple(each.to_relative() for each in self.blocked_by.items)
+        if self.issue_dependencies_summary.blocked_by > sum(blocker.state == "open" for blocker in blockers):
+            blockers += (UNSEEN,)
+        own_pulls = f"/{self.repository.name_with_owner}/pull/"  # Another repository's may be private.
+        merged = (pull.url for pull in self.linked_pulls() if pull.state == "merged")
+        return SubIssue(
+            **vars(self.to_relative()),
+            title=self.title,
+            by_insider=self.viewer_did_author or self.author_association in INSIDERS,
+            added_at=added.created_at if added else None,
+            added_by=to_actor(added.actor).login if added else None,
+            blockers=blockers,
+            dependants=tuple(each.to_relative().key for each in self.blocking.items),
+            merged_pull=next((url for url in merged if url and own_pulls in url), None),
+        )
+
+
+class _Parent(_Relative):
+    sub_issues_summary: Count
+    sub_issues: Connection[_SubIssue]
+
+    def to_steps(self) -> Steps:
+        parent = self.to_relative()
+        listed = tuple(each.to_sub_issue(parent) for each in self.sub_issues.items)
+        return Steps(parent, listed, unseen=max(self.sub_issues_summary.total - len(listed), 0))
+
+
+class _WithParent(CamelWire):
+    issue: _Parent | None
+
+
+class _Step(CamelWire):
+    parent: _Parent | None
+
+
+class _WithStep(CamelWire):
+    issue: _Step | None
+
+
+def _is_withheld(error: QueryError) -> bool:
+    """A whole issue that we may not read is null, and is counted as unseen."""
+    return error.type == "FORBIDDEN" and error.path[-2:-1] == ["nodes"]
+
+
+def read_steps(api: GitHubApi, repository: Repository, number: int) -> Steps | None:
+    """None if GitHub shows no such issue."""
+    kind, variables = QueryResult[_WithParent], {"number": number}
+    issue = ask(api, repository, kind, STEPS_QUERY, variables, "parent", _is_withheld, "read_across").found.issue
+    return issue.to_steps() if issue else None
+
+
+def read_siblings(api: GitHubApi, repository: Repository, number: int) -> Steps | None:
+    """The steps of this issue's parent. None if it has no parent that we may read."""
+    kind, variables = QueryResult[_WithStep], {"number": number}
+    issue = ask(api, repository, kind, SIBLINGS_QUERY, variables, "parent", _is_withheld, "read_across").found.issue
+    return issue.parent.to_steps() if issue and issue.parent else None
