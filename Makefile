@@ -17,13 +17,14 @@ quick: lint
 test: check lint infra
 	$(BIN)/pytest -n auto
 
-# What tests/agents runs: act, and the agents' programs at the versions that the workflows pin. About 1 GB.
-PROGRAMS := functions/agent_dispatch/runner/agents
+# What tests/agents and tests/local run: act, and the agents' programs and the sandbox at their pinned versions. About 1 GB.
+RUNNER := functions/agent_dispatch/runner
 RUNNERS_PINS := functions/agent_dispatch/workflows/requirements.txt
+NPM_CI = @cmp -s $(1)/package-lock.json $(2)/installed.json || { set -ex; mkdir -p $(2); cp $(1)/package*.json $(2); \
+	  cd $(2); npm ci --ignore-scripts --no-audit --no-fund; cp package-lock.json installed.json; }
 agents: .tools/bin/act .tools/packages/downloaded.stamp
-	@cmp -s $(PROGRAMS)/package-lock.json .tools/agents/installed.json || { set -ex; \
-	  mkdir -p .tools/agents; cp $(PROGRAMS)/package*.json .tools/agents; cd .tools/agents; \
-	  npm ci --ignore-scripts --no-audit --no-fund; cp package-lock.json installed.json; }
+	$(call NPM_CI,$(RUNNER)/agents,.tools/agents)
+	$(call NPM_CI,$(RUNNER)/sandbox/srt,.tools/srt)
 
 # The tests have no network, so they get the runner's libraries and a real project from here.
 .tools/packages/downloaded.stamp: $(RUNNERS_PINS) requirements/real-project.txt | $(BIN)/python .tools/bin/act

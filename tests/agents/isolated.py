@@ -19,7 +19,10 @@ MODEL_PORT, GITHUB_PORT = 8123, 8124
 MANAGED = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/opencode")
 #: Where the new home folder appears. The sandbox has a /tmp of its own.
 HOME = "/var/tmp"
-SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+#: Names for a test's own server. The namespace's loopback answers for all of these addresses, and has none as its own.
+HOSTS = {"registry.example": "198.51.100.7", "intranet.example": "10.1.0.7", "rebound.example": "127.0.0.1"}
+NETWORKS = ("198.51.100.1", "10.1.0.1")
+SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 1
 
 
 @cache
@@ -47,6 +50,11 @@ def _inside():
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+        for number, address in enumerate(NETWORKS):
+            request = struct.pack("16sH2x4s16x", b"lo:%d" % number, socket.AF_INET, socket.inet_aton(address))
+            fcntl.ioctl(any_socket, SIOCSIFADDR, request)
+    Path("hosts").write_text("127.0.0.1 localhost\n" + "".join(f"{ip} {name}\n" for name, ip in HOSTS.items()))
+    subprocess.run(["mount", "--bind", "hosts", "/etc/hosts"], check=True)
     for folder in filter(Path.is_dir, map(Path, MANAGED)):
         subprocess.run(["mount", "-t", "tmpfs", "empty", folder], check=True)
     subprocess.run(["mount", "--bind", os.environ["HOME"], HOME], check=True)

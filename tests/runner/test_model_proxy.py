@@ -38,7 +38,7 @@ def service():
 
 @pytest.fixture
 def agent(service):
-    with serving(f"http://127.0.0.1:{service.server_port}/gateway/", KEY) as access:
+    with serving(f"http://127.0.0.1:{service.server_port}/gateway/", lambda: KEY) as access:
         headers = {"Authorization": f"Bearer {access.stand_in}", "X-Note": access.stand_in}
         with httpx.Client(base_url=access.url, headers=headers) as client:
             yield client

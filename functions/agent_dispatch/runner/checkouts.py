@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import Protocol
 
 from agent_dispatch.base.logs import redact
 from agent_dispatch.runner.errors import RunFailed
@@ -25,6 +26,18 @@ _LOGIN_FILES = (
 _LOGIN_IN_GIT_CONFIG = re.compile(r"(?im)^\s*extraheader\s*=.*$|(?<=://)[^/@\s]+@")
 _LARGEST_SETTINGS_BYTES = 2**16
 _SUBMODULE_SECONDS = 600
+
+
+class Source(Protocol):
+    """The trusted repository from which checkouts are made."""
+
+    @property
+    def git(self) -> Git: ...
+
+    def check_out(self, commit: str, tree: Path) -> None:
+        """Makes a repository of its own at `tree`, which only reads this one's objects."""
+
+    def install_steps_own(self, still_changed: Iterable[str]) -> frozenset[str]: ...
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,22 @@ class Original:
     @property
     def objects(self) -> Path:
         return self.git.folder / ".git/objects"
+
+    def check_out(self, commit: str, tree: Path) -> None:
+        """What the install steps changed stays, unless the commit changes the same file."""
+        _copy_without(self.git.folder, tree, ".git")
+        _copy_without(self.git.folder / ".git", tree / ".git", "objects")
+        borrow_objects(tree, self.objects)
+        git = Git(tree, self.git.env)
+        changed = git.paths("diff-tree", "-r", "-z", "--name-only", "--no-renames", self.commit, commit)
+        for path in self.installed.intersection(changed):
+            (tree / path).unlink(missing_ok=True)
+        git("checkout", "--quiet", "--detach", commit)
+
+
+def borrow_objects(tree: Path, objects: Path) -> None:
+    (tree / ".git/objects/info").mkdir(parents=True, exist_ok=True)
+    (tree / ".git/objects/info/alternates").write_bytes(os.fsencode(objects))
 
 
 def copy_original(project: Path, commit: str, to: Path, env: Mapping[str, str]) -> Original:
@@ -92,14 +121,18 @@ def _copy_without(source: Path, to: Path, name: str) -> None:
 
 
 def remove(folder: Path) -> None:
-    """Also what a tool made read-only, as Go does."""
-    subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
+    """Also what a tool made read-only, as Go does. A link is removed, and never followed."""
+    if folder.is_symlink() or folder.is_file():
+        folder.unlink()
     shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @dataclass(frozen=True)
 class Checkouts:
-    original: Original
+    source: Source
     sandbox: Sandbox
     #: Where they are made.
     folder: Path
@@ -110,29 +143,16 @@ class Checkouts:
         try:
             folders = Folders(root / "tree", home, root / "scratch")
             folders.scratch.mkdir()
-            self._check_out(commit, folders.tree)
+            self.source.check_out(commit, folders.tree)
             workspace = self.sandbox.enter(folders)
             update_submodules(workspace)
             yield workspace
         finally:
             remove(root)
 
-    def _check_out(self, commit: str, tree: Path) -> None:
-        """What the install steps changed stays, unless the commit changes the same file."""
-        original = self.original
-        _copy_without(original.git.folder, tree, ".git")
-        _copy_without(original.git.folder / ".git", tree / ".git", "objects")
-        (tree / ".git/objects/info").mkdir(parents=True)
-        (tree / ".git/objects/info/alternates").write_bytes(os.fsencode(original.objects))
-        git = Git(tree, original.git.env)
-        changed = git.paths("diff-tree", "-r", "-z", "--name-only", "--no-renames", original.commit, commit)
-        for path in original.installed.intersection(changed):
-            (tree / path).unlink(missing_ok=True)
-        git("checkout", "--quiet", "--detach", commit)
-
 
 def update_submodules(workspace: Workspace) -> None:
     """One that cannot be fetched stays as it is, and a build that needs it says so."""
     if (workspace.tree / ".gitmodules").exists():
         command = ["git", "submodule", "update", "--init", "--recursive"]
-        workspace.run(command, _SUBMODULE_SECONDS, {"GIT_TERMINAL_PROMPT": "0"})
+        workspace.for_setup.run(command, _SUBMODULE_SECONDS, {"GIT_TERMINAL_PROMPT": "0"})

@@ -30,6 +30,8 @@ class Collected:
     files: dict[str, str] = field(default_factory=dict)
     #: Why the patch must not be published.
     problems: list[str] = field(default_factory=list)
+    #: False if git could not read all of the work.
+    is_whole: bool = True
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,15 @@ class Collector:
                 collected.files[f"other-{number}.patch"] = self._patch(self._screen(places[other], collected))
         return collected
 
+    def files_of(self, collected: Collected) -> dict[str, str]:
+        """What is kept of it, by each file's name."""
+        files = dict(collected.files)
+        if collected.patch is not None:
+            files[handover.PATCH] = collected.patch
+            if self.beginning.merge:
+                files[handover.BASE_COMMIT] = self.beginning.merge.base
+        return files
+
     def _places(self, collected: Collected) -> dict[str, Changes]:
         """It may have worked in another worktree, on a branch that it then left, or have stashed its work."""
         git = self.workspace.git
@@ -73,6 +84,7 @@ class Collector:
                 snapshots[f"the worktree {folder.rpartition('/')[2]}"] = snapshot(self.workspace, folder)
         if not all(each.whole for each in snapshots.values()):
             collected.problems.append("Git could not add some of the agent's files, so the patch is incomplete.")
+            collected.is_whole = False
         trees = {place: each.tree for place, each in snapshots.items()}
         for ref in self._refs("--no-merged", "HEAD", "refs/heads"):
             if f"branch {ref}" not in listed:

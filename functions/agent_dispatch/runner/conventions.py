@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from agent_dispatch.core.model.runner_settings import RunnerSettings
 from agent_dispatch.core.text.characters import visible_characters
+from agent_dispatch.core.text.fences import fenced
 from agent_dispatch.runner import account
 from agent_dispatch.runner.errors import RunFailed
 from agent_dispatch.runner.git import Git
@@ -25,9 +26,8 @@ _TEMPLATE_PATHS = [
 ]
 
 
-def briefing(task: Task, git: Git, github: GitHub, settings: RunnerSettings) -> str:
+def briefing(task: Task, git: Git, github: GitHub, settings: RunnerSettings, pull: PullRequest | None) -> str:
     """What to add to the agent's prompt. Raises `RunFailed` if its work could not be merged for want of a signature."""
-    pull = _open_pull_request(task, github)
     _check_that_we_can_sign(github, pull.base if pull else task.default_branch, task.branch)
     parts = [account.instructions(in_round=task.head is not None)]
     if subjects := _recent_subjects(task, git, github):
@@ -43,12 +43,6 @@ def briefing(task: Task, git: Git, github: GitHub, settings: RunnerSettings) -> 
         if description := body.description_in(pull.body):
             parts += ["Its present description:", _quoted(description)]
     return "\n\n".join(parts)
-
-
-def _open_pull_request(task: Task, github: GitHub) -> PullRequest | None:
-    with suppress(GitHubFailed):
-        return github.pull_request(task.branch) if task.head else None
-    return None
 
 
 def _check_that_we_can_sign(github: GitHub, *branches: str) -> None:
@@ -92,6 +86,4 @@ def _owners_template(github: GitHub) -> list[str]:
 
 
 def _quoted(text: str) -> str:
-    text = visible_characters(text[:_MAX_QUOTED_CHARACTERS]).strip()
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
+    return fenced(visible_characters(text[:_MAX_QUOTED_CHARACTERS]).strip())

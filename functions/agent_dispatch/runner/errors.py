@@ -1,5 +1,8 @@
 """How a step of the runner fails."""
 
+import signal
+from typing import NoReturn
+
 from agent_dispatch.base.errors import DispatchError
 from agent_dispatch.core.model.result import Fault
 
@@ -17,3 +20,16 @@ class Cancelled(BaseException):
 
     def __init__(self) -> None:
         super().__init__("The run was cancelled.")
+
+
+def cancel_on_signals() -> None:
+    """The first SIGINT or SIGTERM raises `Cancelled`. Later ones are ignored, so that the work can be kept."""
+    signals = (signal.SIGINT, signal.SIGTERM)
+
+    def cancel(*_: object) -> NoReturn:
+        for number in signals:
+            signal.signal(number, signal.SIG_IGN)
+        raise Cancelled
+
+    for number in signals:
+        signal.signal(number, cancel)

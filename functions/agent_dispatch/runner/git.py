@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -28,8 +28,8 @@ class Git:
 
     folder: Path
     env: Mapping[str, str] = field(repr=False)
-    #: A sandbox's command line. A git folder that unreviewed code could write is only ever read through one.
-    inside: Sequence[str] = ()
+    #: Puts a command into a sandbox. A git folder that unreviewed code could write is only ever read through one.
+    inside: Callable[[Sequence[str]], Sequence[str]] = list
 
     def __call__(self, *arguments: str, stdin: str = "", ok: Sequence[int] = (0,)) -> str:
         """What it printed, whole. Raises `GitFailed` on any exit code but those in `ok`."""
@@ -62,7 +62,7 @@ class Git:
     def _run(self, arguments: Sequence[str], stdin: str) -> subprocess.CompletedProcess[bytes]:
         try:
             return subprocess.run(
-                [*self.inside, "git", *_NO_PROGRAMS, *arguments],
+                self.inside(["git", *_NO_PROGRAMS, *arguments]),
                 cwd=self.folder,
                 env={**_QUIET_DEFAULTS, **self.env},
                 input=os.fsencode(stdin),

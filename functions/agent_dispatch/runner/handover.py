@@ -64,12 +64,21 @@ class Result(_Written):
 
 
 def keep(folder: Path, files: Mapping[str, str]) -> None:
-    """Replaces the folder's files. Names come from the agent, and one that an artifact cannot have fails its upload."""
-    shutil.rmtree(folder, ignore_errors=True)
-    for name, text in files.items():
-        parts = [
-            quote(os.fsencode(part), safe=" +@,=")[:200] for part in name.split("/") if part not in ("", ".", "..")
-        ]
-        file = folder.joinpath(*parts)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(os.fsencode(text))
+    """Replaces the folder's files, once all of the new ones are written."""
+    new = folder.with_name(f"{folder.name}.new")
+    shutil.rmtree(new, ignore_errors=True)
+    try:
+        for name, text in files.items():
+            file = new.joinpath(*_harmless_parts(name))
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(os.fsencode(text))
+        shutil.rmtree(folder, ignore_errors=True)
+        if files:
+            new.rename(folder)
+    finally:
+        shutil.rmtree(new, ignore_errors=True)
+
+
+def _harmless_parts(name: str) -> list[str]:
+    """Names come from the agent, and one that an artifact cannot have fails its upload."""
+    return [quote(os.fsencode(part), safe=" +@,=")[:200] for part in name.split("/") if part not in ("", ".", "..")]

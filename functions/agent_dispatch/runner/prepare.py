@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 from agent_dispatch.runner import handover
@@ -9,11 +10,18 @@ from agent_dispatch.runner.checkouts import update_submodules
 from agent_dispatch.runner.errors import RunFailed
 from agent_dispatch.runner.git import NOBODY, Git, GitFailed
 from agent_dispatch.runner.process import Ran
-from agent_dispatch.runner.snapshots import Beginning, Merge, own_index, take_beginning
+from agent_dispatch.runner.snapshots import Beginning, Merge, changes, own_index, snapshot, take_beginning
 from agent_dispatch.runner.task import Task
 from agent_dispatch.runner.workspace import Workspace
 
 _SHOWN_CHARACTERS = 3000
+#: The files in which package managers list a project's dependencies.
+_MANIFESTS = (
+    *("*.lock", "*.lockb", "*-lock.*", "*.lock.json", "package.json", "pnpm-workspace.yaml", "deno.json*"),
+    *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*", "Pipfile", "environment.y*ml"),
+    *("go.mod", "go.sum", "Cargo.toml", "Gemfile", "*.gemspec", "composer.json", "mix.exs", "pubspec.yaml"),
+    *("pom.xml", "*.gradle", "*.gradle.kts", "*.versions.toml", "*.sbt", "*.[cf]sproj", "*.props", "Package.swift"),
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ def base_to_merge(task: Task, git: Git) -> str | None:
 
 def prepare(task: Task, workspace: Workspace, setup: str, base: str | None, seconds: float) -> Prepared:
     # Before the merge, since a conflict in a lock file would stop it.
-    ran = workspace.shell(setup, seconds) if setup else None
+    ran = workspace.for_setup.shell(setup, seconds) if setup else None
     failure = _setup_failure(ran) if ran and not ran.ok else None
     if failure and task.head is None:
         raise RunFailed(
@@ -77,6 +85,12 @@ def _keep_gitlinks(git: Git, ours: Git) -> None:
     entries = [entry for entry in git.paths("ls-files", "-z", "--stage") if entry.startswith("160000 ")]
     merged = "".join(f"{entry}\0" for entry in entries if entry.partition("\t")[0].endswith(" 0"))
     ours("update-index", "-z", "--index-info", stdin=merged)
+
+
+def changes_dependencies(workspace: Workspace, beginning: Beginning) -> bool:
+    changed = changes(workspace.git, beginning.before, snapshot(workspace).tree)
+    paths = [f"/{path}" for path, entry in changed.items() if beginning.installed.get(path) != entry]
+    return any(fnmatch(path, f"*/{name}") for path in paths for name in _MANIFESTS)
 
 
 def restore(workspace: Workspace, beginning: Beginning, kept: Path) -> bool:

@@ -20,8 +20,14 @@ MAX_OUTPUT_BYTES = 256 * 2**20
 _KEPT_BYTES = 512 * 2**10
 #: Every process of a command inherits this variable, by which it is found after it has left its parent.
 _MARK = "AGENT_DISPATCH_COMMAND"
-#: Reports the exit code and stays, so that a sandbox is still there when we look for what was left running in it.
-_HOLDER = 'line=$1; shift; "$@" {line}>&-; echo $? >&"$line"; read -ru "$line"'
+#: Reports the exit code and stays, so that a sandbox is still there when we look for what was left running in it. If
+#: we are killed the line closes, and it takes the command with it. macOS has bash 3.2, hence the `eval`.
+_HOLDER = (
+    'line=$1; shift; { read -ru "$line"; kill -KILL 0; } >/dev/null 2>&1 & '
+    'eval "\\"\\$@\\" $line>&-"; echo $? >&"$line"; wait'
+)
+#: In the command lines of the holder, of the sandbox around it, and of srt's relays to its proxy.
+_PLUMBING = (_HOLDER, "UNIX-CONNECT:", "PROXY:localhost:")
 
 
 class Stop(StrEnum):
@@ -46,18 +52,20 @@ class Ran:
         return self.exit_code == 0
 
 
-class _Ends:
+class Ends:
     """Keeps both ends of a stream, in constant memory."""
 
     def __init__(self) -> None:
         self.start, self.end, self.size = bytearray(), bytearray(), 0
 
-    def add(self, chunk: bytes) -> None:
+    def add(self, chunk: bytes) -> bool:
+        """As a watcher, it never stops the command."""
         self.size += len(chunk)
         room = _KEPT_BYTES - len(self.start)
         self.start += chunk[:room]
         self.end += chunk[room:]
         del self.end[:-_KEPT_BYTES]
+        return True
 
     def text(self) -> str:
         left_out = self.size - len(self.start) - len(self.end)
@@ -71,20 +79,20 @@ def run(
     cwd: Path,
     env: Mapping[str, str],
     seconds: float,
-    inside: Sequence[str] = (),
+    inside: Callable[[Sequence[str]], Sequence[str]] = list,
     stdin: IO[bytes] | None = None,
     watch: Callable[[bytes], bool] | None = None,
 ) -> Ran:
     """No process of the command outlives this call.
 
-    `inside` is the sandbox's own command line. `watch` is given the standard output as it comes, and stops the command
+    `inside` puts a command into the sandbox. `watch` is given the standard output as it comes, and stops the command
     by returning False; `Ran.output` is then the standard error alone.
     """
-    began, mark, kept = time.monotonic(), uuid.uuid4().hex, _Ends()
+    began, mark, kept = time.monotonic(), uuid.uuid4().hex, Ends()
     ours, theirs = socket.socketpair()
     with theirs:
         child = subprocess.Popen(
-            [*inside, "bash", "--norc", "-c", _HOLDER, "agent-dispatch", str(theirs.fileno()), *command],
+            inside(["bash", "--norc", "-c", _HOLDER, "agent-dispatch", str(theirs.fileno()), *command]),
             cwd=cwd,
             env={**env, _MARK: mark},
             stdin=stdin or subprocess.DEVNULL,
@@ -93,12 +101,7 @@ def run(
             pass_fds=[theirs.fileno()],
             start_new_session=True,
         )
-
-    def keep(chunk: bytes) -> bool:
-        kept.add(chunk)
-        return True
-
-    readers = {child.stdout: watch, child.stderr: keep} if watch else {child.stdout: keep}
+    readers = {child.stdout: watch, child.stderr: kept.add} if watch else {child.stdout: kept.add}
     with ours, child:
         try:
             ending = _follow(ours, readers, began + seconds)
@@ -142,8 +145,8 @@ def _end_all(leader: int, mark: str) -> tuple[str, ...]:
     while found := _processes_of(leader, mark):
         for process in found:
             with suppress(psutil.Error):
-                words = process.cmdline()
-                if words and _HOLDER not in words:
+                line = " ".join(process.cmdline())
+                if line and not any(sign in line for sign in _PLUMBING):
                     names.add(process.name())
         for process in found:
             with suppress(psutil.Error):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -10,7 +11,6 @@ from tempfile import TemporaryDirectory
 from agent_dispatch.base.logs import printable
 from agent_dispatch.core.model.result import split_answers, with_answers
 from agent_dispatch.runner import account, handover, prompts
-from agent_dispatch.runner.agents import model_proxy
 from agent_dispatch.runner.agents.program import Program, Report
 from agent_dispatch.runner.collect import Collected, Collector
 from agent_dispatch.runner.errors import Cancelled, RunFailed
@@ -18,6 +18,7 @@ from agent_dispatch.runner.git import Git
 from agent_dispatch.runner.handover import Result, Work
 from agent_dispatch.runner.outcome import Change, Ending, judge
 from agent_dispatch.runner.proof import Proof
+from agent_dispatch.runner.sandbox import Sandbox
 from agent_dispatch.runner.task import Task
 
 MAX_REPAIRS = 2
@@ -42,29 +43,33 @@ class _Try:
 @dataclass
 class Session:
     task: Task
-    agent_title: str
+    #: The first that the agent is given.
+    prompt: str
     program: Program
-    key: str = field(repr=False)
     collector: Collector
     #: The trusted repository, in which the patch becomes a commit.
     git: Git
     #: Judges that commit, within so many seconds.
     prove: Callable[[str, float], Proof]
-    #: The folder of the artifact `agent-patch`.
+    before_repair: Callable[[], None]
+    sandbox: Sandbox
+    #: The folder in which the work is left, and what messages call it.
     kept: Path
+    kept_name: str
     #: When the run must have ended, by `time.monotonic`.
     deadline: float
     progress: Callable[[str], None]
     #: In a round, the pull request's title.
     title: str | None = None
     notes: list[str] = field(default_factory=list)
+    has_kept_all: bool = False
     _agent_seconds: float = 0
     #: By review thread, from all of the agent's messages in this run.
     _answers: dict[str, str] = field(default_factory=dict)
 
-    def run(self, prompt: str) -> Result:
+    def run(self) -> Result:
         """Whatever the agent has done is in `kept` when this returns, after a failure or a cancellation too."""
-        best = self._try(prompt, None)
+        best = self._try(self.prompt, None)
         for _ in range(MAX_REPAIRS):
             if best.failure is None or not self._has_room_to_repair():
                 break
@@ -79,7 +84,7 @@ class Session:
         return self._keep(best)
 
     def _try(self, prompt: str, earlier: _Try | None) -> _Try:
-        report = self._ask(prompt)
+        report = self._ask(prompt, earlier)
         self.notes += [note for note in report.notes if note not in self.notes]
         self._answers |= split_answers(report.message or "")[1]
         collected = self._collect()
@@ -100,12 +105,14 @@ class Session:
             self.deadline = 0
             return _Try(Ending("failed", str(cancelled)), collected)
 
-    def _ask(self, prompt: str) -> Report:
-        self.progress(f"{self.agent_title} is working.")
-        began, seconds = time.monotonic(), self._agents_time()
+    def _ask(self, prompt: str, earlier: _Try | None) -> Report:
+        began = time.monotonic()
         try:
-            with model_proxy.serving(self.program.upstream(), self.key) as access:
-                return self.program.ask(prompt, access, seconds)
+            if earlier:
+                with suppress(RunFailed):  # The agent can still mend what needs nothing new.
+                    self.before_repair()
+            self.progress(f"{self.program.title} is working.")
+            return self.program.ask(prompt, self._agents_time())
         except Cancelled as cancelled:
             self.deadline = 0
             return Report(error=str(cancelled))
@@ -129,7 +136,7 @@ class Session:
         try:
             return self.collector.collect()
         except RunFailed as error:
-            return Collected(problems=[f"The agent's work could not be collected. {error}"])
+            return Collected(problems=[f"The agent's work could not be collected. {error}"], is_whole=False)
         except Cancelled:  # It comes only once.
             self.deadline = 0
             return self._collect()
@@ -150,7 +157,7 @@ class Session:
             message = f"{earlier.message}\n\n{message}"
         proof = self.prove(commit, self.deadline - time.monotonic())
         return Work(
-            agent=self.agent_title,
+            agent=self.program.title,
             message=printable(message),
             proof=proof,
             tree=tree,
@@ -160,8 +167,9 @@ class Session:
 
     def _keep(self, latest: _Try) -> Result:
         collected, ending, work = latest.collected, latest.ending, latest.work
-        notes = tuple(map(printable, self.notes))
-        summary = _summary(work.message) if work else "\n\n".join([ending.summary, *_withheld(collected), *notes])
+        notes = tuple(map(printable, [*self.notes, *self.sandbox.remarks()]))
+        withheld = _withheld(collected, self.kept_name)
+        summary = _summary(work.message) if work else "\n\n".join([ending.summary, *withheld, *notes])
         result = Result(
             outcome=ending.outcome,
             summary=account.summary(printable(with_answers(summary, self._answers))),
@@ -170,14 +178,13 @@ class Session:
             fault=ending.fault,
             resets_at=ending.resets_at,
         )
-        files = dict(collected.files)
+        files = self.collector.files_of(collected)
         if collected.patch is not None:
-            files |= {handover.PATCH: collected.patch, handover.RESULT: result.as_json()}
-            if merge := self.collector.beginning.merge:
-                files[handover.BASE_COMMIT] = merge.base
+            files[handover.RESULT] = result.as_json()
         if work:
             files[handover.WORK] = work.model_copy(update={"notes": notes}).model_dump_json()
         handover.keep(self.kept, files)
+        self.has_kept_all = collected.is_whole
         return result
 
 
@@ -192,6 +199,6 @@ def _summary(message: str) -> str:
     return said.description or said.commit_message or said.title or ""
 
 
-def _withheld(collected: Collected) -> list[str]:
+def _withheld(collected: Collected, kept_name: str) -> list[str]:
     paths = ", ".join(each.path for each in collected.withheld[:20])
-    return [f"Withheld, and kept in the artifact agent-patch: {paths}"] if paths else []
+    return [f"Withheld, and kept in {kept_name}: {paths}"] if paths else []

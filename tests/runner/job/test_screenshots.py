@@ -29,5 +29,5 @@ def test_the_agent_gets_the_named_pictures_as_files_and_is_told_of_the_rest(run)
         (".png", contents[0]),
         (".gif", contents[1]),
     ]
-    assert re.findall(r"- (\S+) could not be fetched", heard) == ids[2:5] and job.log.count("::warning::") == 3
+    assert re.findall(r"- (\S+) could not be fetched", heard) == ids[2:5] and job.log.count("is left out") == 3
     assert [call.service for call in box.calls] == ["github"] * 4

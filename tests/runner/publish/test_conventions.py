@@ -9,9 +9,10 @@ from agent_dispatch.runner.github import GitHub
 from tests.runner.publish.run import account
 
 
-def told(run, api=""):
+def told(run, api="", pull=None):
     task = run.new_task()
-    return briefing(task, run.check_out(), GitHub(run.url + api, "acme/app", run.token), RunnerSettings())
+    github = GitHub(run.url + api, "acme/app", run.token)
+    return briefing(task, run.check_out(), github, RunnerSettings(), pull)
 
 
 def add(run, path, text="## Why"):
@@ -52,7 +53,8 @@ def test_the_nearest_template_wins(run):
 def test_a_round_is_told_the_present_title_and_description(run):
     run.both("echo two > app.txt", says=account())
     run.head = run.tip()
-    assert "```\nfix(app): say two\n```" in told(run) and told(run).endswith("```\nIt says **two**.\n```")
+    said = told(run, pull=GitHub(run.url, "acme/app", run.token).pull_request(run.new_task().branch))
+    assert "````\nfix(app): say two\n````" in said and said.endswith("````\nIt says **two**.\n````")
 
 
 @pytest.mark.parametrize("api", ["", "/api/v3"])

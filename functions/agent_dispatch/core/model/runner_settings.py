@@ -8,6 +8,8 @@ from agent_dispatch.core.model import settings_file
 from agent_dispatch.core.model.path_patterns import PathPattern
 from agent_dispatch.core.model.strict import Strict, misspelling_of
 
+#: The variable that names where `test` may leave its report.
+JUNIT_FILE = "AGENT_DISPATCH_JUNIT"
 _CURLY_QUOTES = "\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}\N{LEFT SINGLE QUOTATION MARK}"
 
 

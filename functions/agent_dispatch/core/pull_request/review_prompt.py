@@ -11,7 +11,8 @@ from agent_dispatch.core.pull_request.causes import kind_of, named
 from agent_dispatch.core.pull_request.observed import PullStatus, ReviewComment, Thread
 from agent_dispatch.core.pull_request.record import FollowUp, RoundState
 from agent_dispatch.core.pull_request.review_threads import cause_of, is_trusted, lines_of, place_of
-from agent_dispatch.core.render.prompt import fenced, plain
+from agent_dispatch.core.render.prompt import plain
+from agent_dispatch.core.text.fences import fenced
 from agent_dispatch.core.text.sanitize import WITHHELD, visible_line, visible_text
 
 #: Of a review's body, and of a thread's comments together.

@@ -1,6 +1,5 @@
 """The text that an agent is started with."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,6 +8,7 @@ from agent_dispatch.core.issue.next_start import Ending, StartInstruction
 from agent_dispatch.core.issue.prompt_comment import LeftOut, PromptComment
 from agent_dispatch.core.model.result import PLAN_ONLY
 from agent_dispatch.core.render.plan import HOW_TO_ANSWER
+from agent_dispatch.core.text.fences import fenced
 from agent_dispatch.core.text.sanitize import visible_line, visible_text
 
 _ASKED: dict[Purpose, str] = {"change": "Resolve", "plan": f"{PLAN_ONLY}\n\nWork out how to resolve"}
@@ -159,9 +159,3 @@ def plain(text: str) -> str:
 
 def issue_text(title: str, body: str) -> str:
     return f"Title: {visible_line(title)}\n\n{visible_text(body)}".rstrip("\n")
-
-
-def fenced(text: str) -> str:
-    """The fence is longer than any run of backticks in the text, so that no line of it can close it."""
-    fence = "`" * max(4, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}\n{text}\n{fence}"

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from agent_dispatch.core.issue.next_start import StartInstruction
 from agent_dispatch.core.pull_request.observed import Check, PullStatus
 from agent_dispatch.core.pull_request.record import Instruction
-from agent_dispatch.core.render.prompt import ASK_OR_DECLINE, WHO_DELIVERS, directed, fenced, house_rules, plain
+from agent_dispatch.core.render.prompt import ASK_OR_DECLINE, WHO_DELIVERS, directed, house_rules, plain
+from agent_dispatch.core.text.fences import fenced
 from agent_dispatch.core.text.sanitize import visible_line
 
 _CHECKS = 10

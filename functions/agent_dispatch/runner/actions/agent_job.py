@@ -1,52 +1,34 @@
 """The job that runs the agent and proves its work. Its token can only read."""
 
 import os
-import shutil
-import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import NoReturn
 
-from agent_dispatch.base.logs import remember_secret
-from agent_dispatch.core.model import runner_settings, settings_file
-from agent_dispatch.core.model.runner_settings import RunnerSettings
-from agent_dispatch.runner import checkouts, conventions, handover, prepare, prompts
-from agent_dispatch.runner.actions import machine, screenshots
+from agent_dispatch.runner import checkouts
+from agent_dispatch.runner.actions import machine
 from agent_dispatch.runner.actions.inputs import read_task
 from agent_dispatch.runner.actions.step import Step
+from agent_dispatch.runner.agents import programs
 from agent_dispatch.runner.agents.catalogue import AGENTS, Agent
-from agent_dispatch.runner.agents.claude import Claude
-from agent_dispatch.runner.agents.codex import Codex
-from agent_dispatch.runner.agents.gemini import Gemini
 from agent_dispatch.runner.agents.install import install
-from agent_dispatch.runner.agents.model_proxy import SHORTEST_KEY
-from agent_dispatch.runner.agents.opencode import OpenCode
-from agent_dispatch.runner.agents.program import Options, Program
-from agent_dispatch.runner.collect import Collector
-from agent_dispatch.runner.errors import Cancelled, RunFailed
+from agent_dispatch.runner.agents.login import Login, key_for
+from agent_dispatch.runner.agents.makers import Options
+from agent_dispatch.runner.agents.model_proxy import remembered
+from agent_dispatch.runner.errors import Cancelled, RunFailed, cancel_on_signals
 from agent_dispatch.runner.git import Git
-from agent_dispatch.runner.github import GitHubFailed, PullRequest
 from agent_dispatch.runner.handover import Result
-from agent_dispatch.runner.proof import Proof
-from agent_dispatch.runner.prove import prove
+from agent_dispatch.runner.job import Job, Places, open_session
 from agent_dispatch.runner.sandbox import reach
-from agent_dispatch.runner.session import Session
-from agent_dispatch.runner.snapshots import Beginning
 from agent_dispatch.runner.task import Task
-from agent_dispatch.runner.workspace import Workspace
-
-_PROGRAMS: dict[str, type[Program]] = {"claude": Claude, "codex": Codex, "gemini": Gemini, "opencode": OpenCode}
-_SETUP_SECONDS = 20 * 60
 
 
 def main() -> int:
     step = Step(dict(os.environ))
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _cancel)
+    cancel_on_signals()
     try:
         result = run(step)
     except RunFailed as error:
@@ -56,75 +38,48 @@ def main() -> int:
     return step.report(result)
 
 
-def _cancel(*_: object) -> NoReturn:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    raise Cancelled
-
-
 def run(step: Step) -> Result:
     """Raises `RunFailed` only before the model is paid."""
     task, agent = read_task(step.env, step.event), AGENTS[step.env["AGENT"]]
-    secret, key = _key(step, agent)
-    env, deadline = machine.own_variables(step), time.monotonic() + machine.seconds_left(step)
+    login, env = _login(step, agent), machine.own_variables(step)
     _check_the_job(step, task, agent, Git(step.project, env))
+    step.log(f"These variables are kept from the agent and the tests: {', '.join(reach.secret_variables(step.env))}")
     with _folder(step) as folder:
         original = checkouts.copy_original(step.project, task.default_commit, folder / "original", env)
-        git, attachments = original.git, folder / "attachments"
-        settings, pull = _settings(task, git), _pull_request(step, task)
-        base = prepare.base_to_merge(task, git)
-        attachments.mkdir()
-        extras = [conventions.briefing(task, git, step.github, settings), _screenshots(step, task, attachments)]
-        installed = install(agent, folder / "program", env)
-        # The tests get a home folder of their own, so that nothing passes thanks to what the agent put in its.
-        agents_home, tests_home = folder / "agents-home", folder / "tests-home"
-        for home in (agents_home, tests_home):
+        places, installed = Places(folder), install(agent, folder / "program", env)
+        for home in (places.agents_home, places.tests_home):
             reach.furnish(home, Path(step.env["HOME"]))
-        with machine.sandbox(step, [original.objects, attachments, *installed.paths]) as sandbox:
-            copies = checkouts.Checkouts(original, sandbox, folder)
-
-            def judge(commit: str, seconds: float) -> Proof:
-                clean = partial(copies.open, home=tests_home)
-                return prove(git, _merge_base(task, git, pull, commit), commit, settings, clean, seconds, step.log)
-
-            with copies.open(task.start, agents_home) as workspace:
-                step.log("Preparing the agent's copy of the project.")
-                seconds = min(_SETUP_SECONDS, machine.seconds_left(step))
-                prepared = prepare.prepare(task, workspace, settings.setup, base, seconds)
-                extras.append(_resume(step, workspace, prepared.beginning, attachments))
-                withheld = original.install_steps_own(prepared.beginning.installed)
-                session = Session(
-                    task=task,
-                    agent_title=agent.title,
-                    program=_PROGRAMS[agent.name](
-                        installed, workspace, Options(task.model, task.max_spend, secret, attachments)
-                    ),
-                    key=key,
-                    collector=Collector(workspace, prepared.beginning, agent.scratch, withheld),
-                    git=git,
-                    prove=judge,
-                    kept=step.kept,
-                    deadline=deadline,
-                    progress=step.log,
-                    title=pull.title if pull else None,
-                    notes=[*prepared.notes, *_notes(step)],
-                )
-                result = session.run(prompts.first(task, settings, prepared, extras))
-                step.save(result)  # Removing the copies can take longer than a cancelled job has.
+        start = partial(
+            programs.start, Options(agent, installed, login, task.model, task.max_spend, places.attachments)
+        )
+        with (
+            machine.sandbox(step, [original.objects, places.attachments, *installed.paths]) as sandbox,
+            open_session(_job(step, task), checkouts.Checkouts(original, sandbox, folder), start) as session,
+        ):
+            result = session.run()
+            step.save(result)  # Removing the copies can take longer than a cancelled job has.
     return result
 
 
-def _key(step: Step, agent: Agent) -> tuple[str, str]:
-    """The secret's name and its value."""
-    keys = {name: "".join(step.env.get(name, "").split()) for name in agent.secrets}
-    for value in (*keys.values(), step.env["JOB_TOKEN"]):
-        if len(value) >= SHORTEST_KEY:
-            remember_secret(value)
-    for name, key in keys.items():
-        if not (key.isascii() and key.isprintable()):
-            raise RunFailed(f"The secret {name} has a character that no key has. Paste the key again.", "bad_key")
-        if key:
-            return name, key
+def _job(step: Step, task: Task) -> Job:
+    earlier = step.temp / "agent-earlier"
+    return Job(
+        task,
+        step.github,
+        step.kept,
+        deadline=time.monotonic() + machine.seconds_left(step),
+        progress=step.log,
+        earlier=earlier if earlier.exists() else None,
+        screenshots=step.event["inputs"].get("screenshots") or "",
+        site=step.env["GITHUB_SERVER_URL"],
+        kept_name="the artifact agent-patch",
+    )
+
+
+def _login(step: Step, agent: Agent) -> Login:
+    remembered(step.env["JOB_TOKEN"])
+    if login := key_for(agent, step.env, "secret"):
+        return login
     where = "Settings > Secrets and variables > Actions"
     raise RunFailed(f"Add the secret {' or '.join(agent.secrets)} in {where}.", "bad_key")
 
@@ -153,48 +108,3 @@ def _folder(step: Step) -> Iterator[Path]:
         yield folder
     finally:
         checkouts.remove(folder)
-
-
-def _settings(task: Task, git: Git) -> RunnerSettings:
-    try:
-        return runner_settings.parse(git.file(task.default_commit, settings_file.PATH) or b"")
-    except settings_file.InvalidFile as error:
-        raise RunFailed(f"The agent did not start. {error}") from None
-
-
-def _pull_request(step: Step, task: Task) -> PullRequest | None:
-    with suppress(GitHubFailed):
-        return step.github.pull_request(task.branch) if task.head else None
-    return None
-
-
-def _merge_base(task: Task, git: Git, pull: PullRequest | None, commit: str) -> str:
-    """Where the whole pull request leaves its base."""
-    if task.head is None:
-        return task.default_commit
-    base = task.merge_base or (pull.base if pull else task.default_branch)
-    return git.line("merge-base", f"refs/remotes/origin/{base}", commit)
-
-
-def _screenshots(step: Step, task: Task, folder: Path) -> str:
-    wanted = step.event["inputs"].get("screenshots") or ""
-    return screenshots.fetch(wanted, task.issue, step.github, step.env["GITHUB_SERVER_URL"], folder)
-
-
-def _resume(step: Step, workspace: Workspace, beginning: Beginning, attachments: Path) -> str:
-    """Brings back what an earlier run kept, and returns what to tell the agent."""
-    earlier = step.temp / "agent-earlier"
-    if not (earlier / handover.PATCH).is_file():
-        return ""
-    if prepare.restore(workspace, beginning, earlier):
-        return prompts.RESTORED
-    return prompts.not_restored(str(shutil.copyfile(earlier / handover.PATCH, attachments / "earlier.patch")))
-
-
-def _notes(step: Step) -> list[str]:
-    step.log(f"These variables are kept from the agent and the tests: {', '.join(reach.secret_variables(step.env))}")
-    return (
-        ["The sandbox was turned off, so the agent could reach the job's secrets."]
-        if machine.is_unconfined(step)
-        else []
-    )

@@ -28,7 +28,7 @@ def own_variables(step: Step) -> dict[str, str]:
     return reach.variables(step.env) | {"PATH": path}
 
 
-def is_unconfined(step: Step) -> bool:
+def _is_unconfined(step: Step) -> bool:
     chosen = step.env.get("AGENT_SANDBOX", "").strip().lower()
     if chosen not in ("", "on", "off"):
         raise RunFailed("The variable AGENT_SANDBOX must be on or off.")
@@ -38,13 +38,13 @@ def is_unconfined(step: Step) -> bool:
 @contextmanager
 def sandbox(step: Step, readable: Sequence[Path]) -> Iterator[Sandbox]:
     variables = reach.variables(step.env)
-    if is_unconfined(step):
+    if _is_unconfined(step):
         with unconfined.set_aside(step.project):
-            yield unconfined.Unconfined(step.project, variables)
+            yield unconfined.Unconfined(variables, "the job's secrets", step.project)
         return
     # The runner's own folder, two above this one, has the login with which the machine takes jobs.
     private = [Path(step.env["HOME"]), step.temp.parent.parent, step.temp.parent, step.temp]
-    toolchains = reach.toolchains(step.env, private)
+    toolchains = [*reach.toolchains(step.env, private), *reach.downloads(Path(step.env["HOME"]))]
     yield bubblewrap.Bubblewrap(_bubblewrap(step), step.project, variables, [*toolchains, *readable], private)
 
 

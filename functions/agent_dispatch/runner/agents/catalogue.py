@@ -9,6 +9,10 @@ class Agent:
     title: str
     #: Any one of them will do. The usual one is first.
     secrets: tuple[str, ...]
+    #: The variable that names another address of the model's service, such as a company's gateway.
+    address: str
+    #: The package by which a person installs it.
+    users_package: str
     #: Its packages on npm, of which one fits the machine, and a pattern for the program's path inside that.
     packages: tuple[str, ...]
     program: str
@@ -21,6 +25,8 @@ _ALL = (
         "claude",
         "Claude Code",
         secrets=("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"),
+        address="ANTHROPIC_BASE_URL",
+        users_package="@anthropic-ai/claude-code",
         packages=("@anthropic-ai/claude-code-linux-x64", "@anthropic-ai/claude-code-linux-arm64"),
         program="claude",
         scratch=(".claude/settings.local.json", ".claude/worktrees/*"),
@@ -29,6 +35,8 @@ _ALL = (
         "codex",
         "Codex",
         secrets=("OPENAI_API_KEY",),
+        address="OPENAI_BASE_URL",
+        users_package="@openai/codex",
         packages=("@openai/codex-linux-x64", "@openai/codex-linux-arm64"),
         program="vendor/*/bin/codex",
         scratch=(".codex/auth.json",),
@@ -37,6 +45,8 @@ _ALL = (
         "gemini",
         "Gemini CLI",
         secrets=("GEMINI_API_KEY",),
+        address="GOOGLE_GEMINI_BASE_URL",
+        users_package="@google/gemini-cli",
         packages=("@google/gemini-cli",),
         program="bundle/gemini.js",
     ),
@@ -44,6 +54,8 @@ _ALL = (
         "opencode",
         "OpenCode",
         secrets=("MODEL_API_KEY",),
+        address="MODEL_BASE_URL",
+        users_package="opencode-ai",
         packages=("opencode-linux-x64", "opencode-linux-arm64"),
         program="bin/opencode",
     ),

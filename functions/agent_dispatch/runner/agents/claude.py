@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from agent_dispatch.runner.agents.makers import MAX_TURNS, MakersProgram
 from agent_dispatch.runner.agents.model_proxy import ModelAccess
-from agent_dispatch.runner.agents.program import MAX_TURNS, Program
 
 _TOKEN_KINDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
-class Claude(Program):
+class Claude(MakersProgram):
     def upstream(self) -> str:
-        return self.workspace.env.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
+        return self.options.login.address or "https://api.anthropic.com"
 
     def launch(self, access: ModelAccess) -> tuple[list[str], Mapping[str, str]]:
         options = self.options
@@ -25,7 +25,7 @@ class Claude(Program):
         if self.session:
             arguments += ["--resume", self.session]
         return arguments, {
-            options.secret: access.stand_in,
+            options.login.variable: access.stand_in,
             "ANTHROPIC_BASE_URL": access.url,
             "CLAUDE_CONFIG_DIR": str(self.folder),
             "IS_SANDBOX": "1",

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from agent_dispatch.runner.agents.makers import MakersProgram
 from agent_dispatch.runner.agents.model_proxy import ModelAccess
-from agent_dispatch.runner.agents.program import Program
 from agent_dispatch.runner.process import Ran
 
 #: It has no limit of turns or dollars. This one is experimental, so check it with each new version.
@@ -14,9 +14,9 @@ MAX_TOKENS = 1_000_000
 _TOTAL = re.compile(r'(?m)^(.*?):"total_token_usage":.*"total_tokens":(\d{1,12})')
 
 
-class Codex(Program):
+class Codex(MakersProgram):
     def upstream(self) -> str:
-        return self.workspace.env.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+        return self.options.login.address or "https://api.openai.com/v1"
 
     def launch(self, access: ModelAccess) -> tuple[list[str], Mapping[str, str]]:
         settings = {
@@ -24,7 +24,7 @@ class Codex(Program):
             "model_providers.proxy.name": "OpenAI",
             "model_providers.proxy.base_url": access.url,
             "model_providers.proxy.wire_api": "responses",
-            "model_providers.proxy.env_key": self.options.secret,
+            "model_providers.proxy.env_key": self.options.login.variable,
             "features.rollout_budget.enabled": True,
             "features.rollout_budget.limit_tokens": MAX_TOKENS,
             "features.rollout_budget.reminder_at_remaining_tokens": [MAX_TOKENS // 5],
@@ -40,7 +40,7 @@ class Codex(Program):
             arguments += ["--config", f"{name}={json.dumps(value)}"]
         if self.options.model:
             arguments += ["--model", self.options.model]
-        return [*arguments, "-"], {self.options.secret: access.stand_in, "CODEX_HOME": str(self.folder)}
+        return [*arguments, "-"], {self.options.login.variable: access.stand_in, "CODEX_HOME": str(self.folder)}
 
     def hear(self, event: dict[str, Any]) -> None:
         report = self.report

@@ -4,9 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from agent_dispatch.runner.agents.install import Installed
+from agent_dispatch.core.model.runner_settings import JUNIT_FILE
+from agent_dispatch.runner.agents.makers import MAX_TURNS, MakersProgram, Options
 from agent_dispatch.runner.agents.model_proxy import ModelAccess
-from agent_dispatch.runner.agents.program import JUNIT_FILE, MAX_TURNS, PROMPT_FILE, Options, Program
+from agent_dispatch.runner.agents.program import PROMPT_FILE
 from agent_dispatch.runner.process import Ran
 from agent_dispatch.runner.workspace import Workspace
 
@@ -14,15 +15,15 @@ from agent_dispatch.runner.workspace import Workspace
 _LOWEST_STATUS_CODE = 144
 
 
-class Gemini(Program):
+class Gemini(MakersProgram):
     takes_prompt_as_input = False
 
-    def __init__(self, installed: Installed, workspace: Workspace, options: Options) -> None:
-        super().__init__(installed, workspace, options)
+    def __init__(self, options: Options, workspace: Workspace) -> None:
+        super().__init__(options, workspace)
         self._write_settings()  # Only now, before the agent can have made that folder a link.
 
     def upstream(self) -> str:
-        return self.workspace.env.get("GOOGLE_GEMINI_BASE_URL") or "https://generativelanguage.googleapis.com"
+        return self.options.login.address or "https://generativelanguage.googleapis.com"
 
     def launch(self, access: ModelAccess) -> tuple[list[str], Mapping[str, str]]:
         # It reads no file outside the folders that it is given.
@@ -32,7 +33,7 @@ class Gemini(Program):
         if self.session:
             arguments += ["--resume", self.session]
         return [*arguments, "--prompt", "/dispatched-task"], {
-            self.options.secret: access.stand_in,
+            self.options.login.variable: access.stand_in,
             "GOOGLE_GEMINI_BASE_URL": access.url,
             "GEMINI_CLI_HOME": str(self.folder),
             "GEMINI_CLI_TRUST_WORKSPACE": "true",

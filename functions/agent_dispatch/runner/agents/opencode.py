@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from agent_dispatch.runner.agents.install import Installed
+from agent_dispatch.runner.agents.makers import MAX_TURNS, MakersProgram, Options
 from agent_dispatch.runner.agents.model_proxy import ModelAccess
-from agent_dispatch.runner.agents.program import MAX_TURNS, Options, Program
 from agent_dispatch.runner.errors import RunFailed
 from agent_dispatch.runner.workspace import Workspace
 
@@ -28,17 +27,17 @@ _BUILT_IN = {
 _ADDRESS = re.compile(r'"url": "(https://[\w./-]+)"')
 
 
-class OpenCode(Program):
-    def __init__(self, installed: Installed, workspace: Workspace, options: Options) -> None:
-        super().__init__(installed, workspace, options)
+class OpenCode(MakersProgram):
+    def __init__(self, options: Options, workspace: Workspace) -> None:
+        super().__init__(options, workspace)
         self.provider, _, self.model = (options.model or "").partition("/")
         self.steps = 0
 
     def upstream(self) -> str:
-        if known := self.workspace.env.get("MODEL_BASE_URL") or _BUILT_IN.get(self.provider):
+        if known := self.options.login.address or _BUILT_IN.get(self.provider):
             return known
         settings = json.dumps({"provider": {self.provider: {"options": {"apiKey": "none"}}}})
-        listing = [*self.installed.command, "models", self.provider, "--verbose"]
+        listing = [*self.options.installed.command, "models", self.provider, "--verbose"]
         if found := _ADDRESS.search(self.workspace.run(listing, 120, {"OPENCODE_CONFIG_CONTENT": settings}).output):
             return found[1]
         raise RunFailed(

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from agent_dispatch.core.model.runner_settings import RunnerSettings
+from agent_dispatch.core.model.runner_settings import JUNIT_FILE, RunnerSettings
 from agent_dispatch.runner.errors import RunFailed
 from agent_dispatch.runner.git import Git
 from agent_dispatch.runner.proof import CommandRun, Proof, Tree
@@ -91,7 +91,7 @@ class _Trials:
     def _run_in(self, workspace: Workspace, request: Request) -> Trial:
         trial: dict[Command, Outcome] = {}
         if self.setup.script.strip():
-            setup = trial[self.setup] = self._command(workspace, request.tree, self.setup)
+            setup = trial[self.setup] = self._command(workspace.for_setup, request.tree, self.setup)
             if setup.ending != "passed":
                 return dict.fromkeys(request.commands, _after_failed(setup)) | trial
         return trial | {c: self._command(workspace, request.tree, c) for c in request.commands if c != self.setup}
@@ -102,7 +102,7 @@ class _Trials:
         self.progress(f"Running `{short(command.script)}` on {TREE_IN_WORDS[tree]}")
         # No earlier command can have left anything under this name.
         junit = workspace.scratch / f"junit-{uuid.uuid4().hex}.xml"
-        ran = workspace.shell(command.script, seconds, {"AGENT_DISPATCH_JUNIT": str(junit)})
+        ran = workspace.shell(command.script, seconds, {JUNIT_FILE: str(junit)})
         if command.key == "test":
             try:
                 outcome = outcome_of_tests(ran, read_report(junit, workspace.tree))

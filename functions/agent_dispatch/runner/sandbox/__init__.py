@@ -1,8 +1,8 @@
 """Where unreviewed code runs: the agent's commands, `setup`, `test` and `checks`."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from agent_dispatch.runner.workspace import Workspace
 
@@ -16,6 +16,16 @@ class Folders:
     scratch: Path
 
 
-class Sandbox(Protocol):
+class Sandbox(ABC):
+    @abstractmethod
     def enter(self, folders: Folders) -> Workspace:
-        """Commands find the tree where the install steps ran, since what those installed may name that path."""
+        """On Actions, commands find the tree where the install steps ran, since what those installed may name it."""
+
+    @property
+    def briefing(self) -> str:
+        """What the agent should know of its limits."""
+        return ""
+
+    def remarks(self) -> list[str]:
+        """What the reviewer should know of the run so far, in sentences."""
+        return []

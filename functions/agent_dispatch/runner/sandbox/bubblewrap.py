@@ -13,19 +13,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_dispatch.runner.errors import RunFailed
-from agent_dispatch.runner.sandbox import Folders
-from agent_dispatch.runner.workspace import Workspace
+from agent_dispatch.runner.sandbox import Folders, Sandbox
+from agent_dispatch.runner.workspace import Workspace, behind
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/sys", "/nix/store")
 _APART = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent")
 INSTALL = ("apt-get", "install", "--yes", "--quiet", "bubblewrap")
 #: Ubuntu 24.04 forbids them by default.
 ALLOW_NAMESPACES = ("sysctl", "--write", "kernel.apparmor_restrict_unprivileged_userns=0")
+_WAY_OUT = "On a machine that is thrown away after each job, you can set the variable AGENT_SANDBOX to off."
 
 
-def working_program(path: str) -> str:
+def working_program(path: str, way_out: str = _WAY_OUT) -> str:
     """Raises `RunFailed` with the command that mends it."""
-    way_out = "On a machine that is thrown away after each job, you can set the variable AGENT_SANDBOX to off."
     program = shutil.which("bwrap", path=path)
     if program is None:
         raise RunFailed(f"This machine has no sandbox, so nothing ran. Run `sudo {' '.join(INSTALL)}` on it. {way_out}")
@@ -40,7 +40,7 @@ def working_program(path: str) -> str:
 
 
 @dataclass(frozen=True)
-class Bubblewrap:
+class Bubblewrap(Sandbox):
     program: str
     #: Where commands find the tree.
     place: Path
@@ -64,7 +64,7 @@ class Bubblewrap:
         for path in (folders.home, folders.scratch):
             words += ["--bind", str(path), str(path)]
         words += ["--bind", str(folders.tree), str(self.place), "--chdir", str(self.place), "--"]
-        return Workspace(folders.tree, folders.scratch, {**self.variables, "HOME": str(folders.home)}, words)
+        return Workspace(folders.tree, folders.scratch, {**self.variables, "HOME": str(folders.home)}, behind(words))
 
     def _mounted(self) -> list[Path]:
         name_servers = Path("/etc/resolv.conf").resolve()  # With systemd it is a link into /run.

@@ -24,13 +24,14 @@ _NAMES_A_TOOLCHAIN = re.compile(
 _BROWSERS = ("/opt/google", "/opt/microsoft")
 #: In the home folder. Not the whole of `.cargo` or `.local`, where logins are kept too.
 _TOOLCHAINS = (
-    *(".asdf", ".nvm", ".pyenv", ".rbenv", ".rustup", ".sdkman", ".volta"),
+    *(".asdf", ".nvm", ".pyenv", ".rbenv", ".rustup", ".sdkman", ".volta", ".tool-versions"),
     *(".local/lib", ".local/pipx", ".local/share/mise", ".local/share/pipx", ".local/share/pypoetry"),
 )
+_UVS_PROGRAMS = (".local/share/uv/python", ".local/share/uv/tools")
 #: What install steps download. Tools write there, so each home folder gets a copy.
 _DOWNLOADS = (
     *(".bun/install", ".cargo/git", ".cargo/registry", ".gradle/caches", ".gradle/wrapper", ".m2/repository"),
-    *(".npm/_cacache", "go/pkg/mod", ".local/share/pnpm", ".local/share/uv/python", ".local/share/uv/tools"),
+    *(".npm/_cacache", "go/pkg/mod", ".local/share/pnpm", *_UVS_PROGRAMS),
     *(".cache/Cypress", ".cache/ms-playwright", ".cache/node", ".cache/pypoetry", ".cache/yarn"),
 )
 
@@ -50,14 +51,18 @@ def variables(job: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in job.items() if name not in secret and not _JOBS_OWN.fullmatch(name)}
 
 
+def is_toolchain(variable: str) -> bool:
+    return bool(_NAMES_A_TOOLCHAIN.fullmatch(variable))
+
+
 def toolchains(job: Mapping[str, str], private: Iterable[Path]) -> list[Path]:
     """The folders that commands may read besides the system's. None of them holds one of the `private` folders."""
     home = Path(job["HOME"])
-    named = [value for name, value in job.items() if _NAMES_A_TOOLCHAIN.fullmatch(name)]
+    named = [value for name, value in job.items() if is_toolchain(name)]
     on_path = [Path(entry) for entry in job["PATH"].split(os.pathsep)]
     candidates = {
         *(Path(entry) for value in (*named, *_BROWSERS) for entry in value.split(os.pathsep)),
-        *(home / name for name in (*_TOOLCHAINS, *_DOWNLOADS)),
+        *(home / name for name in (*_TOOLCHAINS, *_UVS_PROGRAMS)),
         *on_path,
         *(entry.parent for entry in on_path if _is_inside_an_installation(entry)),
     }
@@ -77,14 +82,23 @@ def _is_inside_an_installation(entry: Path) -> bool:
     return entry.name == ".bin" or _exists(entry.parent / "lib") or _exists(entry.parent / "libexec")
 
 
-def furnish(home: Path, real_home: Path) -> None:
-    """Gives a new home folder the toolchains and downloads of the real one, and none of its settings or logins."""
+def downloads(real_home: Path) -> list[Path]:
+    return [real_home / name for name in _DOWNLOADS if _exists(real_home / name)]
+
+
+def link_toolchains(home: Path, real_home: Path) -> None:
+    """Makes a new home folder with the toolchains of the real one, and none of its settings or logins."""
     home.mkdir(parents=True)
-    for name in (*_TOOLCHAINS, *_DOWNLOADS):
-        if not _exists(real_home / name):
-            continue
-        (home / name).parent.mkdir(parents=True, exist_ok=True)
-        if name in _TOOLCHAINS:
+    for name in _TOOLCHAINS:
+        if _exists(real_home / name):
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).symlink_to(real_home / name)
-        else:
-            subprocess.run(["cp", "-RHp", real_home / name, home / name], check=False)  # What is missing is fetched.
+
+
+def furnish(home: Path, real_home: Path) -> None:
+    """Also with a copy of what the install steps downloaded."""
+    link_toolchains(home, real_home)
+    for folder in downloads(real_home):
+        copy = home / folder.relative_to(real_home)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["cp", "-RHp", folder, copy], check=False)  # What is missing is fetched.

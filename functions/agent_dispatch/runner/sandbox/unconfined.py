@@ -5,21 +5,27 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_dispatch.runner.sandbox import Folders
-from agent_dispatch.runner.workspace import Workspace
+from agent_dispatch.runner.sandbox import Folders, Sandbox
+from agent_dispatch.runner.workspace import Workspace, behind
 
 _AT_THE_PLACE = 'ln -sfn "$1" "$2" && cd "$2" && exec "${@:3}"'
 
 
 @dataclass(frozen=True)
-class Unconfined:
-    #: Where commands find the tree: a link, made anew for each. The folder that was there must be `set_aside`.
-    place: Path
+class Unconfined(Sandbox):
     variables: Mapping[str, str]
+    #: What the agent can reach, as the reviewer is told.
+    exposed: str
+    #: Where commands find the tree, if not where it is: a link, made anew for each. What was there must be `set_aside`.
+    place: Path | None = None
 
     def enter(self, folders: Folders) -> Workspace:
         words = ["bash", "--norc", "-c", _AT_THE_PLACE, "agent-dispatch", str(folders.tree), str(self.place)]
-        return Workspace(folders.tree, folders.scratch, {**self.variables, "HOME": str(folders.home)}, words)
+        env = {**self.variables, "HOME": str(folders.home)}
+        return Workspace(folders.tree, folders.scratch, env, behind(words if self.place else ()))
+
+    def remarks(self) -> list[str]:
+        return [f"The sandbox was turned off, so the agent could reach {self.exposed}."]
 
 
 @contextmanager

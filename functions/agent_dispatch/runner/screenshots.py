@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,7 @@ _TYPES = {rb"\x89PNG\r\n\x1a\n": "png", rb"\xff\xd8\xff": "jpg", rb"GIF8[79]a": 
 _PUBLIC = ("https://user-images.githubusercontent.com", "https://private-user-images.githubusercontent.com")
 
 
-def fetch(wanted: str, issue: int, github: GitHub, site: str, folder: Path) -> str:
+def fetch(wanted: str, issue: int, github: GitHub, site: str, folder: Path, warn: Callable[[str], None]) -> str:
     """Saves them in the folder, and returns what to tell the agent."""
     lines = []
     for source, name in re.findall(r"\b(issue|[0-9]+):([0-9a-f-]{36})\b", wanted)[:_MAX_COUNT]:
@@ -26,7 +27,7 @@ def fetch(wanted: str, issue: int, github: GitHub, site: str, folder: Path) -> s
             content = _download(link) if (link := _link(page, name, site)) else b""
         kind = next((kind for start, kind in _TYPES.items() if re.match(start, content, re.DOTALL)), None)
         if kind is None:
-            print(f"::warning::Screenshot {name} is left out: it is no picture of up to 5 MB, or could not be fetched.")
+            warn(f"Screenshot {name} is left out: it is no picture of up to 5 MB, or could not be fetched.")
             lines.append(f"- {name} could not be fetched.")
         else:
             (folder / f"{name}.{kind}").write_bytes(content)

@@ -1,0 +1,1 @@
+"""The runner on the user's own machine."""
