@@ -4,6 +4,7 @@ import pytest
 
 from agent_dispatch.controller import plan_steps
 from agent_dispatch.core.plan import making
+from tests.plans import parents
 from tests.plans.story import WAITING, Story
 
 STEPS = ["One", "Two", "Three"]
@@ -128,3 +129,43 @@ def test_the_issue_itself_does_not_start_when_its_sub_issues_are_taken_away(stor
     world.cli("resume")
     story.say("/agent status")
     assert world.starts == [story.issue.number] and story.steps == []
+
+
+def test_the_steps_run_in_order_on_that_one_approval_and_are_not_planned_again(world):
+    story = Story(world, "actions", require_plan_approval=True)
+    story.planned("One", "Two")
+    story.say("/agent approve")
+    steps = story.issue.sub_issues
+    parents.poll(world)
+    assert parents.started(world, steps) == [1]
+    (first,) = world.sessions(steps[0])
+    assert not first.is_planning
+    assert all(text in first.text for text in ("details of step 1", "This is the approach", "Large exports are short"))
+    parents.merge(world, steps[0])
+    assert parents.started(world, steps) == [1, 2]
+    parents.merge(world, steps[1])
+    assert story.state == ("waiting", "steps_done") and len(story.sessions) == 1
+
+
+def test_with_webhooks_the_first_step_starts_within_two_minutes(story, world):
+    story.planned(*STEPS)
+    story.issue.comment("/agent approve")
+    world.serve(minutes=2, step_seconds=10)
+    assert parents.started(world, story.issue.sub_issues) == [1]
+
+
+def test_a_parent_is_not_planned_and_its_steps_are_not_approved_by_asking(story, world):
+    step = story.issue.open_sub_issue("Fix typo in README.md", "It says 'pakage'.")
+    story.say("/agent plan")
+    assert "it has sub-issues" in story.last_answer
+    parents.poll(world, 2)
+    assert story.sessions == world.sessions(step) == []
+
+
+def test_sub_issues_that_were_added_meanwhile_are_not_approved_with_a_plan(story, world):
+    story.planned("One", "Two")
+    story.issue.open_sub_issue("Fix typo in README.md", "It says 'pakage'.")
+    story.say("/agent approve")
+    assert "sub-issues that are not in the plan" in story.last_answer
+    parents.poll(world, 2)
+    assert len(story.steps) == 1 and world.starts == [story.issue.number]

@@ -57,7 +57,7 @@ class Briefing:
             remarks=conversation.remarks(issue, ctx.policy, record.next_start.approval, carried),
             unread=issue.comment_count - len(issue.comments) if ctx.policy.comments != "none" else 0,
             lane_publishes=lane.capabilities.publishes_work,
-            purpose=purpose_on(lane.policy, lane.capabilities, record),
+            purpose=purpose_on(lane.policy, lane.capabilities, record, issue),
             plan=record.next_start.plan.text if record.next_start.plan else None,
             background=background(family) if family else "",
         )

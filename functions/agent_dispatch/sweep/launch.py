@@ -75,7 +75,7 @@ class Launch(ABC):
         self._lane = ctx.lane(LaneRef.of(lane))
         self._id, self._number = attempt_id, fresh.issue.number
         self._marker = Marker(ctx.repository.name, self._number, attempt_id)
-        self._purpose = purpose_on(lane, self._lane.capabilities, fresh.record)
+        self._purpose = purpose_on(lane, self._lane.capabilities, fresh.record, fresh.issue)
         #: For a session that has not seen the issue.
         self._briefing: Briefing | None = None
 

@@ -88,6 +88,8 @@ def _heard(who: Actor, command: Command, record: IssueRecord, issue: Issue, poli
         return _refused(command, "Nothing was done. On a pull request, write `/agent revise TEXT`.")
     if command.verb in STARTING and not issue.open:
         return _refused(command, "The issue is closed. Reopen it, and repeat the command.")
+    if command.verb == "plan" and issue.sub_issue_count:
+        return _refused(command, "Nothing was done: it has sub-issues, so it goes to no agent. Ask on one of those.")
     if command.verb == "plan" and record.current_attempt and record.current_attempt.state in IN_FLIGHT:
         return _refused(command, "Nothing was done: an agent has it already. Ask once that attempt has ended.")
     return command

@@ -21,6 +21,10 @@ _EDITED = (
     "Nothing was done: someone has edited the issue since the planning began. "
     "Read it, then comment `/agent plan` for a new plan, or `/agent start` to go without one."
 )
+_HAS_SUB_ISSUES = (
+    "Nothing was approved: it has been given sub-issues that are not in the plan. "
+    "Remove them and approve again, or comment `/agent start` to run those instead."
+)
 _NOT_SHOWN = "Nothing was approved: the plan that waits was not shown above your comment. Read it, then approve again."
 
 
@@ -131,6 +135,8 @@ def _approve(
         return answer(record, f"No plan is waiting for approval. {attempt.why.message}", now)
     if comment is None:
         return answer(record, "Nothing was approved: write `/agent approve` in a new comment on the issue.", now)
+    if issue.sub_issue_count:
+        return answer(record, _HAS_SUB_ISSUES, now)
     # Comments are numbered in the order of their writing, so no clock decides what an approver could have seen.
     shown = _comment_showing(plan, attempt, issue)
     if shown is None or comment.id < shown.id:

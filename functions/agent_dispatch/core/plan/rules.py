@@ -1,6 +1,7 @@
 """Which attempts only plan, and where one stands once its agent has answered."""
 
 from agent_dispatch.core.attempt.record import Attempt, Purpose
+from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.plan import reading
 from agent_dispatch.core.plan.reading import Finding, Plan
@@ -11,12 +12,21 @@ from agent_dispatch.core.session.observed import Capabilities, Session, SessionS
 _ANSWERED = (SessionState.COMPLETED, SessionState.AWAITING_USER_FEEDBACK)
 
 
-def purpose_on(lane: LanePolicy, can: Capabilities, record: IssueRecord) -> Purpose:
+def purpose_on(lane: LanePolicy, can: Capabilities, record: IssueRecord, issue: Issue) -> Purpose:
     """Of what is sent to that lane next. A provider with a plan approval of its own is left to use that."""
     if record.current_attempt:
         return record.current_attempt.grounds.purpose
     needs_a_plan = lane.require_plan_approval and not can.plan_approval
-    return "plan" if needs_a_plan and record.next_start.plan is None else record.grounds.purpose
+    return "plan" if needs_a_plan and not _has_a_plan(record, issue) else record.grounds.purpose
+
+
+def _has_a_plan(record: IssueRecord, issue: Issue) -> bool:
+    """Its own, or the one of which it is a step."""
+    if record.next_start.plan:
+        return True
+    if issue.family is None or issue.family.steps.parent.repository_id != record.repository_id:
+        return False
+    return record.number in issue.family.mandate.planned_steps
 
 
 def cannot_plan(lane: LanePolicy, can: Capabilities, purpose: Purpose) -> Condition | None:
