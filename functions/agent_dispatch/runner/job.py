@@ -78,7 +78,7 @@ def open_session(job: Job, copies: Checkouts, start: Callable[[Workspace], Progr
     places.attachments.mkdir()
     extras = [
         copies.sandbox.briefing,
-        conventions.briefing(task, git, job.github, settings, pull),
+        "" if task.is_planning else conventions.briefing(task, git, job.github, settings, pull),
         screenshots.fetch(job.screenshots, task.issue, job.github, job.site, places.attachments, job.progress),
     ]
 

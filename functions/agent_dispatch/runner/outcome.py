@@ -12,6 +12,8 @@ from agent_dispatch.runner.agents.program import Report
 #: With `merge` the agent edited nothing, and git's own merge is ready to publish.
 Change = Literal["none", "merge", "edits"]
 _MAX_MESSAGE = 100_000
+#: More than the dispatcher takes for a plan, and less than it reads of a result even at six bytes each.
+_MAX_PLAN = 40_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,15 @@ def judge(report: Report, change: Change, problems: list[str], now: datetime) ->
         return Ending("changed", message)
     unsaid = f"The agent changed nothing, and {'answered in the review threads' if answers else 'did not say why'}."
     return Ending("question" if asks else "declined", message or unsaid)
+
+
+def judge_plan(report: Report, now: datetime) -> Ending:
+    """The message stays whole: the dispatcher reads it, and tells a plan that is too long from one that was cut."""
+    if report.limit or report.error:
+        return judge(report, "none", [], now)
+    message = (report.message or "").strip()[:_MAX_PLAN]
+    objection = result_in(message)
+    return Ending(objection.outcome if objection and objection.outcome else "planned", message)
 
 
 def _objection(message: str, on_any_line: bool) -> Ending | None:

@@ -14,6 +14,9 @@ right to, and your edits are published for you. Leave .github/workflows, .github
 alone, or the change is refused. Delete your temporary files. A file that git ignores is published only if you \
 `git add --force` it. Nobody can answer while you run. If you need an answer, change nothing and start your final \
 message with "QUESTION:". If the task should not be done, change nothing and start it with "DECLINED:"."""
+_PLANNING = """\
+You may run commands in this working tree, but whatever you change in it is thrown away. Only your final message is \
+kept, and nobody can answer while you run."""
 _PROOF = """\
 Your change is then tested on a clean checkout with the commands below. Where a test can show the change, add one that \
 fails without it. The reviewer is told of each existing test that you change, skip or delete."""
@@ -27,7 +30,8 @@ RESTORED = "An earlier run was stopped before it had finished. Its edits are in 
 
 
 def first(task: Task, settings: RunnerSettings, prepared: Prepared, extras: Sequence[str]) -> str:
-    parts = [task.prompt.rstrip(), _DELIVERY, *_commands(settings), *extras, *_round(task, prepared)]
+    delivery = [_PLANNING] if task.is_planning else [_DELIVERY, *_commands(settings)]
+    parts = [task.prompt.rstrip(), *delivery, *extras, *_round(task, prepared)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

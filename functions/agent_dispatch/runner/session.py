@@ -16,7 +16,7 @@ from agent_dispatch.runner.collect import Collected, Collector
 from agent_dispatch.runner.errors import Cancelled, RunFailed
 from agent_dispatch.runner.git import Git
 from agent_dispatch.runner.handover import Result, Work
-from agent_dispatch.runner.outcome import Change, Ending, judge
+from agent_dispatch.runner.outcome import Change, Ending, judge, judge_plan
 from agent_dispatch.runner.proof import Proof
 from agent_dispatch.runner.sandbox import Sandbox
 from agent_dispatch.runner.task import Task
@@ -69,6 +69,8 @@ class Session:
 
     def run(self) -> Result:
         """Whatever the agent has done is in `kept` when this returns, after a failure or a cancellation too."""
+        if self.task.is_planning:
+            return self._plan()
         best = self._try(self.prompt, None)
         for _ in range(MAX_REPAIRS):
             if best.failure is None or not self._has_room_to_repair():
@@ -82,6 +84,12 @@ class Session:
                 break
             best = latest
         return self._keep(best)
+
+    def _plan(self) -> Result:
+        """Nothing is collected, so there is nothing that could be proved or published."""
+        ending = judge_plan(self._ask(self.prompt, None), datetime.now().astimezone())
+        self.has_kept_all = True
+        return self._result(ending, printable(ending.summary))
 
     def _try(self, prompt: str, earlier: _Try | None) -> _Try:
         report = self._ask(prompt, earlier)
@@ -165,19 +173,22 @@ class Session:
             repairs=earlier.repairs + 1 if earlier else 0,
         )
 
-    def _keep(self, latest: _Try) -> Result:
-        collected, ending, work = latest.collected, latest.ending, latest.work
-        notes = tuple(map(printable, [*self.notes, *self.sandbox.remarks()]))
-        withheld = _withheld(collected, self.kept_name)
-        summary = _summary(work.message) if work else "\n\n".join([ending.summary, *withheld, *notes])
-        result = Result(
+    def _result(self, ending: Ending, summary: str) -> Result:
+        return Result(
             outcome=ending.outcome,
-            summary=account.summary(printable(with_answers(summary, self._answers))),
+            summary=summary,
             cost_usd=None if self.program.cost_usd is None else round(self.program.cost_usd, 6),
             tokens=self.program.tokens,
             fault=ending.fault,
             resets_at=ending.resets_at,
         )
+
+    def _keep(self, latest: _Try) -> Result:
+        collected, ending, work = latest.collected, latest.ending, latest.work
+        notes = tuple(map(printable, [*self.notes, *self.sandbox.remarks()]))
+        withheld = _withheld(collected, self.kept_name)
+        summary = _summary(work.message) if work else "\n\n".join([ending.summary, *withheld, *notes])
+        result = self._result(ending, account.summary(printable(with_answers(summary, self._answers))))
         files = self.collector.files_of(collected)
         if collected.patch is not None:
             files[handover.RESULT] = result.as_json()

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from agent_dispatch.core.model.result import asks_for_a_plan
+
 
 @dataclass(frozen=True)
 class Task:
@@ -20,6 +22,11 @@ class Task:
     #: In a round: the head of the open pull request, and the branch to merge into it if they conflict.
     head: str | None = None
     merge_base: str | None = None
+
+    @property
+    def is_planning(self) -> bool:
+        """Only the agent's words leave such a run, whatever it edits."""
+        return asks_for_a_plan(self.prompt)
 
     @property
     def start(self) -> str:

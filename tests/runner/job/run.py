@@ -82,6 +82,7 @@ class Run(Origin):
         #: The install steps, as a script, and Python to run in the job's process before the runner.
         self.install = self.prelude = ""
         self.screenshots, self.default_branch, self.resumes = "", "main", False
+        self.prompt = "Fix the typo."
         self.turns = root / "turns"
         self.turns.mkdir()
         executable(self.bin / "npm", NPM.format(program=root / "program"))
@@ -179,7 +180,7 @@ class Run(Origin):
         self.shell(f"{fetch}; git checkout -qB main {commit}", self.project)
 
     def _start(self, job, variables):
-        inputs = {"prompt": "Fix the typo.", "screenshots": self.screenshots}
+        inputs = {"prompt": self.prompt, "screenshots": self.screenshots}
         event = {"inputs": inputs, "repository": {"default_branch": self.default_branch}}
         (self.temp / "event.json").write_text(json.dumps(event))
         files = {"GITHUB_EVENT_PATH": "event.json", "GITHUB_OUTPUT": "output", "GITHUB_STEP_SUMMARY": "summary"}

@@ -93,6 +93,8 @@ def _start(ready: Ready, task: Task, exposed: Mapping[str, str], attachments: Pa
 
 
 def _run(session: Session, places: Places) -> Result:
+    if session.task.is_planning:  # Its edits are not wanted, so none is rescued.
+        return session.run()
     collector = session.collector
     folders = Folders(collector.workspace.tree, places.agents_home, collector.workspace.scratch)
     rescue.note(rescue.Begun(folders, collector.beginning, collector.scratch), places.root)
