@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import httpx
 import pytest
 
@@ -124,6 +126,15 @@ def test_nothing_is_made_in_a_repository_that_took_over_the_name(scene):
     with pytest.raises(DispatchError, match="acme/web"):
         scene.writer.make_sub_issue(1, STEP, meant)
     assert not usurper.issues
+
+
+def test_a_caller_that_stalled_past_its_turn_sends_nothing(scene):
+    clock = scene.api.clock
+    send_by = clock.now() + timedelta(minutes=2)
+    scene.sandbox.after("github", "POST", "/graphql", lambda: clock.advance(minutes=3))
+    with pytest.raises(ServiceError, match="stalled") as caught:
+        scene.writer.make_sub_issue(1, STEP, send_by=send_by)
+    assert (caught.value.permanent, scene.writes) == (False, 0)
 
 
 def test_a_spent_quota_is_no_refusal(scene):

@@ -18,8 +18,8 @@ def fail_creates(world, **how):
     return world.sandbox.fail("github", "POST", "/graphql", writes=True, **how)
 
 
-def a_while_later(story):
-    story.world.wait(minutes=3)
+def a_while_later(story, minutes=3):
+    story.world.wait(minutes=minutes)
     story.settle()
 
 
@@ -48,7 +48,7 @@ def test_a_worker_that_dies_before_it_has_noted_one_makes_none_twice(story, worl
         patched.setattr(making, "made", die)
         story.say("/agent approve")
     world.restart()
-    a_while_later(story)
+    a_while_later(story, minutes=15)
     assert story.steps == STEPS
     assert world.record(story.issue).next_start.planned_steps == tuple(x.number for x in story.issue.sub_issues)
 
@@ -59,7 +59,7 @@ def test_a_worker_that_stalls_leaves_the_rest_to_the_next(story, world, monkeypa
 
     def stall(*arguments):
         monkeypatch.undo()
-        a_while_later(story)
+        a_while_later(story, minutes=15)
         assert story.steps == STEPS
         world.forget_calls()
         make(*arguments)
@@ -68,6 +68,22 @@ def test_a_worker_that_stalls_leaves_the_rest_to_the_next(story, world, monkeypa
     monkeypatch.setattr(plan_steps, "make", stall)
     story.say("/agent approve")
     assert story.steps == STEPS
+
+
+def test_a_worker_that_freezes_between_its_look_and_its_request_is_not_overtaken(story, world):
+    story.planned(*STEPS)
+    frozen = []
+
+    @world.sandbox.around
+    def freeze_once(call):
+        if call.writes and call.path == "/graphql" and not frozen:
+            frozen.append(call)
+            a_while_later(story, minutes=10)
+        yield
+
+    story.say("/agent approve")
+    a_while_later(story)
+    assert frozen and story.steps == STEPS
 
 
 def test_a_second_approval_makes_nothing_more(story):

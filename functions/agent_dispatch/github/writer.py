@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
-from agent_dispatch.base.errors import ConfigError
+from agent_dispatch.base.errors import ConfigError, ServiceError
 from agent_dispatch.github import sub_issues
 from agent_dispatch.github.api import GitHubApi, checked, is_missing_label
 from agent_dispatch.github.auth import Repository, Use
@@ -76,26 +76,33 @@ class GitHubWriter:
 
     def open_issue(self, new: NewIssue) -> MadeIssue | None:
         """Each call makes one."""
-        return self._create_issue(new, self._repository, None)
+        return self._create_issue(new, self._repository, None, None)
 
-    def make_sub_issue(self, parent_number: int, new: NewIssue, home: Repository | None = None) -> MadeIssue | None:
+    def make_sub_issue(
+        self, parent_number: int, new: NewIssue, home: Repository | None = None, *, send_by: datetime | None = None
+    ) -> MadeIssue | None:
         """In `home`, or else beside its parent. After a failure, call it again: it makes nothing that it has made.
 
         It looks and then writes, so two callers at once, or a request that is still on its way, could make two.
+        A caller whose turn ends gives `send_by`.
         """
         parent = sub_issues.read_parent(self._api, self._repository, parent_number)
         if made := parent.made.get(new.key):
             return made
         home = home or self._repository
         sub_issues.check_room(parent, f"{self._repository.name}#{parent_number}", home)
-        return self._create_issue(new, home, parent.id)
+        return self._create_issue(new, home, parent.id, send_by)
 
-    def _create_issue(self, new: NewIssue, home: Repository, parent_id: str | None) -> MadeIssue | None:
+    def _create_issue(
+        self, new: NewIssue, home: Repository, parent_id: str | None, send_by: datetime | None
+    ) -> MadeIssue | None:
         home_id = sub_issues.node_id_of(self._api, home)
         fields = {"repositoryId": home_id, "parentIssueId": parent_id, "title": new.title, "body": new.marked_body}
         use: Use = "write_issues" if home.name == self._repository.name else "write_across"
         self.count += 1
         self._before_write()
+        if send_by and self._api.clock.now() > send_by:
+            raise ServiceError("This run stalled, so it leaves the sub-issue to the next.")
         reply = self._api.mutate(self._repository, sub_issues.CREATE_MUTATION, {"input": fields}, use)
         return sub_issues.created(reply, home)
 
@@ -139,5 +146,5 @@ class PretendingWriter(GitHubWriter):
     def _write(self, method: str, path: str, body: Any = None, use: Use = "write_issues") -> None:
         return None
 
-    def _create_issue(self, new: NewIssue, home: Repository, parent_id: str | None) -> None:
+    def _create_issue(self, new: NewIssue, home: Repository, parent_id: str | None, send_by: datetime | None) -> None:
         return None

@@ -34,6 +34,8 @@ class ApprovedPlan:
     made: tuple[int, ...] = ()
     claimed_at: datetime | None = None
     refusal: str | None = None
+    #: When the run with that claim failed.
+    failed_at: datetime | None = None
 
 
 @dataclass(frozen=True)

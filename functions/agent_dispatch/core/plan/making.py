@@ -6,12 +6,18 @@ from datetime import datetime, timedelta
 from agent_dispatch.core.issue import approval
 from agent_dispatch.core.issue.next_start import ApprovedPlan
 from agent_dispatch.core.issue.observed import Issue
-from agent_dispatch.core.issue.record import POSTING_CLAIM, POSTING_WINDOW, IssueRecord
+from agent_dispatch.core.issue.record import POSTING_WINDOW, IssueRecord
 from agent_dispatch.core.plan.reading import plan_in
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.plan import step_body, step_title
 
+#: No request is sent later than this after its claim.
+SEND_WITHIN = timedelta(minutes=2)
+#: A request whose reply was lost may take effect for this long.
+_LANDS_WITHIN = timedelta(minutes=1)
+#: Far longer than a function can live, so a run that was frozen between its look and its request is gone by then.
+_SILENT_CLAIM = timedelta(minutes=15)
 _NO_SUB_ISSUES = Condition(
     Reason.NOT_QUEUED,
     "GitHub shows none of its plan's sub-issues. Comment `/agent plan` for a new plan, or `/agent start` for none.",
@@ -66,12 +72,18 @@ def is_under_way(record: IssueRecord) -> bool:
     return record.open and record.why.reason is Reason.MAKING_STEPS
 
 
+def _is_held(plan: ApprovedPlan, now: datetime) -> bool:
+    if plan.claimed_at is None:
+        return False
+    return now - plan.failed_at < _LANDS_WITHIN if plan.failed_at else now - plan.claimed_at < _SILENT_CLAIM
+
+
 def claim(record: IssueRecord, now: datetime) -> IssueRecord | None:
-    """None while another run's claim holds. One that failed keeps it, since its last request may still take effect."""
+    """None while another run's claim holds."""
     plan = record.next_start.plan
-    if plan is None or (plan.claimed_at and timedelta() <= now - plan.claimed_at < POSTING_CLAIM):
+    if plan is None or _is_held(plan, now):
         return None
-    return record.with_next_start(plan=replace(plan, claimed_at=now))
+    return record.with_next_start(plan=replace(plan, claimed_at=now, failed_at=None))
 
 
 def _claimed(record: IssueRecord, claimed_at: datetime) -> ApprovedPlan | None:
@@ -100,6 +112,12 @@ def made(record: IssueRecord, claimed_at: datetime, number: int) -> IssueRecord:
     if len(plan.made) == sub_issue_count(plan):
         record = record.with_next_start(planned_steps=plan.made)
     return record.with_next_start(plan=plan).mark_dirty()
+
+
+def failed(record: IssueRecord, claimed_at: datetime, now: datetime) -> IssueRecord:
+    """That run sends no more, but its last request may still take effect."""
+    plan = _claimed(record, claimed_at)
+    return record.with_next_start(plan=replace(plan, failed_at=now)).mark_dirty() if plan else record
 
 
 def released(record: IssueRecord, claimed_at: datetime, refusal: str | None = None) -> IssueRecord:
