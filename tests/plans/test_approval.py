@@ -180,3 +180,12 @@ def test_planning_that_a_limit_stopped_goes_on_as_planning(story, world):
     story.session.answer_with_plan("One")
     story.settle()
     assert story.state == WAITING
+
+
+def test_a_plan_is_still_a_plan_after_the_store_is_lost(story, world):
+    session = story.planning()
+    world.lose_store()
+    story.settle()
+    session.answer_with_plan("One")
+    story.settle()
+    assert story.state == WAITING and story.sessions == [session]

@@ -46,3 +46,9 @@ def test_answers_that_are_no_pull_request_do_not_pause_the_lane(story, world):
     story.answered("Hm.")
     story.say("/agent reply Again.")
     assert len(story.sessions) == 2
+
+
+def test_a_long_finding_is_shown_whole(story):
+    finding = "\n".join(["FINDING: It is the cursor.", *(f"Evidence, line {number}." for number in range(1000))])
+    story.answered(finding)
+    assert finding in story.status

@@ -13,7 +13,7 @@ from agent_dispatch.core.pull_request.record import Round, RoundState
 from agent_dispatch.core.reasons import Reason, Trait, clock_time
 from agent_dispatch.core.render import blockers, parent
 from agent_dispatch.core.render.amounts import cost
-from agent_dispatch.core.render.plan import NEXT_STEPS, how_to_approve
+from agent_dispatch.core.render.plan import NEXT_STEPS, block, how_to_approve
 from agent_dispatch.core.render.proof import shown_proof
 from agent_dispatch.core.spend.record import Cost, SpendEntry
 
@@ -250,7 +250,7 @@ def status_comment(record: IssueRecord, policy: Policy) -> str:
     if waiting_plan(record.current_attempt):
         blocks.append("The whole plan is in the dispatcher's latest comment below.")
     elif attempt and attempt.report.note:
-        blocks.append(quoted(attempt.report.note))
+        blocks.append(block(attempt.report.note) if attempt.is_planning else quoted(attempt.report.note))
     if record.as_parent:
         blocks.append(parent.table(record.as_parent))
     if step := next_step(record, policy):

@@ -5,6 +5,7 @@ import textwrap
 
 from agent_dispatch.core.plan.reading import END, MAX_CHARACTERS, MAX_STEPS, MAX_TITLE_CHARACTERS, Plan
 from agent_dispatch.core.reasons import Reason
+from agent_dispatch.core.text.fences import fenced
 
 #: A code block does not wrap, so the end of a longer line would be out of sight.
 _COLUMNS = 100
@@ -39,9 +40,7 @@ def how_to_approve(plan: Plan) -> str:
 
 def block(text: str) -> str:
     """Whole. It mentions nobody, closes nothing and carries no markup."""
-    lines = [part for line in text.split("\n") for part in _wrapped(line)]
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return "\n".join([f"{fence}text", *lines, fence])
+    return fenced("\n".join(part for line in text.split("\n") for part in _wrapped(line)))
 
 
 def _wrapped(line: str) -> list[str]:

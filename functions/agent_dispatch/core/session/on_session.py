@@ -175,6 +175,8 @@ def _with_result(attempt: Attempt, session: Session, seen: SessionObservation, n
     fault = result.fault if result.outcome == "failed" else None
     words, answers = split_answers(result.summary or session.note or "")
     words = words[:_NOTE_CHARACTERS]
+    if result.outcome == "planned" and not attempt.pull_requests:  # A new store does not know what it was asked.
+        attempt = replace(attempt, grounds=replace(attempt.grounds, purpose="plan"))
     if attempt.is_planning:  # Whole, and with the word that it opens with.
         words, answers = cleaned((seen.result and seen.result.summary) or session.note or ""), {}
     attempt = attempt.with_report(
