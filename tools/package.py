@@ -11,7 +11,14 @@ from typing import Any
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.guard.extending import written_out
-from agent_dispatch.guard.files import PROVIDERS, SHIPPED_POLICIES, SHIPPED_ROUTING, check_files, check_shipped
+from agent_dispatch.guard.files import (
+    PROVIDERS,
+    SHIPPED_POLICIES,
+    SHIPPED_ROUTING,
+    check_files,
+    check_shipped,
+    refuse_local_lanes,
+)
 from agent_dispatch.guard.findings import read_json, refuse
 from agent_dispatch.guard.policy import SCHEMA
 from agent_dispatch.guard.shapes import OTHERS, misfits
@@ -33,6 +40,7 @@ _NOT_DEPLOYED = {
     "hosts/local",
     "hosts/pages",
     "hosts/reloading",
+    "lanes/local",
     "onboarding",
     "operations",
     "runner",
@@ -80,6 +88,7 @@ def _deployed_policies(policy_file: Path, routing_file: Path, repositories: list
     )
 
     files = {"AGENT_DISPATCH_POLICY": str(policy_file), "AGENT_DISPATCH_ROUTING": str(routing_file)}
+    refuse_local_lanes(read_json(policy_file))
     routing = load_policies(Settings(files)).routing
     # Terraform reads the lanes, and a bundle has no shipped policy to extend.
     policy = written_out(read_json(policy_file), str(policy_file))

@@ -13,6 +13,7 @@ from tests.support import jules
 from tests.support.world import ACTIONS_LANE, JULES_LANE
 
 REQUIRED = {"workflow": "agent.yml", "organization": "org-sandbox"}
+REMOTE = [name for name, provider in providers().items() if not provider.on_this_machine]
 KEYED = [name for name, provider in providers().items() if provider.key_env]
 
 
@@ -48,7 +49,7 @@ def account_of(world):
 
 def test_a_working_installation_passes_on_each_store(world_on_each_store):
     world = world_on_each_store
-    world.configure(lanes=[lane_of(name) for name in providers()])
+    world.configure(lanes=[lane_of(name) for name in REMOTE])
     use_app(world, WITH_ACTIONS_LANE)
     world.started()
     world.github.webhooks.drain(lambda delivery: 202)
@@ -56,8 +57,8 @@ def test_a_working_installation_passes_on_each_store(world_on_each_store):
     assert found.failed == []
     checks = ("policy", "store", "credentials", "permissions", "webhook", "repository", "labels", "lane", "ci")
     assert [check for check in checks if not found.said("ok", check)] == []
-    assert [name for name in providers() if not found.said("ok", "lane", lane=name)] == []
-    assert [name for name in providers() if not found.said("unverified", "lane", lane=name)] == []
+    assert [name for name in REMOTE if not found.said("ok", "lane", lane=name)] == []
+    assert [name for name in REMOTE if not found.said("unverified", "lane", lane=name)] == []
 
 
 def test_before_the_first_sweep_it_passes_and_creates_no_store(world):
@@ -259,7 +260,7 @@ def test_each_providers_missing_or_wrong_key_is_named(world, name, key):
     assert found.failed == ["lane"] and providers()[name].key_env in found.said("failure", "lane")
 
 
-@pytest.mark.parametrize("name", providers())
+@pytest.mark.parametrize("name", REMOTE)
 def test_a_repository_that_is_not_connected_is_never_passed_in_silence(world, name):
     world.configure(lanes=[lane_of(name)])
     world.github.add_repository("acme/new")

@@ -45,7 +45,7 @@ def test_every_module_of_a_bundle_imports_with_its_requirements_alone(installed,
         modules += [
             "apprise",
             "jwt",
-            *(provider["adapter"].partition(":")[0] for provider in read_providers().values()),
+            *(each["adapter"].partition(":")[0] for each in read_providers().values() if "on_this_machine" not in each),
         ]
     code = f"import importlib.util as u\nimport {', '.join(modules)}\n"
     code += "print(*filter(u.find_spec, ['typer', 'rich', 'waitress', 'graphql', 'platformdirs', 'pytest']))"

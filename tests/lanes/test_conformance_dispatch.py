@@ -22,7 +22,8 @@ def test_from_start_to_pull_request_to_close(world, driver):
     session.work()
     go_on(world)
     assert world.state(issue) == ("running", "started") and jules.DISP in issue.labels
-    assert f"- Lane: {driver.provider}\n- Session: https://" in world.status_comment(issue)
+    link = "" if driver.lane.provider.on_this_machine else "\n- Session: https://"
+    assert f"- Lane: {driver.provider}{link}" in world.status_comment(issue)
 
     pull = session.deliver()
     go_on(world)

@@ -19,7 +19,7 @@ JUNK = [b"", b"<html>Welcome to the hotel</html>", b"[]", b"null", b'{"id": ', b
 
 
 def test_every_provider_has_an_adapter_a_fake_and_a_place_in_this_suite(world):
-    assert set(providers()) == set(world.sandbox.agents) == set(LANES)
+    assert set(providers()) - {"local"} == set(world.sandbox.agents) == set(LANES)  # That one has a file of its own.
 
 
 def test_create_makes_one_session_with_the_prompt(driver):
@@ -27,9 +27,10 @@ def test_create_makes_one_session_with_the_prompt(driver):
     session = driver.lane.create(work)
     (made,) = driver.agent.sessions
     assert (session.id, session.marker) == (made.id, work.marker)
-    assert (session.state, session.holds_slot) == (SessionState.QUEUED, True)
+    is_local = driver.lane.provider.on_this_machine
+    assert (session.state, session.holds_slot) == (SessionState.IN_PROGRESS if is_local else SessionState.QUEUED, True)
     assert work.prompt in made.text and made.repo is driver.world.repo
-    assert session.url.startswith("https://")
+    assert session.url is None if is_local else session.url.startswith("https://")
 
 
 def test_the_marker_is_read_back_from_a_listing_and_by_id(driver):

@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.logs import remember_secret
 
+#: How the names begin of the variables that may hold a credential for GitHub. No agent is given one.
+GITHUB_VARIABLES = ("GITHUB_", "GH_", "AGENT_PR_TOKEN")
 _QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 
 

@@ -93,15 +93,23 @@ def policies_from(dispatch: Any, routing: Any, settings: Settings) -> Policies:
     """From what the two files that the settings name hold, or once held."""
     dispatch_path, routing_path = policy_paths(settings)
     router = _validated(RoutingPolicy, routing, str(routing_path))
-    built = build_policies(dispatch, router, str(dispatch_path), shipped=is_shipped(dispatch_path))
+    built = build_policies(dispatch, router, str(dispatch_path), shipped=is_shipped(dispatch_path), settings=settings)
     return replace(built, written=(dispatch, routing))
 
 
-def build_policies(data: Any, routing: RoutingPolicy, source: str = "The policy", *, shipped: bool = False) -> Policies:
+def build_policies(
+    data: Any,
+    routing: RoutingPolicy,
+    source: str = "The policy",
+    *,
+    shipped: bool = False,
+    settings: Settings | None = None,
+) -> Policies:
     """The only way to a `Policies`, so nothing runs under a policy that the contract guard refuses."""
     policy = _validated(Policy, written_out(data, source), source)
     written = policy.model_dump(mode="json", exclude_unset=True)
-    policy = policy.model_copy(update={"lanes": tuple(_inherit(lane, policy) for lane in _lanes(policy, source))})
+    lanes = tuple(complete(_inherit(lane, policy), settings) for lane in _lanes(policy, source))
+    policy = policy.model_copy(update={"lanes": lanes})
     special = {}
     for name in sorted(policy.repositories, key=lambda entry: len(matching(policy.repositories, entry))):
         try:
@@ -146,7 +154,7 @@ def _check_reminder(data: dict[str, Any], policy: Policy, source: str) -> None:
 
 def _inherit(lane: LanePolicy, policy: Policy) -> LanePolicy:
     keys = ("max_consecutive_failures", "idle_session_minutes")
-    return complete(lane.model_copy(update={key: getattr(policy, key) for key in keys if getattr(lane, key) is None}))
+    return lane.model_copy(update={key: getattr(policy, key) for key in keys if getattr(lane, key) is None})
 
 
 def _validated(model: type[M], data: Any, source: str) -> M:

@@ -1,4 +1,4 @@
-"""`init`: make a repository ready for the Actions lane."""
+"""`init`: make a repository ready for the Actions lane, or this machine for the local one."""
 
 import sys
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from agent_dispatch.base.errors import ConfigError, DispatchError
 from agent_dispatch.base.logs import printable, redact
 from agent_dispatch.bootstrap.policies import load_policies
 from agent_dispatch.cli.in_bulk import as_a_person
+from agent_dispatch.cli.init_local import set_up_local_lane
 from agent_dispatch.cli.init_pull_requests import set_up_by_pull_request
 from agent_dispatch.cli.options import AsJson, CliContext, GivenContext, Yes
 from agent_dispatch.cli.output import print_json, say, tell
@@ -25,6 +26,7 @@ from agent_dispatch.onboarding.repository_settings import RepositorySettings
 from agent_dispatch.workflows import AGENTS, Agent
 
 _AGENT_HELP = f"One of {', '.join(AGENTS)}. Default: that of the existing workflow, or else claude."
+_LOCAL_HELP = "Instead of a workflow: write a policy under which `serve` runs the agent on this machine."
 _PULL_REQUEST_HELP = "With no clone: open a set-up pull request in each repository that --repo matches, as in 'acme/*'."
 
 
@@ -51,11 +53,18 @@ def init(
         str | None, typer.Option(metavar="OWNER/NAME", help="Or its URL. Default: the clone's remote.")
     ] = None,
     pull_request: Annotated[bool, typer.Option("--pull-request", help=_PULL_REQUEST_HELP)] = False,
+    local: Annotated[bool, typer.Option("--local", help=_LOCAL_HELP)] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """In a clone: write the agent's workflow and its settings, offer to set up GitHub, and say what is left."""
     asked, api = None if agent is None else workflow_file.agent_named(agent), api_url(cli.settings)
+    user = _Terminal(yes, sys.stdin is not None and sys.stdin.isatty())
+    if local and pull_request:
+        raise ConfigError("The local lane needs no file in a repository. Leave out --local or --pull-request.")
+    if local:
+        set_up_local_lane(cli, asked, repo, user.agrees, as_json=as_json)
+        return
     if pull_request:
         set_up_by_pull_request(cli, repo, asked, yes=yes, as_json=as_json)
         return
@@ -78,7 +87,6 @@ def init(
         done.append(message)
         show(message)
 
-    user = _Terminal(yes, sys.stdin is not None and sys.stdin.isatty())
     checklist = Checklist(user, announce, site_url(api), name)
     _write_settings(clone.root, settings, checklist)
     for line in summary.of_commands(project, settings):

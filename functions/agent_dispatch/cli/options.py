@@ -60,10 +60,10 @@ class CliContext:
         return Settings(self.environment)
 
     def connect(self) -> Connections:
-        connections = connect(self.settings, self.client, self.clock)
+        connections, login = connect(self.settings, self.client, self.clock), CliLogin(self.settings)
         if not has_credentials(self.settings):
-            connections.github.auth = CliLogin(self.settings)
-        return connections
+            connections.github.auth = login
+        return replace(connections, login=login)
 
     def clone(self) -> Clone | None:
         return Clone.around(self.folder, self.environment) if self.folder else None

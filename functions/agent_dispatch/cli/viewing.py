@@ -151,7 +151,8 @@ def _print_work(found: surveying.Status) -> None:
         print_table(("Under way", "State", "Lane", "Cost", "Title"), rows)
         for issue in under_way:
             proof = [f"Proof: {issue.proof.message}", *issue.proof.details] if issue.proof else []
-            for line in (*issue.blocker_lines, *issue.review_notes, *proof, *issue.rounds):
+            now = [f"Now: {issue.activity}"] if issue.activity else []
+            for line in (*now, *issue.blocker_lines, *issue.review_notes, *proof, *issue.rounds):
                 say(f"{_name(issue)}: {line}")
     for each in found.repositories:
         if shown := each.queue[:_QUEUE_SHOWN]:

@@ -205,6 +205,8 @@ class SessionCache:
         for listed in page.sessions:
             known = next(filter(None, map(stored.get, lane.spellings(listed.id))), None)
             session = replace(listed, id=known.id) if known else listed
+            if session.interrupted:
+                lane.recover(self._repository, session.id)
             session = self._with_marker(lane, scan, session, known, keep_from)
             session = snapshot.as_woken(known, session, self._clock.now())
             self._note_listed(lane, scan, session, known)
@@ -314,6 +316,8 @@ class SessionCache:
         home = Repository(known.repository or "", known.repository_id) if known and elsewhere else self._repository
         session = self._just_listed(lane, session_id) or lane.get(home, session_id)
         if session:
+            if session.interrupted:
+                lane.recover(home, session_id)
             session = snapshot.as_woken(known, session, self._clock.now())
             takes_a_slot = session.state in WORKING or (known and known.live)
             ended_again = known is not None and session.ending not in (None, known.ending)

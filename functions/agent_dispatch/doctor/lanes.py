@@ -1,4 +1,4 @@
-"""The checks of a lane. They know a provider only by its entry in `config/providers.json` and by `Lane.check`."""
+"""The checks of a lane. They know a remote provider only by `config/providers.json` and by `Lane.check`."""
 
 from datetime import date, datetime
 
@@ -11,6 +11,7 @@ from agent_dispatch.core.reasons import Reason, clock_time
 from agent_dispatch.doctor.findings import Check, cause_and_fix
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.errors import Backpressure
+from agent_dispatch.lanes.local.lane import LocalLane
 from agent_dispatch.lanes.port import Lane, Provider
 
 
@@ -72,7 +73,9 @@ def check_connection(check: Check, lane: Lane, repository: Repository, today: da
         cause, fix = cause_and_fix(error, f"Check that {title} is up, and run doctor again.")
         check.fail(cause, _leave(lane.policy.name) if _has_ended(lane.provider, today) else fix)
     else:
-        if lane.policy.workflow:
+        if isinstance(lane, LocalLane):
+            _describe_local(check, lane, repository)
+        elif lane.policy.workflow:
             check.ok(f"The workflow {lane.policy.workflow} is present and enabled.")
             check.cannot_verify("Whether it has its model's secret, and may open pull requests, shows only in a run.")
         else:
@@ -84,3 +87,9 @@ def check_connection(check: Check, lane: Lane, repository: Repository, today: da
             check.cannot_verify(lane.provider.unverifiable)
         return True
     return False
+
+
+def _describe_local(check: Check, lane: LocalLane, repository: Repository) -> None:
+    check.ok(f"{lane.describe().summary.rstrip('.')}. Its token can push here.")
+    if caution := lane.caution(repository):
+        check.warn(caution)

@@ -15,6 +15,18 @@ SHIPPED_ROUTING = CONFIG / "routing.json"
 SHIPPED_POLICIES = tuple(SHIPPED.values())
 
 
+def refuse_local_lanes(policy: Any) -> None:
+    """For a cloud deployment, whose functions have no disk that lasts and can leave no process running."""
+    local = {name for name, provider in read_providers().items() if provider.get("on_this_machine")}
+    lanes = policy.get("lanes") if isinstance(policy, dict) else None
+    for lane in lanes if isinstance(lanes, list) else ():
+        if isinstance(lane, dict) and str(lane.get("provider")).strip().lower() in local:
+            raise ConfigError(
+                f"Lane {lane.get('name')} runs its agent on the dispatcher's own machine, which a cloud deployment "
+                "cannot do. Remove it from the deployed policy, or use `agent-dispatch serve`."
+            )
+
+
 def read_providers() -> Any:
     return read_json(PROVIDERS, "Providers")
 

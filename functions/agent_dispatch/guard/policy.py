@@ -6,6 +6,7 @@ from datetime import date
 from functools import cache
 from typing import Any
 
+from agent_dispatch.base.settings import GITHUB_VARIABLES
 from agent_dispatch.base.shipped import CONFIG
 from agent_dispatch.core.policy.overlay import of_repository
 from agent_dispatch.core.routing.labels import MODEL_LABELS, ROUTER_LABELS
@@ -24,7 +25,15 @@ _STATE_KEYS = (*_QUEUE_KEYS, "dispatch_label", "attention_label", "completion_la
 _BARRING_KEYS = ("blocked_labels", "legacy_dispatch_labels")
 _LIMIT_KEYS = ("max_concurrent_tasks", "max_daily_tasks", "max_daily_rounds", "max_daily_spend")
 _SOURCED = {"plan?": str, "source?": str, "checked_at?": str, OTHERS: object}
-_LANE = {"name": str, "provider": str, "tiers?": [str], "label?": str, "api_key_env?": str, **_SOURCED}
+_LANE = {
+    "name": str,
+    "provider": str,
+    "tiers?": [str],
+    "label?": str,
+    "api_key_env?": str,
+    "expose?": [str],
+    **_SOURCED,
+}
 _POLICY = {
     **dict.fromkeys(_STATE_KEYS[:-1], str),
     "completion_label?": str,
@@ -175,6 +184,11 @@ def _providers(parts: _Parts) -> Iterator[Breach]:
         for key in provider.get("requires") or ():
             if not lane.get(key):
                 yield "provider", f"Lane {name} needs {quoted(key)}. Add it."
+        if lane.get("agent") and lane.get("command"):
+            yield "provider", f'Lane {name} has both "agent" and "command". Keep one.'
+        for exposed in lane.get("expose", ()):
+            if exposed.strip().startswith(GITHUB_VARIABLES):
+                yield "secret", f"Lane {name} would give {exposed} to its agent. Take it out of expose."
         key = lane.get("api_key_env", provider.get("key_env") or "").strip()
         if any(key in secrets for secrets in SECRETS.values()):
             yield "secret", f"Lane {name} would send {key} to its provider. Give api_key_env a variable of its own."

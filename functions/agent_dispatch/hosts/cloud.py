@@ -11,9 +11,11 @@ from werkzeug.wrappers import Request as HttpRequest
 from agent_dispatch.base.errors import Busy, ConfigError, DispatchError
 from agent_dispatch.base.logs import JsonFormatter, emit, log_to_stderr
 from agent_dispatch.base.settings import Settings
+from agent_dispatch.bootstrap.policies import read_written
 from agent_dispatch.bootstrap.recorded_policy import record_deployed
 from agent_dispatch.bootstrap.runtime import Runtime, connect, open_runtime
 from agent_dispatch.controller.events import Report
+from agent_dispatch.guard.files import refuse_local_lanes
 from agent_dispatch.guard.wiring import checked_wiring
 from agent_dispatch.queue.cloud_tasks import CloudTasks
 from agent_dispatch.queue.request import Request
@@ -29,6 +31,7 @@ def _from_environment() -> Runtime:
     settings.require("AGENT_DISPATCH_STORE")
     # Secrets are blank from the first deployment until `setup`. A runtime built then must not be kept.
     connections.github.auth.require()
+    refuse_local_lanes(read_written(settings)[0])
     queue = CloudTasks(settings, connections.client, connections.clock)
     runtime = open_runtime(connections, filter(None, [settings.get("GITHUB_REPOSITORY")]), queue)
     if not runtime.asked_for:

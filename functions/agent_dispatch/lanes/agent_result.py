@@ -69,8 +69,13 @@ def unpack(packed: bytes) -> AgentResult:
             if entry.file_size > MAX_BYTES or entry.compress_type not in _METHODS:
                 return AgentResult()
             with archive.open(entry) as file:
-                found = _Fields.model_validate(json.loads(file.read(MAX_BYTES)))
+                return read(file.read(MAX_BYTES))
     except _DAMAGED:
         return AgentResult()
+
+
+def read(content: bytes) -> AgentResult:
+    """Of `result.json`. Raises `ValueError` unless that is a JSON object."""
+    found = _Fields.model_validate(json.loads(content))
     summary, proof = (found.summary or "").strip() or None, found.proof.reported() if found.proof else None
     return AgentResult(found.outcome, summary, found.cost_usd, found.tokens, found.fault, _time(found.resets_at), proof)

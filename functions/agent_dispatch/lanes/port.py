@@ -18,7 +18,7 @@ from agent_dispatch.core.pull_request.observed import Cause
 from agent_dispatch.core.session.marker import Marker
 from agent_dispatch.core.session.observed import Capabilities, Session, SessionState
 from agent_dispatch.github.api import GitHubApi
-from agent_dispatch.github.auth import Repository
+from agent_dispatch.github.auth import Auth, Repository
 from agent_dispatch.lanes.errors import CannotPublish, Unsupported
 from agent_dispatch.transport.client import RetryPolicy, Service
 
@@ -46,6 +46,8 @@ class Provider:
     trigger_label: str | None = None
     read_only_since: date | None = None
     ends_on: date | None = None
+    #: Its sessions are processes beside the dispatcher, so no cloud deployment can have it.
+    on_this_machine: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Connections:
     clock: Clock
     github: GitHubApi
     retry_policy: RetryPolicy = RetryPolicy()
+    #: The GitHub CLI's login, with which a local lane pushes if it is given no token.
+    login: Auth | None = None
+    #: The local sessions that are begun through these wait, before any push, for a person's consent.
+    asks_before_push: bool = False
 
 
 @dataclass(frozen=True)
@@ -168,6 +174,18 @@ class Lane(ABC):
     def publish_again(self, repository: Repository, session_id: str) -> None:
         """Repeats the publishing of a session that ended as `not_published`, and never its agent. Sent once."""
         raise CannotPublish(f"{self.provider.title} keeps no work.")
+
+    def recover(self, repository: Repository, session_id: str) -> None:
+        """Has an `interrupted` session keep or publish its work, and end. It never runs the agent. Safe to repeat."""
+        return
+
+    def activity(self, session_id: str) -> str | None:
+        """What a session is doing now, if that can be told without a request."""
+        return None
+
+    def tidy(self) -> None:
+        """Removes what old sessions left on this machine."""
+        return
 
     def caution(self, repository: Repository) -> str | None:
         """What is unsafe about the lane's set-up there, and how to mend it."""

@@ -7,7 +7,7 @@ from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.session.observed import Session, SessionState
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.port import Adapter, Connections, Lane, RoundWork, Work
-from agent_dispatch.lanes.registry import adapter_of, provider_of
+from agent_dispatch.lanes.registry import adapter_here, provider_of
 
 
 class _SendsNothing(Adapter):
@@ -37,6 +37,12 @@ class _SendsNothing(Adapter):
     def publish_again(self, repository: Repository, session_id: str) -> None:
         pass
 
+    def recover(self, repository: Repository, session_id: str) -> None:
+        pass
+
+    def tidy(self) -> None:
+        pass
+
 
 @cache
 def _pretending(adapter: type[Lane]) -> type[Lane]:
@@ -44,4 +50,4 @@ def _pretending(adapter: type[Lane]) -> type[Lane]:
 
 
 def open_pretending_lane(lane: LanePolicy, connections: Connections) -> Lane:
-    return _pretending(adapter_of(lane))(lane, provider_of(lane), connections)
+    return _pretending(adapter_here(lane, connections.settings))(lane, provider_of(lane), connections)

@@ -7,9 +7,13 @@ from pkgutil import resolve_name
 from pydantic import TypeAdapter
 
 from agent_dispatch.base.errors import ConfigError
+from agent_dispatch.base.settings import Settings
 from agent_dispatch.base.shipped import CONFIG
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
+from agent_dispatch.lanes.machines import LaneElsewhere, is_elsewhere, usual_machine
 from agent_dispatch.lanes.port import Connections, Lane, Provider
+
+_LOCAL_KEYS = ("agent", "command", "allowed_hosts", "expose", "sandbox", "machine")
 
 
 @cache
@@ -34,12 +38,16 @@ def cost_units(policy: Policy) -> set[str]:
     return {unit for lane in policy.lanes if policy.allows(lane) and (unit := adapter_of(lane).capabilities.cost_unit)}
 
 
+def adapter_here(lane: LanePolicy, settings: Settings) -> type[Lane]:
+    return LaneElsewhere if is_elsewhere(lane, settings) else adapter_of(lane)
+
+
 def open_lane(lane: LanePolicy, connections: Connections) -> Lane:
-    return adapter_of(lane)(lane, provider_of(lane), connections)
+    return adapter_here(lane, connections.settings)(lane, provider_of(lane), connections)
 
 
-def complete(lane: LanePolicy) -> LanePolicy:
-    """Checks a lane against its provider, and names its key so that the account is spelt one way."""
+def complete(lane: LanePolicy, settings: Settings | None = None) -> LanePolicy:
+    """Checks a lane against its provider, and names its key and its machine so that the account is spelt one way."""
     provider, can = provider_of(lane), adapter_of(lane).capabilities
     for key in provider.requires:
         if not getattr(lane, key):
@@ -55,7 +63,12 @@ def complete(lane: LanePolicy) -> LanePolicy:
         ("terminal_session_states", set(lane.terminal_session_states) != set(usual_ends), provider.name == "jules"),
         ("workflow", lane.workflow, "workflow" in provider.requires),
         ("organization", lane.organization, "organization" in provider.requires),
+        *(
+            (key, getattr(lane, key) != LanePolicy.model_fields[key].default, provider.on_this_machine)
+            for key in _LOCAL_KEYS
+        ),
     ):
         if asked and not possible:
             raise ConfigError(f'Lane {lane.name} sets "{key}", which {provider.title} does not support. Remove it.')
-    return lane.model_copy(update={"api_key_env": lane.api_key_env or provider.key_env})
+    machine = lane.machine or (usual_machine(settings) if settings and provider.on_this_machine else None)
+    return lane.model_copy(update={"api_key_env": lane.api_key_env or provider.key_env, "machine": machine})

@@ -24,10 +24,16 @@ def store_url(settings: Settings) -> str:
     return f"sqlite:///{user_data_path('agent-dispatch') / 'store.db'}"
 
 
+def store_file(url: str) -> Path | None:
+    """None for a store that machines can share."""
+    match = re.fullmatch(r"sqlite:///(.+)", url, re.IGNORECASE)
+    return Path(match[1]).expanduser().resolve() if match else None
+
+
 def store_name(url: str) -> str:
     """The same for all that use the store, even after it is lost. It is public, so it shows nothing of the address."""
-    if match := re.fullmatch(r"sqlite:///(.+)", url, re.IGNORECASE):
-        url = f"{gethostname()} {Path(match[1]).expanduser().resolve()}"
+    if file := store_file(url):
+        url = f"{gethostname()} {file}"
     return sha256(url.removesuffix("/").removesuffix("/(default)").encode(errors="replace")).hexdigest()[:10]
 
 

@@ -88,6 +88,8 @@ def daily_passes(ctx: RepoContext, *, begun_earlier: bool) -> None:
             return ctx.enqueue("sweep")
         ctx.repository = current
         cautions.refresh_all(ctx, only_noted=False)
+        for lane in ctx.policy.lanes:
+            ctx.lane(LaneRef.of(lane)).tidy()
         if current.repo_config:
             repo_config.refresh(ctx)
         ctx.update_repository(lambda repository: _with_full_pass(repository, ScanCursor(ctx.now())))

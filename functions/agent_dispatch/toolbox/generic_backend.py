@@ -51,11 +51,14 @@ class GenericBackend(SessionBackend):
             pull_request_urls=list(session.pull_request_urls),
         )
 
+    def _page(self, cursor: str | None) -> SessionPage:
+        return self.lane.page(self._place, cursor)
+
     def _pages(self) -> Iterator[SessionPage]:
-        page = self.lane.page(self._place, None)
+        page = self._page(None)
         yield page
         while page.next_cursor:
-            page = self.lane.page(self._place, page.next_cursor)
+            page = self._page(page.next_cursor)
             yield page
 
     def pages(self, which: ArchiveFilter, size: int = 100) -> Iterator[list[SessionRow]]:

@@ -7,14 +7,17 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.bootstrap.policies import load_policies
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.lanes.jules import JulesLane
+from agent_dispatch.lanes.local.lane import LocalLane
 from agent_dispatch.lanes.port import Adapter, Connections
 from agent_dispatch.lanes.registry import complete, open_lane, providers
 from agent_dispatch.toolbox.backend import SessionBackend
 from agent_dispatch.toolbox.generic_backend import GenericBackend
 from agent_dispatch.toolbox.jules_backend import JulesBackend
 from agent_dispatch.toolbox.limits import load_limits
+from agent_dispatch.toolbox.local_backend import LocalBackend
 from agent_dispatch.toolbox.references import repository_of, session_of
 
+_BACKENDS: dict[type[Adapter], type[SessionBackend]] = {JulesLane: JulesBackend, LocalLane: LocalBackend}
 ABOUT_THE_DEFAULT = "Default: jules if JULES_API_KEY is set, or else the policy's first lane."
 
 
@@ -38,7 +41,7 @@ class Toolbox:
         assert isinstance(opened, Adapter)
         if source is None:
             source = self.limits.default_source or self.settings.get("GITHUB_REPOSITORY")
-        kind = JulesBackend if isinstance(opened, JulesLane) else GenericBackend
+        kind = _BACKENDS.get(type(opened), GenericBackend)
         return kind(opened, self.limits, None if source is None else repository_of(source))
 
     def session(self, reference: str, lane: str | None = None, source: str | None = None) -> tuple[SessionBackend, str]:
@@ -63,4 +66,4 @@ class Toolbox:
                 f'A {name} lane needs "{needed[0]}", so it must be in the policy. Add it to "lanes" in the file that '
                 "AGENT_DISPATCH_POLICY names."
             )
-        return complete(LanePolicy(name=name, provider=name))
+        return complete(LanePolicy(name=name, provider=name), self.settings)

@@ -8,6 +8,7 @@ from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.issue.observed import PullRequest
 from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.lane.lookup import lane_of
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request.blocker import Blocker
 from agent_dispatch.core.reasons import Condition, Reason, Trait
@@ -17,6 +18,7 @@ from agent_dispatch.core.render.comment import next_step, round_lines
 from agent_dispatch.core.render.proof import ShownProof, shown_proof
 from agent_dispatch.core.spend.record import Cost
 from agent_dispatch.github.addresses import site_url
+from agent_dispatch.lanes.registry import open_lane, providers
 from agent_dispatch.views.remedies import REMEDIES
 
 
@@ -57,6 +59,8 @@ class IssueView:
     approver: str | None = None
     #: Its session has been created, and the provider has not begun it.
     session_queued: bool = False
+    #: What its session is doing now, where that can be read on this machine.
+    activity: str | None = None
     #: Since when its pull request has waited for a person. None while it waits for checks or the agent.
     review_since: datetime | None = None
 
@@ -97,6 +101,7 @@ def view_of(runtime: Runtime, record: IssueRecord, policy: Policy, gate: Conditi
         view = replace(view, lane=lane, session_url=session_url, pull_requests=claim.pull_requests, cost=spent)
         view = replace(view, review_since=_review_since(claim), proof=shown_proof(claim))
         view = replace(view, blockers=shown_blockers(claim), review_notes=shown_notes(claim))
+        view = replace(view, activity=_activity(runtime, claim, policy))
         if claim.session_is_queued:
             view = replace(view, session_queued=True)
             if why.reason is Reason.STARTED:
@@ -111,6 +116,15 @@ def view_of(runtime: Runtime, record: IssueRecord, policy: Policy, gate: Conditi
     if record.attempt and record.open:
         view = replace(view, message=f"{view.message} Last attempt: {record.attempt.why.message}")
     return view
+
+
+def _activity(runtime: Runtime, attempt: Attempt, policy: Policy) -> str | None:
+    if not (attempt.lane and attempt.session and attempt.is_alive):
+        return None
+    provider = providers().get(attempt.lane.provider)
+    if provider is None or not provider.on_this_machine:
+        return None
+    return open_lane(lane_of(attempt.lane, policy), runtime.connections).activity(attempt.session.id)
 
 
 def _review_since(attempt: Attempt) -> datetime | None:

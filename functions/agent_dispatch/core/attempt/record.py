@@ -49,14 +49,18 @@ class LaneRef:
     api_key_env: str | None = None
     workflow: str | None = None
     organization: str | None = None
+    agent: str | None = None
+    machine: str | None = None
 
     @staticmethod
     def of(lane: LanePolicy) -> "LaneRef":
-        return LaneRef(lane.name, lane.provider, lane.api_key_env, lane.workflow, lane.organization)
+        return LaneRef(
+            lane.name, lane.provider, lane.api_key_env, lane.workflow, lane.organization, lane.agent, lane.machine
+        )
 
     @property
     def account(self) -> str:
-        return account_name(self.provider, self.workflow, self.organization, self.api_key_env)
+        return account_name(self.provider, self.workflow, self.organization, self.api_key_env, self.agent, self.machine)
 
 
 @dataclass(frozen=True)

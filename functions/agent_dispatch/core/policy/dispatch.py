@@ -64,12 +64,20 @@ def _not_a_switch(value: Any) -> Any:
     return value
 
 
+def _not_a_line(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError('write a list of words, as in ["aider", "--yes"]')
+    return value
+
+
 _NUMBER = BeforeValidator(_not_a_switch)
 _UPPER = BeforeValidator(lambda value: value.strip().upper() if isinstance(value, str) else value)
 _LOWER = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 Label = Annotated[str, Field(min_length=1, max_length=50), AfterValidator(typed.label)]
 HoldingLabels = Annotated[tuple[Label, ...], AfterValidator(typed.with_parts)]
+Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$")]
 Bot = Annotated[str, AfterValidator(typed.bot)]
 Tier = Annotated[Literal["T0", "T1", "T2", "T3", "T4"], _UPPER]
 CauseName = Annotated[Cause, _LOWER]
@@ -137,6 +145,24 @@ class LanePolicy(Sourced):
     api_key_env: str | None = Field(
         None, pattern=r"^[A-Z][A-Z0-9_]{0,99}$", description="The variable that holds its key, if not the usual one."
     )
+    agent: Annotated[Literal["claude", "codex", "gemini", "opencode"], _LOWER] | None = Field(
+        None, description="Local lane: the agent's program. Default: the first that this machine has."
+    )
+    command: Annotated[tuple[Word, ...], BeforeValidator(_not_a_line)] = Field(
+        (),
+        description="Local lane, in place of agent: any program, as a list of words. It runs in the workspace, with "
+        "the task on standard input and its last words on standard output.",
+    )
+    allowed_hosts: tuple[Annotated[str, AfterValidator(typed.host)], ...] = Field(
+        (), description="Local lane: what the agent and the tests may reach beside the model. *.example.com is allowed."
+    )
+    expose: tuple[Variable, ...] = Field(
+        (), description="Local lane: variables that the agent's commands may read, such as the key of a command."
+    )
+    sandbox: bool = Field(True, description="Local lane: false turns it off, for a machine that is itself throwaway.")
+    machine: Annotated[Annotated[str, Field(pattern=r"^[\w.-]{1,200}$")], _LOWER] | None = Field(
+        None, description="Local lane: the one machine that runs it. Default, where the store is shared: this one."
+    )
     max_concurrent_tasks: Count = Field(3, description="Sessions at once on the account, ours or not.")
     max_daily_tasks: Count | None = Field(None, description="Starts in any 24 hours.")
     max_daily_rounds: Count | None = Field(None, description="Rounds in any 24 hours. Without it they count as starts.")
@@ -169,7 +195,7 @@ class LanePolicy(Sourced):
 
     @property
     def account(self) -> str:
-        return account_name(self.provider, self.workflow, self.organization, self.api_key_env)
+        return account_name(self.provider, self.workflow, self.organization, self.api_key_env, self.agent, self.machine)
 
     def model_for(self, tier: str | None) -> str | None:
         return next((model for named, model in self.models.items() if named == tier), None)

@@ -26,3 +26,11 @@ def bot(text: str) -> str:
     if not re.fullmatch(r"[\w.-]+(\[bot\])?", name, re.ASCII | re.IGNORECASE):
         raise ValueError(f"{text[:150]!r} is not a bot's login, such as dependabot[bot]")
     return name
+
+
+def host(text: str) -> str:
+    """People paste a site's address. A pattern that covers a whole top-level domain would open the network."""
+    name = re.sub(r"^https?://", "", text.strip().lower()).removesuffix("/")
+    if not re.fullmatch(r"(\*\.[\w-]+\.)?[\w-]+(\.[\w-]+)*(:[0-9]{1,5})?", name, re.ASCII):
+        raise ValueError(f"{text[:150]!r} is not a host, such as packages.example.com or *.example.com")
+    return name

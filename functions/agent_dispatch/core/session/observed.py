@@ -111,6 +111,8 @@ class Session:
     waking: bool = False
     #: Somebody stopped it, which says nothing against the lane. A session that ran out of time has failed.
     cancelled: bool = False
+    #: Its process is gone, and it counts as alive until `Lane.recover` has ended it.
+    interrupted: bool = False
 
     @property
     def is_working(self) -> bool:

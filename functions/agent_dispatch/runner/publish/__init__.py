@@ -26,8 +26,13 @@ _KEPT = "The work is kept in the artifact agent-patch, and the run's summary has
 _RETRY = "Once that is mended, comment `/agent retry` on the issue: it publishes this work, and pays for no new run."
 
 
-def publish(task: Task, kept: Path, git: Git, github: GitHub, *, pr_token: str | None, run_url: str | None) -> Result:
-    """Returns the run's final result, after an expected failure too. `git` is a checkout of `task.default_commit`."""
+def publish(
+    task: Task, kept: Path, git: Git, github: GitHub, *, pr_token: str | None, run_url: str | None, kept_at: str = _KEPT
+) -> Result:
+    """Returns the run's final result, after an expected failure too.
+
+    `git` has `task.default_commit`, and `kept_at` tells a person where the work is.
+    """
     cost = Cost()
     try:
         result = _kept_result(kept)
@@ -49,9 +54,9 @@ def publish(task: Task, kept: Path, git: Git, github: GitHub, *, pr_token: str |
             head = rounds.publish(job) if task.head else opening.publish(job)
             proof = _proof_for(job, head)
     except GitHubFailed as error:
-        return _failed(NotPublished(str(error)), cost)
+        return _failed(NotPublished(str(error)), cost, kept_at)
     except RunFailed as error:
-        return _failed(error, cost)
+        return _failed(error, cost, kept_at)
     summary = account.summary(result.summary)
     return Result(outcome="changed", summary=summary, cost_usd=cost.usd, tokens=cost.tokens, proof=proof)
 
@@ -101,7 +106,7 @@ def _read(path: Path) -> bytes:
 
 
 def _damaged(name: str) -> RunFailed:
-    return RunFailed(f"The file {name} of the kept work is missing or damaged. An artifact expires after 30 days.")
+    return RunFailed(f"The file {name} of the kept work is missing or damaged. It is kept for 30 days.")
 
 
 def _cost_of(result: Result) -> Cost:
@@ -129,7 +134,7 @@ def _proof_for(job: Job, head: str) -> Proof:
     return proof if is_another_commit else proof.model_copy(update={"commit": job.task.start})
 
 
-def _failed(error: RunFailed, cost: Cost) -> Result:
-    advice = f"{_RETRY} {_KEPT}" if error.fault else _KEPT
+def _failed(error: RunFailed, cost: Cost, kept_at: str) -> Result:
+    advice = f"{_RETRY} {kept_at}" if error.fault else kept_at
     summary = f"The agent finished, but publishing failed. {error} {advice}"
     return Result(outcome="failed", summary=summary, cost_usd=cost.usd, tokens=cost.tokens, fault=error.fault)

@@ -1,0 +1,30 @@
+"""Where the local lane keeps its sessions, and its copies of repositories."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from agent_dispatch.base.settings import Settings
+from agent_dispatch.store.opening import store_file, store_name, store_url
+
+
+def lane_home(settings: Settings) -> Path:
+    """Beside the store, if that is a file."""
+    url = store_url(settings)
+    file = store_file(url)
+    return (file.parent if file else user_data_path("agent-dispatch") / store_name(url)) / "local-lane"
+
+
+def sessions_home(settings: Settings) -> Path:
+    return lane_home(settings) / "sessions"
+
+
+def private_paths(settings: Settings) -> tuple[str, ...]:
+    """What is the dispatcher's own: the sessions, the store, and every file that holds one of its secrets."""
+    paths = [lane_home(settings)]
+    if file := store_file(store_url(settings)):
+        paths += [file.with_name(file.name + ending) for ending in ("", "-wal", "-shm")]
+    for name in settings.environment:
+        if name.endswith(("_TOKEN_FILE", "_KEY_FILE", "_SECRET_FILE")) and (path := settings.get(name)):
+            paths.append(Path(path).expanduser().resolve())
+    return tuple(map(str, paths))

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.local_lane.world import local_world
+
+
+@pytest.fixture
+def world(tmp_path, asked_policy):
+    with local_world(tmp_path, **asked_policy) as world:
+        yield world
