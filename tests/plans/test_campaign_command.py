@@ -1,4 +1,4 @@
-"""What `campaign` makes on GitHub. The dispatcher does not run here."""
+"""What `campaign` makes on GitHub."""
 
 from datetime import timedelta
 
@@ -6,7 +6,7 @@ import pytest
 
 from agent_dispatch.operations.campaign import parent_issue
 from tests.plans.campaigns import CHANGE, TITLE, Killed, Platform
-from tests.support.world import READY
+from tests.support.world import READY, SIMPLE
 
 
 @pytest.fixture
@@ -39,6 +39,20 @@ def test_after_a_kill_at_any_write_it_goes_on_where_it_was_though_listings_lag(w
     assert (READY in platform.parent.labels) == (writes == 5)
     assert platform.run("--yes", "--json").json["approved"]
     assert (platform.issue_counts, len(world.writes)) == ([1, 1, 1, 1], 5)
+
+
+def test_a_parent_that_has_no_step_yet_goes_to_no_agent(world, platform):
+    world.sweep(repo=platform.home)
+    platform.file.write_text("\n".join(SIMPLE))
+    platform.kill_after(1)
+    with pytest.raises(Killed):
+        platform.run("--yes")
+    world.wait(minutes=30)
+    world.sweep(repo=platform.home)
+    platform.home.issues[1].label(READY)
+    world.wait(minutes=1)
+    world.sweep(repo=platform.home)
+    assert world.starts == []
 
 
 def test_a_lost_reply_stops_it_unapproved_and_a_second_run_finds_the_parent_among_many(world, platform):

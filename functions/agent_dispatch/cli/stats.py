@@ -9,6 +9,7 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.cli.breakdown import export_breakdown, print_breakdown
 from agent_dispatch.cli.options import AsJson, GivenContext, Only
 from agent_dispatch.cli.output import print_json, print_table, say, tell
+from agent_dispatch.cli.parents import ParentName, given_parent
 from agent_dispatch.cli.spreadsheet import AsCsv, require_one_format
 from agent_dispatch.cli.times import period
 from agent_dispatch.core.reasons import clock_time
@@ -16,16 +17,17 @@ from agent_dispatch.core.routing.labels import tier_in_words
 from agent_dispatch.store.tables import HISTORY_KEPT
 from agent_dispatch.views import words
 from agent_dispatch.views.breakdown import By, breakdown
-from agent_dispatch.views.coverage import Coverage, coverage
+from agent_dispatch.views.coverage import Coverage, coverage, of_parent
 from agent_dispatch.views.stats import DAYS, Outcomes, StateTimes, Stats, Times, measure
 
-_DAYS_HELP = f"Cover the attempts begun in this many days. Default: {DAYS}."
+_DAYS_HELP = f"Cover the attempts begun in this many days. Default: {DAYS}, and for a parent all."
 _SINCE_HELP = "In place of --days: a day, a month, a time, or how long ago, such as 2026-03-01, 2026-03 or 2w. In UTC."
 _UNTIL_HELP = "Where the period ends. A day or a month is included. Default: now."
 
 
 def stats(
     cli: GivenContext,
+    parent: ParentName = None,
     repo: Only = None,
     days: Annotated[int | None, typer.Option(min=1, max=HISTORY_KEPT.days, help=_DAYS_HELP)] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help=_SINCE_HELP)] = None,
@@ -40,7 +42,10 @@ def stats(
     require_one_format(as_json=as_json, as_csv=as_csv)
     runtime = cli.runtime(dry_run=True)
     start, end = _period(days, since, until, runtime.clock.now())
-    covered = coverage(runtime, start, end, repo and cli.selection(repo))
+    if parent is None:
+        covered = coverage(runtime, start, end, repo and cli.selection(repo))
+    else:
+        covered = of_parent(runtime, given_parent(runtime, parent, repo), start if days or since else None, end)
     if as_json:
         return print_json(breakdown(covered, by) if by else measure(covered))
     if as_csv:
@@ -73,9 +78,11 @@ def _when(covered: Coverage) -> str:
 def _print_stats(found: Stats, when: str) -> None:
     total = found.total
     planned = f" {total.planned} asked only for a plan." if total.planned else ""
+    unchanged = f" {total.unchanged} found nothing to change." if total.unchanged else ""
     say(
         f"{when[0].upper()}{when[1:]}: {total.started} started, of which {total.merged} merged, {total.unmerged} "
-        f"ended unmerged and {total.open} open.{planned} {total.not_started} refused or never sent.\n"
+        f"ended unmerged and {total.open} open.{planned}{unchanged} "
+        f"{total.not_started} refused or never sent.\n"
     )
     print_table(
         ("Lane", "Tier", "Started", "Merged", "Rate", "Median wait", "95th", "Spend"),

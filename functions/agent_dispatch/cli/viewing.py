@@ -1,6 +1,7 @@
 """`explain`, `status` and `report`. They change nothing, and do not create a store that is missing."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.files import head_of, write_whole
 from agent_dispatch.cli.options import AsJson, GivenContext, Only, issue_reference
 from agent_dispatch.cli.output import print_json, print_table, say, tell
+from agent_dispatch.cli.parents import ParentName, given_parent, print_parent, print_parents
 from agent_dispatch.core.reasons import Reason, clock_time
 from agent_dispatch.core.render.blockers import HEADING
 from agent_dispatch.store.tables import HISTORY_KEPT
@@ -19,9 +21,11 @@ from agent_dispatch.views import stats as measuring
 from agent_dispatch.views import status as surveying
 from agent_dispatch.views.archive import Archive
 from agent_dispatch.views.issues import IssueView
+from agent_dispatch.views.parents import parent_view
 
 Days = Annotated[int, typer.Option(min=1, max=HISTORY_KEPT.days, help="Cover the attempts begun in this many days.")]
 _QUEUE_SHOWN = 10
+_REPOSITORIES_SHOWN = 10
 _NOTE_SHOWN = 200
 
 
@@ -59,12 +63,17 @@ def explain(
     return None
 
 
-def status(cli: GivenContext, repo: Only = None, as_json: AsJson = False) -> None:
+def status(cli: GivenContext, parent: ParentName = None, repo: Only = None, as_json: AsJson = False) -> None:
     """Show what needs attention, and every budget, lane and queue. Needs only the store."""
-    found = surveying.status(cli.runtime_in_force(dry_run=True), repo and cli.selection(repo))
+    runtime = cli.runtime_in_force(dry_run=True)
+    if parent is not None:
+        view = parent_view(runtime, given_parent(runtime, parent, repo))
+        return print_json(view) if as_json else print_parent(view)
+    found = surveying.status(runtime, repo and cli.selection(repo))
     if as_json:
         return print_json(found)
     _print_attention(found)
+    print_parents(found.parents)
     _print_budgets(found)
     _print_limits(found)
     _print_work(found)
@@ -112,16 +121,25 @@ def _print_budgets(found: surveying.Status) -> None:
             for lane in found.lanes
         ],
     )
-    if found.repositories:
-        say()
-        print_table(
-            ("Repository", "Review slots", "Queued", "Held up by"),
-            [(each.name, words.budget(each.review), each.queued, each.held_up_by) for each in found.repositories],
-        )
+    _print_repositories(found.repositories)
     full = [(f"Lane {lane.name}", lane.filled_by) for lane in found.lanes]
     full += [(f"The review budget of {each.name}", each.filled_by) for each in found.repositories]
     if lines := [f"{name} is filled by {', '.join(map(str, holders))}." for name, holders in full if holders]:
         say("\n" + "\n".join(lines))
+
+
+def _print_repositories(repositories: Sequence[surveying.RepositoryStatus]) -> None:
+    """Among many, the idle are only counted, or they would push what needs attention off the screen."""
+    shown = [each for each in repositories if len(repositories) <= _REPOSITORIES_SHOWN or not each.is_idle]
+    if repositories:
+        say()
+    if shown:
+        print_table(
+            ("Repository", "Review slots", "Queued", "Held up by"),
+            [(each.name, words.budget(each.review), each.queued, each.held_up_by) for each in shown],
+        )
+    if len(shown) < len(repositories):
+        say(f"Nothing is queued or under way in {len(repositories) - len(shown)} of {len(repositories)} repositories.")
 
 
 def _print_limits(found: surveying.Status) -> None:
@@ -154,7 +172,10 @@ def _print_work(found: surveying.Status) -> None:
             now = [f"Now: {issue.activity}"] if issue.activity else []
             for line in (*now, *issue.blocker_lines, *issue.review_notes, *proof, *issue.rounds):
                 say(f"{_name(issue)}: {line}")
+    steps = {(step.repository, step.number) for parent in found.parents for step in parent.steps}
     for each in found.repositories:
+        if each.queued == 1 and any((issue.repository, issue.number) in steps for issue in each.queue):
+            continue  # Its parent counts it, and the repository's line says what it waits for.
         if shown := each.queue[:_QUEUE_SHOWN]:
             say()
             queue = [(f"{i.place}. {_name(i)}", words.age(i.since, found.at), i.reason, i.title) for i in shown]

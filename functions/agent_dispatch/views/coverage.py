@@ -1,16 +1,19 @@
 """Which attempts `stats` covers, and what it could not cover."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from agent_dispatch.bootstrap.runtime import Runtime
+from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.reasons import clock_time
 from agent_dispatch.store import queries
 from agent_dispatch.store.opening import store_url
 from agent_dispatch.store.tables import ATTEMPTS, HISTORY_KEPT
 from agent_dispatch.views.history import Past, issues_at, pasts_of, unended
 from agent_dispatch.views.selection import selected
+
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,20 @@ def coverage(runtime: Runtime, since: datetime, until: datetime | None = None, o
         names = {repository.name for repository in selected(runtime, only)}
         pasts = [past for past in pasts if past.repository in names]
     return Coverage(since, until, runtime.clock.now(), pasts, tuple(_gaps(runtime, since, len(unreadable))))
+
+
+def of_parent(runtime: Runtime, parent: IssueRecord, since: datetime | None, until: datetime | None) -> Coverage:
+    """Its own attempts, such as for a plan, and those of the steps that it has now. By default, all of them."""
+    family, unread = {(parent.repository_id, parent.number): parent}, [parent]
+    while unread:  # Steps can have steps.
+        steps = {step.key for each in unread if each.as_parent for step in each.as_parent.steps}
+        found = issues_at(runtime.store, steps - family.keys())
+        family, unread = family | found, list(found.values())
+    opened = (record.grounds.opened_at for record in family.values())
+    covered = coverage(runtime, since or min(filter(None, opened), default=_LONG_AGO), until)
+    names = {home.id: home.name for home in selected(runtime, None)}
+    wanted = {(names.get(each.repository_id, each.repository), each.number) for each in family.values()}
+    return replace(covered, pasts=[past for past in covered.pasts if (past.repository, past.number) in wanted])
 
 
 def _gaps(runtime: Runtime, since: datetime, unreadable: int) -> Iterator[str]:

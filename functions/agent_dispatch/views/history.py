@@ -10,6 +10,7 @@ from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.core.attempt.record import IN_FLIGHT, Attempt, AttemptState, LaneRef, Transition
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import AttemptRecord
+from agent_dispatch.core.parent.campaign import nothing_to_change
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Reason, Trait
 from agent_dispatch.core.spend.record import Cost, SpendEntry
@@ -23,10 +24,11 @@ _ENDED = (AttemptState.DONE, AttemptState.REJECTED)
 #: The repository's id and the issue's number.
 IssueKey = tuple[int, int]
 #: `unmerged` ended without a merged pull request. `not_started` has no session and was refused, or never sent.
-#: `planned` was asked only for a plan, so it has a cost and no part in the merge rate.
-Result = Literal["merged", "unmerged", "open", "planned", "not_started"]
+#: `planned` was asked only for a plan, so it has a cost and no part in the merge rate. Nor has `unchanged`, whose
+#: agent found nothing to change.
+Result = Literal["merged", "unmerged", "open", "planned", "unchanged", "not_started"]
 #: The attempts whose cost is shared among the merges.
-PAID_FOR_MERGES: tuple[Result, ...] = ("merged", "unmerged", "planned")
+PAID_FOR_MERGES: tuple[Result, ...] = ("merged", "unmerged", "planned", "unchanged")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Past:
             return "planned"
         if self.current and (attempt.state in IN_FLIGHT or attempt.is_alive or _can_go_on(attempt)):
             return "open"
+        if attempt.state is AttemptState.DONE and nothing_to_change(attempt):
+            return "unchanged"
         return "unmerged" if attempt.started_at or attempt.session else "not_started"
 
 

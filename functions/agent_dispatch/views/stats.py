@@ -67,6 +67,7 @@ class Outcomes:
     open: int
     #: Attempts that were asked only for a plan.
     planned: int
+    unchanged: int
     not_started: int
     #: Of the attempts that started and have ended.
     merge_rate: float | None
@@ -81,7 +82,7 @@ class Outcomes:
 
     @property
     def started(self) -> int:
-        return self.merged + self.unmerged + self.open + self.planned
+        return self.merged + self.unmerged + self.open + self.planned + self.unchanged
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,7 @@ def outcomes_of(lane: str | None, tier: str | None, pasts: list[Past]) -> Outcom
         unmerged=results["unmerged"],
         open=results["open"],
         planned=results["planned"],
+        unchanged=results["unchanged"],
         not_started=results["not_started"],
         merge_rate=results["merged"] / ended if ended else None,
         wait=times([attempt.began_at - attempt.grounds.queued_at for attempt in started if attempt.grounds.queued_at]),

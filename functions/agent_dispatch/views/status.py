@@ -1,7 +1,7 @@
 """Every budget, queue and lane, from the store alone."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import islice
@@ -17,17 +17,20 @@ from agent_dispatch.core.lane.record import AccountRecord, Health
 from agent_dispatch.core.model.control_records import Action, Pause
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.monitoring import liveness
+from agent_dispatch.core.parent.record import Step
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.core.spend.budgets import Spend
 from agent_dispatch.core.spend.record import Cost
 from agent_dispatch.lanes.registry import adapter_of
 from agent_dispatch.store import queries
+from agent_dispatch.store.port import Store
 from agent_dispatch.store.tables import ACCOUNTS, ACTIONS, ISSUES, read_pauses
 from agent_dispatch.views import holders, stored
 from agent_dispatch.views.holders import Holder
 from agent_dispatch.views.issues import IssueView, view_of
 from agent_dispatch.views.liveness import read_heartbeat, store_fault
+from agent_dispatch.views.parents import ParentView, listed_parents, parent_view
 from agent_dispatch.views.problems import Problem, lane_fault, problems
 from agent_dispatch.views.remedies import REMEDIES
 from agent_dispatch.views.selection import concerns, selected
@@ -35,6 +38,7 @@ from agent_dispatch.views.stats import Tokens
 
 #: Of each repository's queue, and of the issues held back in all of them. Their totals are always whole.
 LISTED = 50
+_NOTHING_QUEUED = "Nothing. No issue is queued."
 _ACTIONS_LISTED = 10
 _ACTIONS_SINCE = timedelta(days=7)
 
@@ -97,6 +101,10 @@ class RepositoryStatus:
     starts: Budget | None = None
     month: tuple[MonthlySpend, ...] = ()
 
+    @property
+    def is_idle(self) -> bool:
+        return not self.review.used and self.held_up_by == _NOTHING_QUEUED
+
 
 @dataclass(frozen=True)
 class Status:
@@ -116,6 +124,8 @@ class Status:
     #: What people asked for in the last week, newest first.
     actions: tuple[Action, ...]
     remarks: tuple[str, ...]
+    #: The open ones that have been approved. They stand for their waiting steps, which `held_back` leaves out.
+    parents: tuple[ParentView, ...]
 
 
 def status(runtime: Runtime, only: str | None = None) -> Status:
@@ -128,7 +138,7 @@ def status(runtime: Runtime, only: str | None = None) -> Status:
     known = {record.id: record for record in selected(runtime, only)}
     runtime = replace(runtime, served={key: name for key, name in runtime.served.items() if concerns(name, only)})
     accounts = {record.account: record for record in ACCOUNTS.scan(store)}
-    held_back = queries.issues_with("reason", Reason.having(Trait.HOLDS_BACK))
+    parents = [each for each in listed_parents(store) if _touches(each, known)]
 
     def views(records: Iterable[IssueRecord]) -> list[IssueView]:
         homes = ((record, known[record.repository_id]) for record in records if record.repository_id in known)
@@ -144,9 +154,7 @@ def status(runtime: Runtime, only: str | None = None) -> Status:
     for record in in_flight:
         under_way[record.repository_id] += views([record])
     unswept = [name for key, name in runtime.served.items() if all(r.served_as != key for r in known.values())]
-    narrowed = (replace(held_back, where=(*held_back.where, ("repository_id", "==", each))) for each in known)
-    holding = list(narrowed) if only else [held_back]
-    held = views(islice((x for query in holding for x in ISSUES.readable(store, replace(query, limit=LISTED))), LISTED))
+    held, held_total = _held_back(store, known if only else None, parents)
     actions = ACTIONS.readable(store, queries.actions_taken(now - _ACTIONS_SINCE))[::-1]
     scopes = {scope for record in known.values() for scope in gates.scopes_of(record, pauses)}
     felt = [pause for pause in pauses if pause.scope in scopes or concerns(pause.subject, only)]
@@ -167,11 +175,42 @@ def status(runtime: Runtime, only: str | None = None) -> Status:
             *(_repository(runtime, record, pauses, under_way[record.id], found) for record in known.values()),
             *(RepositoryStatus(n, Budget(0, runtime.policies.for_repository(n).max_in_flight)) for n in unswept),
         ),
-        held_back=tuple(sorted(held, key=lambda view: (view.repository, view.number))),
-        held_back_total=sum(map(store.count, holding)),
+        held_back=tuple(sorted(views(held), key=lambda view: (view.repository, view.number))),
+        held_back_total=held_total,
         actions=tuple(action for action in actions if concerns(action.subject, only))[:_ACTIONS_LISTED],
         remarks=_remarks(runtime, list(known.values()), unswept),
+        parents=tuple(parent_view(runtime, each) for each in parents),
     )
+
+
+def _steps(record: IssueRecord) -> tuple[Step, ...]:
+    return record.as_parent.steps if record.as_parent else ()
+
+
+def _touches(parent: IssueRecord, repository_ids: Collection[int]) -> bool:
+    return parent.repository_id in repository_ids or any(x.repository_id in repository_ids for x in _steps(parent))
+
+
+def _held_back(
+    store: Store, repository_ids: Collection[int] | None, parents: list[IssueRecord]
+) -> tuple[list[IssueRecord], int]:
+    """The first of them and their number, without the steps that only wait for their turn under those parents."""
+    query = queries.issues_with("reason", Reason.having(Trait.HOLDS_BACK))
+    holding = [query]
+    waiting = [step for parent in parents for step in _steps(parent) if _awaits_turn(step)]
+    if repository_ids is not None:
+        holding = [replace(query, where=(*query.where, ("repository_id", "==", each))) for each in repository_ids]
+        waiting = [step for step in waiting if step.repository_id in repository_ids]
+    shown_above = {step.key for step in waiting}
+    found = (each for query in holding for each in ISSUES.readable(store, replace(query, limit=LISTED + len(waiting))))
+    held = list(islice((each for each in found if (each.repository_id, each.number) not in shown_above), LISTED))
+    return held, max(sum(map(store.count, holding)) - len(waiting), len(held))
+
+
+def _awaits_turn(step: Step) -> bool:
+    """By its own record, which a step need not have."""
+    reason = step.progress.why.reason if step.progress else None
+    return reason is not None and reason.has(Trait.AWAITS_TURN) and not reason.has(Trait.NEEDS_PERSON)
 
 
 def stored_view(runtime: Runtime, record: IssueRecord, home: RepositoryRecord, pauses: list[Pause]) -> IssueView:
@@ -218,7 +257,7 @@ def _repository(
         waits.append(gate.message if gate else None)
     review = Budget(store.count(queries.review_holds(repository.id)), policy.max_in_flight)
     closed = stored.not_served(runtime, repository) or stored.repository_wait(repository, pauses, now)
-    unhindered = "Nothing. The queue waits for the next sweep." if head else "Nothing. No issue is queued."
+    unhindered = "Nothing. The queue waits for the next sweep." if head else _NOTHING_QUEUED
     if stopped := next((each for each in found if each.reason is Reason.DISPATCHER_STOPPED), None):
         unhindered = stopped.message
     gates_closed = closed.message if closed else " ".join(dict.fromkeys(filter(None, waits)))

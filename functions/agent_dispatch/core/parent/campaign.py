@@ -2,6 +2,7 @@
 
 import re
 
+from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.parent.record import ParentKind
 from agent_dispatch.core.reasons import Reason
@@ -27,6 +28,11 @@ def finding(record: IssueRecord) -> str | None:
     attempt = record.current_attempt
     if attempt is None or record.as_step is None or record.as_step.kind is not ParentKind.CAMPAIGN:
         return None
+    return nothing_to_change(attempt)
+
+
+def nothing_to_change(attempt: Attempt) -> str | None:
+    """Its agent's words, if they say so."""
     if attempt.report.outcome != "declined" or attempt.pull_requests:
         return None
     words = attempt.report.note or ""
