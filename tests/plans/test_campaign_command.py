@@ -53,6 +53,11 @@ def test_a_parent_that_has_no_step_yet_goes_to_no_agent(world, platform):
     world.wait(minutes=1)
     world.sweep(repo=platform.home)
     assert world.starts == []
+    platform.home.issues[1].unlabel(READY)
+    platform.run("--yes")
+    platform.home.issues[1].label(READY)
+    world.serve(minutes=1)
+    assert {session.repo for session in world.sandbox.sessions} == set(platform.repos)
 
 
 def test_a_lost_reply_stops_it_unapproved_and_a_second_run_finds_the_parent_among_many(world, platform):

@@ -19,6 +19,8 @@ def line(canaries: int) -> str:
 
 def canaries_in(body: str) -> int | None:
     """None if it is no campaign. The last line counts, so the change's own description cannot overrule it."""
+    if "canaries" not in body.lower():  # Every issue is asked, and rendering one is slow.
+        return None
     found = _LINE.findall(visible_text(body))
     return int(found[-1]) if found else None
 

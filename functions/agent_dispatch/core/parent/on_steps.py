@@ -10,8 +10,8 @@ from datetime import datetime, timedelta
 from agent_dispatch.core.issue import approval
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.parent import campaign, order
 from agent_dispatch.core.parent import mandate as mandates
-from agent_dispatch.core.parent import order
 from agent_dispatch.core.parent.observed import Mandate, Steps, SubIssue
 from agent_dispatch.core.parent.record import IssueRef, Key, Parent, Progress, Step, StepState
 from agent_dispatch.core.policy.dispatch import Policy
@@ -21,6 +21,9 @@ from agent_dispatch.core.render.parent import summary
 #: A step that has not answered a call is called again after this.
 _CALL_PATIENCE = timedelta(minutes=5)
 _UNSERVED = "The dispatcher does not serve its repository. Name that in the policy, or remove the step."
+_NO_STEPS_YET = Condition(
+    Reason.PARENT_STOPPED, "It is a campaign with no sub-issues. To make them, run `agent-dispatch campaign` again."
+)
 UNREAD = Condition(Reason.PARENT_STOPPED, "It has sub-issues, and is about to be read again with them.")
 
 
@@ -106,7 +109,8 @@ def follow(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -> 
     """For any issue. Afterwards `as_parent` says whether it is a parent, whose standing is then set."""
     before, steps = record.as_parent or Parent(), issue.steps
     if not issue.sub_issue_count:
-        return _emptied(record, issue, policy)
+        is_campaign = campaign.canaries_in(issue.body) is not None
+        return _with(record, Parent(), _NO_STEPS_YET) if is_campaign else _emptied(record, issue, policy)
     if steps is None:
         return _with(record, before, UNREAD)
     mandate = mandates.of(record, issue, policy)
