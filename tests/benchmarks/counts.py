@@ -11,6 +11,8 @@ from tests.benchmarks.deployment import MEMORY, Cost, Deployment
 
 #: Open issues, and finished sessions.
 SMALL, LARGE = (300, 250), (10_000, 25_000)
+#: Of a small parent, and of the largest.
+STEPS = (3, 100)
 LANES = ("actions", "jules")
 #: Not for the automatic route, so that a repository can hold any number of them and still be idle.
 _DISCUSSION = ("Thoughts on the roadmap, part {}", "What should the next release be about? Opinions are welcome.")
@@ -57,18 +59,18 @@ def _is_shown(site, issue):
     return labelled and any(comment.body.startswith(STATUS_MARK) for comment in issue.comments)
 
 
+def _without_heartbeat(site):
+    return site.cost - Cost(0, site.store.tally["reads", "heartbeats"], site.store.tally["writes", "heartbeats"], 0)
+
+
 def sweep(site):
     """One repository's scheduled sweep, from the task that the fan-out makes for it.
 
     The heartbeat is left out, since one sweep in ten minutes pays for it, whatever the number of repositories.
     """
-
-    def cost():
-        return site.cost - Cost(0, site.store.tally["reads", "heartbeats"], site.store.tally["writes", "heartbeats"], 0)
-
-    before = cost()
+    before = _without_heartbeat(site)
     site.invoke("sweep", replace(FILL, repository=site.repo.full_name.lower(), scheduled=True).to_json())
-    return cost() - before
+    return _without_heartbeat(site) - before
 
 
 def idle(site):
@@ -180,3 +182,27 @@ def measure(lane, size, store=MEMORY):
     if lane == "actions":  # The policy for Jules sets no daily limit.
         counts["daily_limit"] = waiting(site, "daily_limit", _spend_the_day)
     return counts
+
+
+def _reconciliation(site):
+    """The second time, so that nothing has changed since the last. The heartbeat is left out, as in `sweep`."""
+    for _ in range(2):
+        site.clock.advance(minutes=1)
+        before = _without_heartbeat(site)
+        site.tick("reconcile-resting")
+        site.run(seconds=10)
+    return _without_heartbeat(site) - before
+
+
+def parent_waiting(steps, store=MEMORY):
+    """An approved parent whose first step is in review: an idle sweep, and a reconciliation of both."""
+    site = warm("actions", (0, 0), store)
+    parent = site.issue()
+    first, *_ = [parent.open_sub_issue(f"Step {place}", "See the parent.") for place in range(steps)]
+    site.run(minutes=5)
+    site.approve(parent)
+    site.run(minutes=1)
+    assert site.agent.sessions[-1].issue_number == first.number
+    site.agent.sessions[-1].deliver()
+    site.run(minutes=15)
+    return {"parent idle": idle(site), "parent poll": _reconciliation(site)}

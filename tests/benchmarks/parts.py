@@ -25,6 +25,8 @@ _COUNTS = {
     "automatic": ("new issue to a started, labelled, commented issue", START_CALLS),
     "manual echo": ("then the webhook for our own label", None),
     "automatic echo": ("then the webhooks for our own two labels", None),
+    "parent idle": ("idle sweep beside a parent of 3 or of 100 steps", IDLE_CALLS),
+    "parent poll": ("reconciliation of that parent, and of its step in review", None),
 }
 
 
@@ -57,6 +59,8 @@ def _counts():
     for lane in LANES:
         runs = [counts.measure(lane, size, store) for size in (SMALL, LARGE) for store in (MEMORY, _database())]
         yield from count_figures(lane, runs)
+    runs = [counts.parent_waiting(steps, store) for steps in counts.STEPS for store in (MEMORY, _database())]
+    yield from count_figures("actions", runs)
 
 
 def review_figures(runs):

@@ -41,6 +41,12 @@ def test_a_start_costs_what_it_did():
     assert [(costs[route].calls, costs[route].reads) for route in ("manual", "automatic")] == [(10, 28), (10, 30)]
 
 
+def test_a_parent_of_a_hundred_steps_costs_no_more_to_wait_on_than_one_of_three():
+    runs = [counts.parent_waiting(steps) for steps in counts.STEPS]
+    assert missed(parts.count_figures("actions", runs)) == []
+    assert runs[0] == {"parent idle": Cost(1, 2, 0, 0), "parent poll": Cost(5, 6, 0, 0)}
+
+
 def test_pull_requests_in_review_meet_their_targets_and_cost_the_same_at_any_size():
     runs = [reviews.measure(size, polled=4) for size in (SMALL, LARGER)]
     assert missed(parts.review_figures(runs)) == []

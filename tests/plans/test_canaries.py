@@ -65,3 +65,14 @@ def test_only_a_campaign_closes_a_step(world):
     world.sessions(steps[0])[0].decline(NOTHING)
     poll(world)
     assert (steps[0].state, world.state(steps[0])) == ("open", ("needs_attention", "declined"))
+
+
+def test_a_step_that_cannot_be_closed_is_flagged_and_closed_later(world):
+    parent, steps = begun(world, 1)
+    world.sandbox.fail("github", "PATCH", r"/acme/a/issues/1$", status=502, times=None)
+    world.sessions(steps[0])[0].decline(NOTHING)
+    poll(world)
+    assert (started(world, steps), ATTN in steps[0].labels) == ([1], True)
+    world.sandbox.heal()
+    poll(world, 6)
+    assert (started(world, steps), world.state(parent)[1]) == ([1, 2], "steps_under_way")

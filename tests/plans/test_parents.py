@@ -1,5 +1,7 @@
 """A parent is approved once, and its sub-issues run in order."""
 
+from datetime import timedelta
+
 import pytest
 
 from tests.plans.parents import EPIC, approve, family, mentions, merge, poll, prompt, repositories, rows, started
@@ -365,3 +367,78 @@ def test_a_new_store_goes_on_where_the_old_one_was(world):
     poll(world)
     merge(world, steps[1])
     assert world.starts == [step.number for step in steps]
+
+
+def test_an_issue_that_is_split_after_its_attempt_goes_to_no_agent_again(world):
+    parent, session = world.started(*EPIC)
+    session.ask("Which part first?")
+    step = parent.open_sub_issue("The first part", "See the parent.")
+    approve(world, parent)
+    parent.comment("/agent reply All of it.", by="maintainer")
+    poll(world)
+    assert "Nothing was sent. It has sub-issues now. Comment `/agent retry`" in world.status_comment(parent)
+    parent.comment("/agent retry", by="maintainer")
+    poll(world)
+    assert world.starts == [parent.number, step.number]
+
+
+def test_a_steps_cost_includes_its_earlier_attempts(world):
+    parent, (step,) = under_way(world, 1)
+    for _ in range(2):
+        world.sessions(step)[-1].charge(2)
+        world.sessions(step)[-1].fail()
+        poll(world, 2)
+        step.comment("/agent retry", by="maintainer")
+        poll(world, 2)
+    assert (rows(world, parent)[0][3], len(mentions(parent))) == ("$4", 1)
+
+
+def test_a_step_with_its_own_approval_starts_once_it_has_left_the_parent(world):
+    parent, steps = family(world, world.repo, world.repo)
+    approve(world, steps[1])
+    poll(world)
+    parent.remove_sub_issue(steps[1])
+    poll(world)
+    assert started(world, steps) == [2]
+
+
+def test_a_parents_own_blocker_holds_its_steps(world):
+    parent, steps = family(world, world.repo)
+    parent.block_on(blocker := world.issue("Sign the contract", "For legal."))
+    approve(world, parent)
+    poll(world)
+    assert (world.starts, world.state(parent)[1]) == ([], "blocked")
+    blocker.close()
+    poll(world)
+    assert started(world, steps) == [1]
+
+
+def test_a_timeline_that_lags_delays_a_step_and_alarms_nobody(world):
+    world.github.timeline_lag = timedelta(seconds=4)
+    parent, _ = family(world)
+    step = parent.open_sub_issue("Step", "See the parent.")
+    parent.label(READY, by="maintainer")
+    world.serve(minutes=3)
+    assert (world.starts, mentions(parent)) == ([step.number], [])
+
+
+def test_explain_and_a_dry_run_say_what_would_happen_and_write_nothing(world):
+    parent, steps = family(world, world.repo, world.repo)
+    approve(world, parent)
+    world.forget_calls()
+    assert "It comes after #2." in world.cli("explain", f"acme/app#{steps[1].number}").out
+    assert "0 of 2 steps are done" in world.cli("explain", f"acme/app#{parent.number}").out
+    assert world.cli("sweep", "--dry-run").code == 0
+    assert (world.writes, world.record(parent)) == ([], None)
+
+
+def test_a_restored_backup_goes_on_where_the_old_store_was(world, tmp_path):
+    parent, steps = under_way(world)
+    assert world.cli("backup", tmp_path / "backup").code == 0
+    merge(world, steps[0])
+    assert world.cli("restore", tmp_path / "backup", "--replace").code == 0
+    world.cli("resume")
+    poll(world)
+    merge(world, steps[1])
+    assert world.starts == [step.number for step in steps]
+    assert [row[1] for row in rows(world, parent)] == ["Merged", "Merged", "Running"]

@@ -1,5 +1,6 @@
 """The one query that reads a parent's sub-issues with their blockers, from the parent or from one of them."""
 
+from agent_dispatch.base.logs import redact
 from agent_dispatch.core.parent.observed import UNSEEN, Relative, State, Steps, SubIssue
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
@@ -92,7 +93,7 @@ class _SubIssue(_Relative, Obstructions):
         merged = (pull.url for pull in self.linked_pulls() if pull.state == "merged")
         return SubIssue(
             **vars(self.to_relative()),
-            title=self.title,
+            title=redact(self.title),
             by_insider=self.viewer_did_author or self.author_association in INSIDERS,
             added_at=added.created_at if added else None,
             added_by=to_actor(added.actor).login if added else None,

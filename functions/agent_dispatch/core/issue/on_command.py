@@ -14,6 +14,7 @@ from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request import instructions, replies
 from agent_dispatch.core.pull_request.next_round import can_take_round
 from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.render.parent import PARENTS_ATTEMPT
 from agent_dispatch.core.session.observed import SessionState
 from agent_dispatch.core.session.on_session import SessionObservation
 from agent_dispatch.core.session.transitions import (
@@ -209,6 +210,8 @@ def _instruct(
         )
     if not attempt.pull_requests and attempt.is_alive:
         return answer(record, _cannot(attempt, "take a message while it works"), now)
+    if not attempt.pull_requests and record.as_parent:
+        return answer(record, f"Nothing was sent. {PARENTS_ATTEMPT}", now)
     if not attempt.pull_requests and not text_approved:
         again = f"Read it, add `{policy.queue_label}` anew, and repeat the command."
         return answer(record, f"Nothing was sent: someone has edited the issue since it started. {again}", now)

@@ -30,6 +30,8 @@ def revive_issue(record: IssueRecord, lanes: Sequence[LaneRef], now: datetime) -
     view = record.view
     kept = PublishedState(view.pending, spent_event_id=view.spent_event_id, comment_id=view.comment_id, told=view.told)
     record = replace(record, view=kept, digest=None)
+    if record.as_step:  # Its parent may have been copied before its last report.
+        record = replace(record, as_step=replace(record.as_step, reported=None))
     if record.request:
         record = on_command.answer(record, _DROPPED, now)
     if not record.open:

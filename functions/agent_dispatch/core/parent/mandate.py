@@ -12,13 +12,14 @@ from agent_dispatch.core.parent.observed import Brief, Mandate
 from agent_dispatch.core.plan import making
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.render.parent import PARENTS_ATTEMPT
 from agent_dispatch.core.text.sanitize import WITHHELD, visible_text
 
 UNSERVED = Mandate(Condition(Reason.NOT_SERVED, "The dispatcher does not serve its repository."))
 _UNCONFIRMED = Condition(Reason.PARENT_NOT_APPROVED, "It has just changed, and is read again.")
 _CLOSED = Condition(Reason.PARENT_STOPPED, "It is closed, so no more of its steps start.")
 _BLOCKED = Condition(Reason.BLOCKED, "It has open blockers, so its steps wait for those to close.")
-_HAS_ATTEMPT = Condition(Reason.PARENT_STOPPED, "It has an attempt of its own. `/agent retry` ends that.")
+_HAS_ATTEMPT = Condition(Reason.PARENT_STOPPED, PARENTS_ATTEMPT)
 _INTRICATE = Condition(Reason.PARENT_STOPPED, "Its Markdown is too intricate to check for hidden text. Simplify it.")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
+from agent_dispatch.core.issue.approval import IN_FLUX
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.parent import campaign
 from agent_dispatch.core.parent.record import IssueRef, ParentKind, Progress, StepState
@@ -18,7 +19,8 @@ _WAITS = (Trait.AWAITS_TURN, Trait.RECHECKED)
 
 def _state_of_attempt(record: IssueRecord, attempt: Attempt) -> StepState:
     if attempt.state is AttemptState.DONE or not record.open:
-        return StepState.MERGED if _has_merged(attempt) else StepState.DONE
+        unmerged = StepState.NEEDS_PERSON if record.open else StepState.DONE
+        return StepState.MERGED if _has_merged(attempt) else unmerged
     if campaign.is_to_be_closed(record) and not record.backoffs:
         return StepState.RUNNING
     if attempt.is_quarantined or record.is_stuck:
@@ -41,9 +43,10 @@ def _state(record: IssueRecord) -> StepState:
         return StepState.DONE
     if record.queue:
         return StepState.QUEUED
-    if reason is Reason.STEPS_UNDER_WAY:
+    if reason in (Reason.STEPS_UNDER_WAY, Reason.MAKING_STEPS):
         return StepState.RUNNING
-    return StepState.WAITING if any(map(reason.has, _WAITS)) else StepState.NEEDS_PERSON
+    ends_by_itself = record.standing == IN_FLUX or any(map(reason.has, _WAITS))
+    return StepState.WAITING if ends_by_itself else StepState.NEEDS_PERSON
 
 
 def _short(text: str) -> str:

@@ -6,7 +6,8 @@ from agent_dispatch.core.parent import order
 from agent_dispatch.core.parent.campaign import NOTHING_TO_CHANGE
 from agent_dispatch.core.parent.observed import Family, SubIssue
 from agent_dispatch.core.parent.record import StepState
-from agent_dispatch.core.render.prompt import directed, fenced, issue_text
+from agent_dispatch.core.render.prompt import directed, issue_text
+from agent_dispatch.core.text.fences import fenced
 from agent_dispatch.core.text.sanitize import visible_line
 
 _MOST_MERGES = 20

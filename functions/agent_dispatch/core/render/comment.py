@@ -110,6 +110,8 @@ def next_step(record: IssueRecord, policy: Policy) -> str | None:
         return how_to_approve(plan)
     if attempt.why.reason in NEXT_STEPS:
         return NEXT_STEPS[attempt.why.reason]
+    if record.as_parent and attempt.is_quarantined:
+        return parent.PARENTS_ATTEMPT
     if attempt.why.reason is Reason.AWAITING_PLAN_APPROVAL:
         return "`/agent approve` lets the agent go ahead; `/agent reply TEXT` asks for changes to the plan."
     if attempt.why.reason is Reason.AWAITING_REPLY:

@@ -27,6 +27,7 @@ NEXT_STEPS = {
     Reason.STEPS_STUCK: "See to the steps that wait for a person. The rest then go on by themselves.",
     Reason.STEPS_DONE: "Close this issue, unless work remains.",
 }
+PARENTS_ATTEMPT = "It has sub-issues now. Comment `/agent retry` to end its own attempt, so that they can start."
 _TITLE_CHARACTERS, _NOTE_CHARACTERS = 80, 250
 #: A comment takes 65,536 characters. A table that would come near that goes without titles and notes.
 _TABLE_CHARACTERS = 50_000
