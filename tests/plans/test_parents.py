@@ -442,3 +442,19 @@ def test_a_restored_backup_goes_on_where_the_old_store_was(world, tmp_path):
     merge(world, steps[1])
     assert world.starts == [step.number for step in steps]
     assert [row[1] for row in rows(world, parent)] == ["Merged", "Merged", "Running"]
+
+
+def test_a_label_that_does_not_count_keeps_no_step_from_its_turn(world):
+    _, steps = under_way(world, 2)
+    steps[1].label(READY, by="helper[bot]")
+    merge(world, steps[0])
+    assert started(world, steps) == [1, 2]
+
+
+def test_the_cancel_of_a_private_member_counts(world):
+    world.github.add_person("member", "write", private_member=True)
+    parent, steps = under_way(world, 2)
+    parent.comment("/agent cancel", by="member")
+    parent.comment("/agent status", by="member")
+    merge(world, steps[0])
+    assert (started(world, steps), world.state(parent)[1]) == ([1], "parent_stopped")

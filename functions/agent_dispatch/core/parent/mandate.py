@@ -25,7 +25,8 @@ _INTRICATE = Condition(Reason.PARENT_STOPPED, "Its Markdown is too intricate to 
 
 def _cancels(record: IssueRecord, issue: Issue) -> list[Comment]:
     """Read from the comments, so that one counts before the parent's own sync, and after the loss of the store."""
-    heard = (each for each in issue.comments if each.insider or each.id > record.inbox.last_command_id)
+    # GitHub may call a private member an outsider. Their cancel is stored by the sync that takes it as a command.
+    heard = (each for each in issue.comments if each.insider or each.id >= record.inbox.last_command_id)
     return [each for each in heard if commands.verb_of(each) == "cancel" and not issue.was_elsewhere(each.at)]
 
 

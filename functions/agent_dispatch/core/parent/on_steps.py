@@ -6,6 +6,7 @@ A step decides for itself whether it starts. The parent only calls one whose rec
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from agent_dispatch.core.issue import approval
 from agent_dispatch.core.issue.observed import Issue
@@ -40,27 +41,34 @@ def _is_out_of_date(progress: Progress | None, wait: Condition | None, mandate: 
     return awaits_turn or progress.approvals is None or progress.approvals.parents != approved_at
 
 
-def _row(step: SubIssue, steps: Steps, mandate: Mandate, in_turn: Condition | None) -> tuple[StepState, str, bool]:
-    """Its state, a note, and whether it must be called."""
+class _Row(NamedTuple):
+    state: StepState
+    note: str = ""
+    must_call: bool = False
+
+
+def _row(step: SubIssue, steps: Steps, mandate: Mandate, in_turn: Condition | None) -> _Row:
     progress = steps.progress.get(step.key)
     if over := order.outcome(step, steps):
-        return over, "", False
+        return _Row(over)
     if step.repository_id in steps.unserved:
-        return StepState.NEEDS_PERSON, _UNSERVED, False
+        return _Row(StepState.NEEDS_PERSON, _UNSERVED)
     wait = in_turn or order.held_by_parent(step, steps, mandate, progress.own_approval_at if progress else None)
-    out_of_date = _is_out_of_date(progress, wait, mandate)
+    must_call = _is_out_of_date(progress, wait, mandate)
     if progress and progress.has_attempt:
-        return _as_reported(progress, out_of_date)
+        return _as_reported(progress, must_call=must_call)
     if wait:
-        needs_person = wait.reason.has(Trait.NEEDS_PERSON)
-        return StepState.NEEDS_PERSON if needs_person else StepState.WAITING, wait.message, out_of_date
-    return (StepState.QUEUED, "", True) if progress is None or out_of_date else _as_reported(progress, out_of_date)
+        state = StepState.NEEDS_PERSON if wait.reason.has(Trait.NEEDS_PERSON) else StepState.WAITING
+        return _Row(state, wait.message, must_call)
+    if progress is None or must_call:
+        return _Row(StepState.QUEUED, must_call=True)
+    return _as_reported(progress, must_call=False)
 
 
-def _as_reported(progress: Progress, out_of_date: bool) -> tuple[StepState, str, bool]:
+def _as_reported(progress: Progress, *, must_call: bool) -> _Row:
     if progress.state is StepState.DONE:  # GitHub shows it open.
-        return StepState.WAITING, "", True
-    return progress.state, "" if progress.state.is_moving else progress.why.message, out_of_date
+        return _Row(StepState.WAITING, must_call=True)
+    return _Row(progress.state, "" if progress.state.is_moving else progress.why.message, must_call)
 
 
 def _steps(before: Parent, steps: Steps, mandate: Mandate, now: datetime) -> Iterator[Step]:
@@ -109,7 +117,7 @@ def follow(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -> 
     """For any issue. Afterwards `as_parent` says whether it is a parent, whose standing is then set."""
     before, steps = record.as_parent or Parent(), issue.steps
     if not issue.sub_issue_count:
-        is_campaign = campaign.canaries_in(issue.body) is not None
+        is_campaign = not issue.is_step and campaign.canaries_in(issue.body) is not None
         return _with(record, Parent(), _NO_STEPS_YET) if is_campaign else _emptied(record, issue, policy)
     if steps is None:
         return _with(record, before, UNREAD)

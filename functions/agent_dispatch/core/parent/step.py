@@ -55,12 +55,14 @@ def _uncovered(issue: Issue, given: Approval, policy: Policy) -> str | None:
 
 def verdict(issue: Issue, own: Approval | Condition | None, policy: Policy) -> Approval | Condition:
     """`own` is None unless the step carries a label or `/agent start` itself."""
+    given = issue.family.mandate.approval if issue.family else None
+    if isinstance(own, Condition) and given is None:
+        return own
     if wait := wait_of(issue, own):
-        return own if isinstance(own, Condition) else wait
+        return wait
     if isinstance(own, Approval):
         return own
-    assert issue.family is not None and issue.family.mandate.approval is not None
-    given = issue.family.mandate.approval
+    assert given is not None
     if issue.in_flux:
         return approval.IN_FLUX
     if why := _uncovered(issue, given, policy):
