@@ -163,6 +163,16 @@ def test_an_answer_goes_to_the_issue_while_the_tokens_owner_drafts_a_review(stor
     assert sum("Mended" in each.body for each in story.issue.comments) == 1
 
 
+def test_an_answer_that_github_refuses_everywhere_is_posted_once_it_may_be(story):
+    comment_on(green(story), "Rename this.")
+    for path in (REPLY[2], r"/issues/\d+/comments$"):
+        story.world.sandbox.fail("github", "POST", path, status=403, times=1)
+    answer(story)
+    assert not answers_in(story.pull.threads[0])
+    story.settle(minutes=20)
+    assert len(answers_in(story.pull.threads[0])) == 1
+
+
 @pytest.mark.parametrize("arrives", [True, False])
 def test_an_answer_whose_call_failed_is_posted_once(story, arrives):
     comment_on(green(story), "Rename this.", "And this.")

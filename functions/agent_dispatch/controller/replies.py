@@ -12,9 +12,9 @@ from agent_dispatch.transport.client import NotSent
 
 
 def post(ctx: RepoContext, record: IssueRecord, claimed: tuple[Reply, ...]) -> IssueRecord:
-    """Stops at the first failure. What was not tried is free for the next sync, and what may have arrived is not."""
+    """Stops at the first failure. What was not tried is free for the next sync; what failed keeps its claim."""
     done: set[Reply] = set()
-    doubtful: set[Reply] = set()
+    failed: set[Reply] = set()
 
     def has_time(reply: Reply) -> bool:
         return reply.claimed_at is not None and ctx.now() - reply.claimed_at < replies.POSTING_TIME
@@ -23,10 +23,8 @@ def post(ctx: RepoContext, record: IssueRecord, claimed: tuple[Reply, ...]) -> I
         try:
             return bool(write())
         except ServiceError as error:
-            if error.permanent:
-                done.update(these)
-            elif not isinstance(error, NotSent):
-                doubtful.update(these)
+            if not isinstance(error, NotSent):
+                failed.update(these)
             raise
 
     refused: list[Reply] = []
@@ -43,6 +41,6 @@ def post(ctx: RepoContext, record: IssueRecord, claimed: tuple[Reply, ...]) -> I
                 done.update(batch)
     except ServiceError as error:
         ctx.emit_error(error, record.number)
-    untried = set(claimed) - doubtful
+    untried = set(claimed) - failed
     left = (replace(each, claimed_at=None) if each in untried else each for each in record.replies if each not in done)
     return replace(record, replies=tuple(left))
