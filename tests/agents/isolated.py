@@ -44,6 +44,7 @@ def run(command, script, folder, env):
 
 def _inside():
     sys.path.append(str(Path(__file__).parents[1] / "runner"))
+    import accounts
     import github_server
     import model
 
@@ -53,12 +54,17 @@ def _inside():
         for number, address in enumerate(NETWORKS):
             request = struct.pack("16sH2x4s16x", b"lo:%d" % number, socket.AF_INET, socket.inet_aton(address))
             fcntl.ioctl(any_socket, SIOCSIFADDR, request)
-    Path("hosts").write_text("127.0.0.1 localhost\n" + "".join(f"{ip} {name}\n" for name, ip in HOSTS.items()))
+    Path("hosts").write_text(
+        f"127.0.0.1 localhost {' '.join(model.HOSTS)}\n" + "".join(f"{ip} {name}\n" for name, ip in HOSTS.items())
+    )
     subprocess.run(["mount", "--bind", "hosts", "/etc/hosts"], check=True)
     for folder in filter(Path.is_dir, map(Path, MANAGED)):
         subprocess.run(["mount", "-t", "tmpfs", "empty", folder], check=True)
     subprocess.run(["mount", "--bind", os.environ["HOME"], HOME], check=True)
-    model.serve(MODEL_PORT, json.loads(Path("script.json").read_text()), Path("requests.jsonl"))
+    script, record = json.loads(Path("script.json").read_text()), Path("requests.jsonl")
+    model.serve(MODEL_PORT, script, record)
+    if Path("makers.pem").exists():
+        accounts.serve("makers.pem", script, record)
     github_server.serve(Path.cwd(), GITHUB_PORT)
     sys.exit(subprocess.call([*AS_A_USER, *sys.argv[1:]], env=os.environ | {"HOME": HOME}))
 

@@ -3,6 +3,7 @@
 A script is a list of turns. The server keeps no state: it counts the model's turns in a request, and plays the next.
 """
 
+import base64
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,6 +20,16 @@ NO_CREDIT = {
     ),
     "google": (402, {"code": 402, "status": "RESOURCE_EXHAUSTED", "message": "Your prepayment credits are depleted."}),
 }
+#: Those that accounts.py stands in for.
+HOSTS = (
+    *("api.anthropic.com", "platform.claude.com", "auth.openai.com", "chatgpt.com", "api.githubcopilot.com"),
+    *("oauth2.googleapis.com", "cloudcode-pa.googleapis.com"),
+)
+
+
+def web_token(expires, signature):
+    claims = {"exp": int(expires), "https://api.openai.com/auth": {"chatgpt_account_id": "made-up-account"}}
+    return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.{signature}"
 
 
 def shell(*commands, tokens=INPUT_TOKENS):
@@ -118,7 +129,18 @@ def google(request, script):
     return turn, [{"candidates": [candidate], "usageMetadata": usage | {"totalTokenCount": tokens + OUTPUT_TOKENS}}]
 
 
-APIS = {"/v1/messages": anthropic, "/v1/responses": openai, ":streamGenerateContent": google}
+def code_assist(request, script):
+    """Google's API for a subscription, which wraps the other."""
+    turn, events = google(request["request"], script)
+    return turn, [{"response": event} for event in events]
+
+
+APIS = {
+    "/v1/messages": anthropic,
+    "/responses": openai,
+    "v1internal:streamGenerateContent": code_assist,
+    ":streamGenerateContent": google,
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -131,7 +153,7 @@ class Handler(BaseHTTPRequestHandler):
             print(json.dumps(request), file=record)
         headers = (self.headers.get(name) for name in ("x-api-key", "x-goog-api-key", "Authorization"))
         key = next(filter(None, headers), "").removeprefix("Bearer ")
-        if key != KEY:
+        if key.rpartition(".")[2] != KEY:
             # OpenAI repeats only the ends of a key. The other two stand for a gateway that repeats it all.
             shown = f"{key[:3]}***{key[-4:]}" if api is openai else key
             return self.refuse(401, {"type": "authentication_error", "code": 401, "message": f"Unknown key {shown}"})

@@ -75,6 +75,8 @@ def open_session(job: Job, copies: Checkouts, start: Callable[[Workspace], Progr
     task, git, places = job.task, copies.source.git, Places(copies.folder)
     settings, pull = _settings(job, git), _pull_request(job)
     base = prepare.base_to_merge(task, git)
+    for line in _commands_in_words(settings, is_detected=settings is job.fallback):
+        job.progress(line)
     places.attachments.mkdir()
     extras = [
         copies.sandbox.briefing,
@@ -128,6 +130,15 @@ def _settings(job: Job, git: Git) -> RunnerSettings:
         return job.fallback if content is None else runner_settings.parse(content)
     except settings_file.InvalidFile as error:
         raise RunFailed(f"The agent did not start. {error}") from None
+
+
+def _commands_in_words(settings: RunnerSettings, is_detected: bool) -> Iterator[str]:
+    if is_detected and (settings.setup or settings.test):
+        yield f"These commands were worked out from the project. To choose others, put them in {settings_file.PATH}."
+    if settings.setup:
+        yield f"Setup: {settings.setup}"
+    yield f"Test: {settings.test or f'none, so nothing can be proved. Add `test` to {settings_file.PATH}.'}"
+    yield from (f"Check: {check}" for check in settings.checks)
 
 
 def _pull_request(job: Job) -> PullRequest | None:

@@ -33,7 +33,7 @@ class SecondServer(BaseHTTPRequestHandler):
 def main():
     root, order = Path.cwd(), json.loads(Path("order.json").read_text())
     exec(order["prelude"], {})
-    task, choice, kept = Task(**order["task"]), Choice(**order["choice"]), root / "store/kept"
+    task, choice, kept = Task(**order["task"]), Choice(**order["choice"]), root / "disk/kept"
     folders = {
         "clone": root / "store/clone",
         "scratch": root / "disk/scratch",

@@ -24,7 +24,7 @@ class Sessions(Origin):
         if why := machine.missing():
             pytest.skip(f"The sandbox cannot run here: {why}")
         super().__init__(root)
-        self.machine, self.keeps, self.scratch = machine.Machine(root), root / "store/kept", root / "disk/scratch"
+        self.machine, self.keeps, self.scratch = machine.Machine(root), root / "disk/kept", root / "disk/scratch"
         self.push("mkdir tests; echo 'test -s app.txt' > tests/test_one.sh")
         (root / "disk").mkdir()
         #: The settings that were worked out, and Python to run in the session's process first.
@@ -33,8 +33,8 @@ class Sessions(Origin):
     def command(self, script, **choice):
         return self.run(command=["bash", "-c", script], **choice)
 
-    def agent(self, name, *turns, **choice):
-        return self.run(turns, model=machine.MODELS.get(name), agent=name, **choice)
+    def agent(self, name, *turns, model=None, **choice):
+        return self.run(turns, model=model or machine.MODELS.get(name), agent=name, **choice)
 
     def run(self, turns=(), model=None, shell=SESSION, **choice):
         """The result. `shell` starts the session, in the namespace where the scripted model plays these turns."""

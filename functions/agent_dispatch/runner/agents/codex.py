@@ -9,6 +9,8 @@ from agent_dispatch.runner.agents.makers import MakersProgram
 from agent_dispatch.runner.agents.model_proxy import ModelAccess
 from agent_dispatch.runner.process import Ran
 
+#: Where a subscription is used.
+CHATGPT = "https://chatgpt.com/backend-api/codex"
 #: It has no limit of turns or dollars. This one is experimental, so check it with each new version.
 MAX_TOKENS = 1_000_000
 _TOTAL = re.compile(r'(?m)^(.*?):"total_token_usage":.*"total_tokens":(\d{1,12})')
@@ -16,7 +18,8 @@ _TOTAL = re.compile(r'(?m)^(.*?):"total_token_usage":.*"total_tokens":(\d{1,12})
 
 class Codex(MakersProgram):
     def upstream(self) -> str:
-        return self.options.login.address or "https://api.openai.com/v1"
+        login = self.options.login
+        return CHATGPT if login.kind == "subscription" else login.address or "https://api.openai.com/v1"
 
     def launch(self, access: ModelAccess) -> tuple[list[str], Mapping[str, str]]:
         settings = {
@@ -28,11 +31,14 @@ class Codex(MakersProgram):
             "features.rollout_budget.enabled": True,
             "features.rollout_budget.limit_tokens": MAX_TOKENS,
             "features.rollout_budget.reminder_at_remaining_tokens": [MAX_TOKENS // 5],
+            "features.plugins": False,
             "analytics.enabled": False,
             "check_for_update_on_startup": False,
             # A login shell would put the system's toolchains before the project's.
             "allow_login_shell": False,
         }
+        if account := self.options.login.account:
+            settings["model_providers.proxy.http_headers.ChatGPT-Account-ID"] = account
         arguments = ["exec", "resume", self.session] if self.session else ["exec"]
         # Our sandbox is the boundary. Its own stops tests that listen on loopback or spawn a process.
         arguments += ["--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]

@@ -13,6 +13,7 @@ from agent_dispatch.runner.workspace import Workspace
 
 #: Its exit code is the HTTP status, modulo 256. Lower ones are its own, or a signal's.
 _LOWEST_STATUS_CODE = 144
+_AUTH_TYPES = {"key": "gemini-api-key", "subscription": "oauth-personal"}
 
 
 class Gemini(MakersProgram):
@@ -23,6 +24,8 @@ class Gemini(MakersProgram):
         self._write_settings()  # Only now, before the agent can have made that folder a link.
 
     def upstream(self) -> str:
+        if self.options.login.kind == "subscription":
+            return "https://cloudcode-pa.googleapis.com"
         return self.options.login.address or "https://generativelanguage.googleapis.com"
 
     def launch(self, access: ModelAccess) -> tuple[list[str], Mapping[str, str]]:
@@ -34,15 +37,22 @@ class Gemini(MakersProgram):
             arguments += ["--resume", self.session]
         return [*arguments, "--prompt", "/dispatched-task"], {
             self.options.login.variable: access.stand_in,
-            "GOOGLE_GEMINI_BASE_URL": access.url,
+            **self._way_to(access),
             "GEMINI_CLI_HOME": str(self.folder),
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
         }
 
+    def _way_to(self, access: ModelAccess) -> dict[str, str]:
+        login = self.options.login
+        if login.kind == "key":
+            return {"GOOGLE_GEMINI_BASE_URL": access.url}
+        project = {"GOOGLE_CLOUD_PROJECT": login.account} if login.account else {}
+        return {"CODE_ASSIST_ENDPOINT": access.url, "GOOGLE_GENAI_USE_GCA": "true", **project}
+
     def _write_settings(self) -> None:
         settings = {
             "security": {
-                "auth": {"selectedType": "gemini-api-key"},
+                "auth": {"selectedType": _AUTH_TYPES[self.options.login.kind]},
                 # On Actions its commands get only the variables named here.
                 "environmentVariableRedaction": {"allowed": [*self.workspace.env, PROMPT_FILE, JUNIT_FILE]},
             },

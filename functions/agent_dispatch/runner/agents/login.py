@@ -1,6 +1,6 @@
 """What a model's service is paid with. Only the proxy ever sends it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -24,9 +24,9 @@ class Login:
     account: str | None = None
 
 
-def key_for(agent: Agent, env: Mapping[str, str], called: str) -> Login | None:
-    """The first of the agent's variables that is set. `called` is the user's word for them."""
-    keys = {name: remembered("".join(env.get(name, "").split())) for name in agent.secrets}
+def key_for(agent: Agent, env: Mapping[str, str], called: str, names: Sequence[str] = ()) -> Login | None:
+    """From the first of these variables that is set, by default the agent's. `called` is the user's word for them."""
+    keys = {name: remembered("".join(env.get(name, "").split())) for name in names or agent.secrets}
     name = next((name for name, key in keys.items() if key), None)
     if name is None:
         return None

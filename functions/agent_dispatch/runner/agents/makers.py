@@ -69,7 +69,7 @@ class MakersProgram(Program):
         with model_proxy.serving(self.upstream(), self.options.login.secret) as access:
             arguments, variables = self.launch(access)
             command = [*self.options.installed.command, *arguments]
-            variables = {**variables, **_not_proxied(self.workspace.env)}
+            variables = {**variables, **not_proxied(self.workspace.env)}
             ran = self.run(self.workspace.with_model(access.port), command, prompt, seconds, variables, watch)
         self._hear_line(unfinished)
         self.finish(ran)
@@ -81,7 +81,7 @@ class MakersProgram(Program):
             self.hear(json.loads(line))
 
 
-def _not_proxied(env: Mapping[str, str]) -> dict[str, str]:
+def not_proxied(env: Mapping[str, str]) -> dict[str, str]:
     """A company's proxy cannot reach ours."""
     direct = ",".join(filter(None, (env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1")))
     return {"no_proxy": direct, "NO_PROXY": direct}

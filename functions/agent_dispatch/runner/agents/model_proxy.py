@@ -16,8 +16,10 @@ from agent_dispatch.runner.github import authorities
 
 #: Asking the model, and no more: other routes of these services manage files and make new keys.
 _ROUTES = re.compile(
-    r"(/v\d\w*)?/(messages(/count_tokens)?|responses(/compact)?|chat(/completions)?|language-model"
-    r"|models/\w[\w.-]*:(streamGenerateContent|generateContent|countTokens))(\?[\w=&.-]*)?",
+    r"(/v\d\w*)?(/messages(/count_tokens)?|/responses(/compact)?|/chat(/completions)?|/language-model"
+    r"|(/models/\w[\w.-]*)?:(streamGenerateContent|generateContent|countTokens)"
+    # With a subscription, Gemini CLI first asks which project it has.
+    r"|:loadCodeAssist)(\?[\w=&.-]*)?",
     re.ASCII,
 )
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from agent_dispatch.runner.agents.codex import CHATGPT
 from agent_dispatch.runner.agents.makers import MAX_TURNS, MakersProgram, Options
 from agent_dispatch.runner.agents.model_proxy import ModelAccess
 from agent_dispatch.runner.errors import RunFailed
@@ -24,7 +25,15 @@ _BUILT_IN = {
     "venice": "https://api.venice.ai/api/v1",
     "xai": "https://api.x.ai/v1",
 }
+#: Where each subscription that works through our proxy is used.
+SUBSCRIPTIONS = {"openai": CHATGPT, "github-copilot": "https://api.githubcopilot.com"}
 _ADDRESS = re.compile(r'"url": "(https://[\w./-]+)"')
+_NEVER = 2**50
+#: Unless it finds these, it downloads a library for plugins into the new home folder, which has no plugin.
+_NO_PLUGIN_LIBRARY = """
+mkdir -p ~/.config/opencode/node_modules
+echo '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}' > ~/.config/opencode/package-lock.json
+"""
 
 
 class OpenCode(MakersProgram):
@@ -32,8 +41,11 @@ class OpenCode(MakersProgram):
         super().__init__(options, workspace)
         self.provider, _, self.model = (options.model or "").partition("/")
         self.steps = 0
+        workspace.shell(_NO_PLUGIN_LIBRARY, seconds=60)
 
     def upstream(self) -> str:
+        if self.options.login.kind == "subscription":
+            return SUBSCRIPTIONS[self.provider]
         if known := self.options.login.address or _BUILT_IN.get(self.provider):
             return known
         settings = json.dumps({"provider": {self.provider: {"options": {"apiKey": "none"}}}})
@@ -56,7 +68,15 @@ class OpenCode(MakersProgram):
         }
         arguments = ["run", "--format", "json", "--model", f"{self.provider}/{self.model}"]
         arguments += ["--session", self.session] if self.session else ["--title", "Task"]
-        return arguments, {"OPENCODE_CONFIG_CONTENT": json.dumps(settings), "OPENCODE_DISABLE_AUTOUPDATE": "1"}
+        variables = {"OPENCODE_CONFIG_CONTENT": json.dumps(settings), "OPENCODE_DISABLE_AUTOUPDATE": "1"}
+        if self.options.login.kind == "subscription":
+            variables["OPENCODE_AUTH_CONTENT"] = json.dumps({self.provider: self._stand_in_login(access)})
+        return arguments, variables
+
+    def _stand_in_login(self, access: ModelAccess) -> dict[str, object]:
+        """It words its requests differently for a subscription, so it must believe that it has one."""
+        account = {"accountId": self.options.login.account} if self.options.login.account else {}
+        return {"type": "oauth", "access": access.stand_in, "refresh": access.stand_in, "expires": _NEVER, **account}
 
     def hear(self, event: dict[str, Any]) -> None:
         report, self.session = self.report, str(event["sessionID"])

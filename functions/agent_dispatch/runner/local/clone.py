@@ -10,6 +10,7 @@ from pathlib import Path
 
 from agent_dispatch.runner.checkouts import borrow_objects
 from agent_dispatch.runner.git import Git
+from agent_dispatch.runner.sandbox.reach import absolute_only
 
 #: The user's settings could name filters, or change line ends.
 _NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
@@ -23,7 +24,7 @@ class Clone:
 
     @classmethod
     def at(cls, folder: Path, env: Mapping[str, str]) -> "Clone":
-        return cls(Git(folder, {"PATH": env["PATH"], **_NO_SETTINGS}))
+        return cls(Git(folder, {"PATH": absolute_only(env.get("PATH", os.defpath)), **_NO_SETTINGS}))
 
     @cached_property
     def objects(self) -> list[Path]:

@@ -47,23 +47,24 @@ def sandbox(
     env: Mapping[str, str],
     private: Sequence[Path],
     readable: Sequence[Path],
-    allowed_hosts: Sequence[str],
+    allowed_hosts: Sequence[str] = (),
+    spare_hosts: Sequence[str] = (),
 ) -> Iterator[Sandbox]:
     """The home folder is `private` unasked. What is `readable` may lie inside a private folder."""
-    homes = _homes(env)
-    private = [path.resolve() for path in private]
-    usable = _without(reach.variables(env), _not_around(homes, private))
+    homes, private = _homes(env), [path.resolve() for path in private]
+    hidden, usable = [*homes, *private], _without(reach.variables(env), _holding_none(private, homes))
     marked = {name: value for name, value in env.items() if name == _SESSION}
     if runtime is None:
         yield Unconfined(usable | marked, "all that the user can")
         return
     variables = {name: value for name, value in usable.items() if _HARMLESS.fullmatch(name) or reach.is_toolchain(name)}
-    toolchains = reach.toolchains({**variables, "HOME": env["HOME"]}, [*homes, *private])
+    toolchains = reach.toolchains({**variables, "HOME": env["HOME"]}, hidden)
+    wanted = [*(part for toolchain in toolchains for part in _parts(toolchain)), *readable]
+    opened = {form for path in _holding_none(wanted, hidden) for form in (path, path.resolve())}
     # A company's proxy is for srt's own, which passes requests on to it.
-    own = {name: value for name, value in env.items() if name in ("PATH", "HOME") or _PROXY.fullmatch(name)}
-    with wrapper.running(runtime, own | marked) as running:
-        opened = {form for path in (*toolchains, *readable) for form in (path, path.resolve())}
-        yield Srt(running, variables | marked, [*homes, *private], sorted(opened), allowed_hosts)
+    proxy = {name: value for name, value in env.items() if _PROXY.fullmatch(name)}
+    with wrapper.running(runtime, {"PATH": usable["PATH"], "HOME": env["HOME"], **proxy, **marked}) as running:
+        yield Srt(running, variables | marked, hidden, sorted(opened), allowed_hosts, spare_hosts)
 
 
 def _homes(env: Mapping[str, str]) -> list[Path]:
@@ -73,9 +74,15 @@ def _homes(env: Mapping[str, str]) -> list[Path]:
     return sorted({Path(home).resolve() for home in homes if home} - {Path("/")})
 
 
-def _not_around(homes: Sequence[Path], folders: Sequence[Path]) -> list[Path]:
-    """A clone may be the home folder itself, which has the toolchains."""
-    return [folder for folder in folders if not any(home.is_relative_to(folder) for home in homes)]
+def _holding_none(paths: Sequence[Path], folders: Sequence[Path]) -> list[Path]:
+    """Those of the paths that have none of the folders inside them."""
+    return [path for path in paths if not any(folder.is_relative_to(path.resolve()) for folder in folders)]
+
+
+def _parts(toolchain: Path) -> list[Path]:
+    """A project of the user's that has its `bin` on the PATH looks like a toolchain, but for its git folder."""
+    is_a_project = (toolchain / ".git").exists() and not toolchain.name.startswith(".")
+    return [toolchain / name for name in ("bin", "lib", "libexec")] if is_a_project else [toolchain]
 
 
 def _without(variables: Mapping[str, str], folders: Sequence[Path]) -> dict[str, str]:
@@ -84,5 +91,5 @@ def _without(variables: Mapping[str, str], folders: Sequence[Path]) -> dict[str,
     def is_outside(entry: str) -> bool:
         return not (entry.startswith("/") and any(map(Path(entry).resolve().is_relative_to, folders)))
 
-    path = os.pathsep.join(filter(is_outside, variables["PATH"].split(os.pathsep)))
+    path = os.pathsep.join(filter(is_outside, reach.absolute_only(variables["PATH"]).split(os.pathsep)))
     return {name: value for name, value in variables.items() if name != "PATH" and is_outside(value)} | {"PATH": path}

@@ -66,7 +66,7 @@ def _agent(choice: Choice, env: Mapping[str, str], model: str | None) -> tuple[A
     for agent in wanted:
         if installed := programs.find([agent.name], env["PATH"]):
             try:
-                return agent, installed, logins.find(agent, env, model)
+                return agent, installed, logins.find(agent, installed, env, model)
             except RunFailed as problem:
                 problems.append(problem)
     if problems:

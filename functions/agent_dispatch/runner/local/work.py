@@ -44,9 +44,10 @@ def work(
             confinement.furnish(home, env)
         hidden = [*private, clone, places.root, job.kept]
         readable = [*source.objects, places.attachments, *ready.installed.paths]
+        spare_hosts = AGENTS[ready.agent].spare_hosts if ready.agent else ()
         start = partial(_start, ready, job.task, confinement.exposed(choice.expose, env), places.attachments)
         with (
-            confinement.sandbox(ready.runtime, env, hidden, readable, choice.allowed_hosts) as sandbox,
+            confinement.sandbox(ready.runtime, env, hidden, readable, choice.allowed_hosts, spare_hosts) as sandbox,
             open_session(job, checkouts.Checkouts(source, sandbox, places.root), start) as session,
         ):
             return _run(session, places)
@@ -73,7 +74,7 @@ def salvage(
     if begun and begun.folders.tree.exists() and not (kept / handover.WORK).exists():
         try:
             hidden, readable = [*private, clone, scratch, kept], Clone.at(clone, env).objects
-            with confinement.sandbox(runtime_for(choice, env), env, hidden, readable, ()) as sandbox:
+            with confinement.sandbox(runtime_for(choice, env), env, hidden, readable) as sandbox:
                 workspace = sandbox.enter(begun.folders)
                 rescue.keep(Collector(workspace, begun.beginning, begun.leaves_behind, ()), scratch, kept)
         except (RunFailed, OSError):

@@ -48,7 +48,15 @@ def _is_secret(name: str, value: str) -> bool:
 
 def variables(job: Mapping[str, str]) -> dict[str, str]:
     secret = secret_variables(job)
-    return {name: value for name, value in job.items() if name not in secret and not _JOBS_OWN.fullmatch(name)}
+    kept = {name: value for name, value in job.items() if name not in secret and not _JOBS_OWN.fullmatch(name)}
+    if "LD_LIBRARY_PATH" in kept:
+        kept["LD_LIBRARY_PATH"] = absolute_only(kept["LD_LIBRARY_PATH"])
+    return kept
+
+
+def absolute_only(search_path: str) -> str:
+    """A sandbox is started from the agent's tree, where an empty or relative entry would find the agent's files."""
+    return os.pathsep.join(entry for entry in search_path.split(os.pathsep) if entry.startswith("/"))
 
 
 def is_toolchain(variable: str) -> bool:

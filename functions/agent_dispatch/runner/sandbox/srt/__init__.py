@@ -40,6 +40,8 @@ class Srt(Sandbox):
     private: Sequence[Path]
     readable: Sequence[Path]
     allowed_hosts: Sequence[str]
+    #: Refused like any other, but not worth the reviewer's time.
+    spare_hosts: Sequence[str]
 
     def enter(self, folders: Folders) -> Workspace:
         (folders.scratch / "tmp").mkdir(exist_ok=True)
@@ -55,10 +57,11 @@ class Srt(Sandbox):
         )
 
     def remarks(self) -> list[str]:
-        refused = [host.removesuffix(":443").removesuffix(":80") for host in self.wrapper.refused_hosts()]
+        hosts = [host.removesuffix(":443").removesuffix(":80") for host in self.wrapper.refused_hosts()]
+        refused = [host for host in dict.fromkeys(hosts) if host not in self.spare_hosts]
         if not refused:
             return []
-        named = ", ".join(list(dict.fromkeys(refused))[:_MOST_HOSTS_NAMED])
+        named = ", ".join(refused[:_MOST_HOSTS_NAMED])
         return [f"The sandbox refused connections to {named}. To allow a host, add it to the lane's `allowed_hosts`."]
 
     def _confine(self, folders: Folders, purpose: Purpose, command: Sequence[str]) -> list[str]:
