@@ -22,7 +22,12 @@ NO_CREDIT = {
 }
 #: Those that accounts.py stands in for.
 HOSTS = (
-    *("api.anthropic.com", "platform.claude.com", "auth.openai.com", "chatgpt.com", "api.githubcopilot.com"),
+    *(
+        "api.anthropic.com",
+        "platform.claude.com",
+        "auth.openai.com",
+        "chatgpt.com",
+    ),
     *("oauth2.googleapis.com", "cloudcode-pa.googleapis.com"),
 )
 
@@ -98,12 +103,14 @@ def openai(request, script):
     said = sum(item.get("role") == "assistant" for item in request["input"])
     number = len({call.split("_")[1] for call in calls}) + said
     turn = script[min(number, len(script) - 1)]
+    is_opencode = any(tool.get("name") == "bash" for tool in request.get("tools", []))
     items = [
         {
             "type": "function_call",
             "call_id": f"call_{number}_{index}",
-            "name": "exec_command",
-            "arguments": json.dumps({"cmd": command, "login": False}),
+            "status": "completed",
+            "name": "bash" if is_opencode else "exec_command",
+            "arguments": json.dumps({"command": command} if is_opencode else {"cmd": command, "login": False}),
         }
         for index, command in enumerate(turn.get("commands", []))
     ] or [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": turn.get("text")}]}]

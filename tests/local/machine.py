@@ -44,13 +44,7 @@ def logins(token, expires):
             ".gemini/oauth_creds.json",
             {"access_token": token, "refresh_token": REFRESH_TOKEN, "expiry_date": milliseconds},
         ),
-        "opencode": (
-            ".local/share/opencode/auth.json",
-            {
-                "openai": opencodes | {"accountId": account},
-                "github-copilot": opencodes | {"refresh": KEY, "expires": 0},
-            },
-        ),
+        "opencode": (".local/share/opencode/auth.json", {"openai": opencodes | {"accountId": account}}),
     }
 
 

@@ -30,7 +30,7 @@ def machine(tmp_path):
         link.unlink()
     (machine.bin / "bash").symlink_to(shutil.which("bash"))
     machine.env["PATH"] = str(machine.bin)
-    has(machine, "bwrap", "socat", "rg")
+    has(machine, "bwrap", "socat", "rg", "which")
     has(machine, "node", script="echo v22.1.0 /usr/bin/node")
     executable(machine.bin / "npm", NPM.format(root=tmp_path, path=os.defpath))
     return machine

@@ -85,3 +85,8 @@ def test_a_service_that_is_down_is_a_bad_gateway(agent, service):
     service.shutdown()
     service.server_close()
     assert agent.post("/v1/messages", content="x").status_code == 502
+
+
+def test_a_chunked_request_is_passed_on_whole(agent, service):
+    assert agent.post("/v1/messages", content=iter([b"one\r\n", b"two" * 100])).status_code == 200
+    assert service.seen[0][2] == b"one\r\n" + b"two" * 100

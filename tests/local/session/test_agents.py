@@ -57,12 +57,6 @@ def test_each_program_renews_its_subscription_outside_and_proves_a_fix_with_it(s
     assert [each["account"] for each in turns] == ["made-up-account" if "chatgpt" in address else None] * 2
 
 
-def test_opencode_proves_a_fix_with_a_copilot_subscription(sessions):
-    sessions.machine.install("opencode").trust_the_makers()
-    sessions.machine.subscribe("opencode")
-    assert_proved_with_no_login_in_reach(sessions, sessions.agent("opencode", *SCRIPT, model="github-copilot/gpt-5.5"))
-
-
 def test_with_the_sandbox_off_the_same_search_finds_the_login(sessions):
     sessions.machine.subscribe("claude")
     sessions.command(SEARCH, sandbox=False)

@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from tests.local.session.sessions import FIX, SESSION
+from tests.runner.origin import executable
 
 FIXED = ["app.txt", "tests/test_two.sh"]
 HANG = f"{FIX}; touch $HOME/hangs; sleep 1000"
@@ -12,7 +13,7 @@ HANG = f"{FIX}; touch $HOME/hangs; sleep 1000"
 SIGNAL = SESSION + " & until test -e disk/scratch/agents-home/hangs; do kill -0 $!; sleep 0.05; done; kill -{} $!; wait"
 #: The namespace has no processes but the test's. It fails if one of the session's is still there after a minute.
 AWAIT_NONE_LEFT = """
-    any_left() { grep -qsxE 'node|socat|bwrap|sleep' /proc/[0-9]*/comm; }
+    any_left() { grep -qszxE '(/\\S*/)?(node|socat|bwrap|sleep)' /proc/[0-9]*/cmdline; }
     for _ in $(seq 600); do any_left || break; sleep 0.1; done
     any_left && exit 1
 """
@@ -72,3 +73,9 @@ def test_a_host_that_srt_cannot_read_starts_no_agent(sessions):
     result = sessions.command("echo Started.", allowed_hosts=["https://example.com/"])
     assert result["outcome"] == "failed" and "The sandbox cannot start: Invalid domain" in result["summary"]
     assert "is working" not in sessions.log
+
+
+def test_a_machine_too_busy_for_srts_own_time_limits(sessions):
+    slow_at_first = f'mkdir {sessions.root}/asked-$1 2>/dev/null && exec sleep 60; command -v "$1"'
+    executable(sessions.machine.bin / "which", f"#!/bin/sh\n{slow_at_first}\n")
+    assert sessions.command("echo Started.")["summary"] == "Started." and (sessions.root / "asked-bash").exists()

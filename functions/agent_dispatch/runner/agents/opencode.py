@@ -25,8 +25,6 @@ _BUILT_IN = {
     "venice": "https://api.venice.ai/api/v1",
     "xai": "https://api.x.ai/v1",
 }
-#: Where each subscription that works through our proxy is used.
-SUBSCRIPTIONS = {"openai": CHATGPT, "github-copilot": "https://api.githubcopilot.com"}
 _ADDRESS = re.compile(r'"url": "(https://[\w./-]+)"')
 _NEVER = 2**50
 #: Unless it finds these, it downloads a library for plugins into the new home folder, which has no plugin.
@@ -45,7 +43,7 @@ class OpenCode(MakersProgram):
 
     def upstream(self) -> str:
         if self.options.login.kind == "subscription":
-            return SUBSCRIPTIONS[self.provider]
+            return CHATGPT
         if known := self.options.login.address or _BUILT_IN.get(self.provider):
             return known
         settings = json.dumps({"provider": {self.provider: {"options": {"apiKey": "none"}}}})

@@ -16,14 +16,15 @@ from agent_dispatch.runner.agents.catalogue import Agent
 from agent_dispatch.runner.agents.install import Installed
 from agent_dispatch.runner.agents.login import Login, key_for
 from agent_dispatch.runner.agents.makers import not_proxied
-from agent_dispatch.runner.agents.opencode import SUBSCRIPTIONS
 from agent_dispatch.runner.errors import RunFailed
 from agent_dispatch.runner.local.renewal import Subscription, Token
 
 _BY_CONSENT = (
-    "Any other kind of login cannot be kept from the agent's commands. To use one all the same, give the lane a "
-    "`command`, and name the login's variables in `expose`."
+    "Another kind of login, such as Bedrock's, cannot be kept from the agent's commands. To use one all the same, "
+    "give the lane a `command`, and name the login's variables in `expose`."
 )
+#: The program's arguments and variables, given the address to use as its model's.
+_Renewal = Callable[[str], tuple[list[str], dict[str, str]]]
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class _User:
             return None
         return key_for(self.agent, {**self.env, self.agent.secrets[0]: value}, "stored key", self.agent.secrets[:1])
 
-    def subscription(self, read: Callable[[], Token | None], renewal: "_Renewal", folder: Path) -> Subscription:
+    def subscription(self, read: Callable[[], Token | None], renewal: _Renewal, folder: Path) -> Subscription:
         def command(address: str) -> tuple[Sequence[str], Mapping[str, str]]:
             arguments, variables = renewal(address)
             env = {name: value for name, value in self.env.items() if name not in self.agent.secrets}
@@ -52,10 +53,6 @@ class _User:
 
         expired = f"{self.agent.title}'s login has expired, and could not be renewed. Run `{self.agent.log_in}`."
         return Subscription(read, command, folder, expired)
-
-
-#: The program's arguments and variables, given the address to use as its model's.
-_Renewal = Callable[[str], tuple[list[str], dict[str, str]]]
 
 
 def find(agent: Agent, installed: Installed, env: Mapping[str, str], model: str | None) -> Login:
@@ -102,13 +99,13 @@ def _codex(user: _User) -> Login | None:
         options = ["--ephemeral", "--skip-git-repo-check", "--ignore-user-config"]
         return ["exec", *options, *(f"--config={setting}" for setting in settings), "ok"], {}
 
-    # It prefers its stored login to OPENAI_API_KEY, which a subscriber may have set for other programs.
-    if login := user.key("CODEX_API_KEY") or user.stored_key(_stored(file, "OPENAI_API_KEY") if not read() else None):
+    if login := user.key("CODEX_API_KEY"):
         return login
+    # It prefers its stored login to OPENAI_API_KEY, which a subscriber may have set for other programs.
     if read():
         token = user.subscription(read, renewal, file.parent).token
         return Login("subscription", token, user.agent.secrets[0], account=_stored(file, "tokens", "account_id"))
-    return user.key()
+    return user.stored_key(_stored(file, "OPENAI_API_KEY")) or user.key()
 
 
 def _gemini(user: _User) -> Login | None:
@@ -137,8 +134,6 @@ def _opencode(user: _User) -> Login | None:
 
     def read() -> Token | None:
         stored = _stored(file, provider)
-        if provider == "github-copilot":  # It is sent the token that it keeps as `refresh`, which never expires.
-            return _token(_at(stored, "refresh"), None)
         return _token(_at(stored, "access"), _at(stored, "expires"))
 
     def renewal(address: str) -> tuple[list[str], dict[str, str]]:
@@ -150,7 +145,7 @@ def _opencode(user: _User) -> Login | None:
         return arguments, {"OPENCODE_CONFIG_CONTENT": json.dumps(settings), "OPENCODE_DISABLE_AUTOUPDATE": "1"}
 
     login = user.key() or user.stored_key(_stored(file, provider, "key"))
-    if login is None and provider in SUBSCRIPTIONS and read():
+    if login is None and provider == "openai" and read():
         token = replace(user.subscription(read, renewal, file.parent), early_seconds=0).token
         login = Login("subscription", token, account=_stored(file, provider, "accountId"))
     usual = "GEMINI_API_KEY" if provider == "google" else f"{provider.upper().replace('-', '_')}_API_KEY"

@@ -20,8 +20,8 @@ _PACKAGE = "node_modules/@anthropic-ai/sandbox-runtime"
 _OLDEST_NODE = (20, 11)
 _SECONDS = 300
 _WAY_OUT = 'On a machine that is itself throwaway, you can set `"sandbox": false` on the lane.'
-#: The package of each program, and how each package manager installs one.
-_PACKAGES = {"node": "nodejs", "npm": "npm", "bwrap": "bubblewrap", "socat": "socat", "rg": "ripgrep"}
+#: The packages that are not named as their program, and how each package manager installs one.
+_PACKAGES = {"node": "nodejs", "bwrap": "bubblewrap", "rg": "ripgrep"}
 _INSTALLERS = {
     "apt-get": "sudo apt-get install",
     "dnf": "sudo dnf install",
@@ -50,7 +50,7 @@ def working_runtime(env: Mapping[str, str]) -> Runtime:
         raise RunFailed("The sandbox needs Linux or macOS. On Windows, run `wsl --install` and work in there.")
     folder, path = folder_for(env), env["PATH"]
     needed = ["node"] if folder.exists() else ["node", "npm"]
-    _check_programs([*needed, "bwrap", "socat", "rg"] if sys.platform == "linux" else needed, path)
+    _check_programs([*needed, "bwrap", "socat", "rg", "which"] if sys.platform == "linux" else needed, path)
     node = _node(env)
     if sys.platform == "linux":
         bubblewrap.working_program(path, _WAY_OUT)
@@ -62,7 +62,7 @@ def working_runtime(env: Mapping[str, str]) -> Runtime:
 
 
 def _check_programs(programs: Sequence[str], path: str) -> None:
-    packages = [_PACKAGES[name] for name in programs if not shutil.which(name, path=path)]
+    packages = [_PACKAGES.get(name, name) for name in programs if not shutil.which(name, path=path)]
     if not packages:
         return
     installer = next(

@@ -4,12 +4,14 @@ import { lookup } from "node:dns/promises";
 import { rmSync } from "node:fs";
 import { BlockList, isIP } from "node:net";
 import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 
 const { SandboxManager: srt, SandboxRuntimeConfigSchema: schema } = await import(pathToFileURL(process.argv[2]));
 // Besides loopback, link-local and this machine's own, which srt refuses by itself.
 const PRIVATE = ["10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"];
 const MOST_REFUSED = 100;
+const MOST_TRIES = 10;
 const refused = new Set();
 let internetIsOpen = false;
 
@@ -37,6 +39,18 @@ async function privateAddressesOf(hosts) {
   return addresses;
 }
 
+// srt gives `which` and its own relay one second each. On a busy machine it then says that they are not there.
+async function patiently(action) {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await action();
+    } catch (error) {
+      if (tries === MOST_TRIES) throw error;
+      await setTimeout(100 * tries);
+    }
+  }
+}
+
 async function wrap({ command, filesystem, hosts, internet }) {
   const network = { allowedDomains: hosts, deniedDomains: [] };
   const checked = schema.safeParse({ filesystem, network });
@@ -46,10 +60,11 @@ async function wrap({ command, filesystem, hosts, internet }) {
     network.deniedResolvedAddresses = PRIVATE;
   }
   internetIsOpen = internet;
-  await srt.initialize({ filesystem, network }, async (request) => internetIsOpen && isPublicName(request));
+  const ask = async (request) => internetIsOpen && isPublicName(request);
+  await patiently(() => srt.initialize({ filesystem, network }, ask));
   srt.updateConfig({ filesystem, network });
   srt.cleanupAfterCommand();
-  return srt.wrapWithSandbox(command);
+  return patiently(() => srt.wrapWithSandbox(command));
 }
 
 srt.getSandboxViolationStore().subscribe((violations) => {
