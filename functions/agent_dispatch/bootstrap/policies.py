@@ -45,6 +45,12 @@ class Policies:
             self._by_name[name] = self._special[entries[-1]] if entries else self.dispatch
         return self._by_name[name]
 
+    def with_lane(self, lane: LanePolicy) -> "Policies":
+        """With one more, which comes last."""
+        lanes = {"lanes": (*self.dispatch.lanes, _inherit(lane, self.dispatch))}
+        special = {name: policy.model_copy(update=lanes) for name, policy in self._special.items()}
+        return Policies(self.dispatch.model_copy(update=lanes), self.routing, special, written=self.written)
+
     def narrowed(self, repository: RepositoryRecord) -> Narrowed:
         """Its policy, as its own file leaves it."""
         policy = self.for_repository(repository.policy_name)

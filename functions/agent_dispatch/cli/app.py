@@ -25,6 +25,7 @@ from agent_dispatch.cli import (
     prompt,
     prove,
     routing,
+    run,
     serving,
     sessions,
     setup,
@@ -52,8 +53,8 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
 
 
 # In the order of the help page.
-_add("Dispatch", demo.demo, serving.serve, dispatching.sweep, dispatching.reconcile, routing.route, prove.prove)
-_add("Dispatch", campaign.campaign)
+_add("Dispatch", run.run, demo.demo, serving.serve, dispatching.sweep, dispatching.reconcile)
+_add("Dispatch", campaign.campaign, routing.route, prove.prove)
 _add("Set up", init.init)
 templates.register(app)
 _add("Set up", checking.check, setup.setup, doctor.doctor)

@@ -15,19 +15,18 @@ from pydantic import ValidationError
 
 from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.cli.options import AsJson, CliContext
-from agent_dispatch.cli.output import print_json, print_table, say, tell
+from agent_dispatch.cli.output import print_json, say, tell
+from agent_dispatch.cli.proof_text import show_proof
 from agent_dispatch.cli.proving.workspaces import Workspaces
 from agent_dispatch.core.model import runner_settings, settings_file
 from agent_dispatch.core.model.runner_settings import RunnerSettings
 from agent_dispatch.runner import prove as proving
 from agent_dispatch.runner.git import Git
 from agent_dispatch.runner.proof import Proof
-from agent_dispatch.runner.prove.trials import TREE_IN_WORDS
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 #: Git sets these for a hook. The tests' own git commands would work on the clone.
 _OF_THE_CLONE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
-_STYLES = {"proved": "bold green", "passes": "bold", "fails": "bold red", "unknown": "bold yellow"}
 
 
 def prove(
@@ -62,7 +61,9 @@ def prove(
     if as_json:
         print_json(proof)
     else:
-        _show(proof)
+        if proof.failure:
+            say(f"\n{proof.failure}")
+        show_proof(proof)
     if proof.verdict == "unknown" and (advice := _advice(settings, proof)):
         tell(advice)
     raise typer.Exit(0 if proof.verdict in ("proved", "passes") else 1)
@@ -158,22 +159,6 @@ def _tidy_when_terminated() -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-def _show(proof: Proof) -> None:
-    if proof.failure:
-        say(f"\n{proof.failure}")
-    if proof.runs:
-        say()
-        rows = (
-            (run.key, TREE_IN_WORDS[run.tree], f"{run.seconds:.1f} s", run.note or run.ending) for run in proof.runs
-        )
-        print_table(("Command", "Run on", "Took", "Result"), rows)
-    for heading, lines in (("Fail without the change", proof.proving_tests), ("Weakened", proof.weakened)):
-        if lines:
-            say(f"\n{heading}:", "bold")
-            say("\n".join(f"  {line}" for line in lines))
-    say(f"\n{proof.verdict}: {proof.summary}", _STYLES[proof.verdict])
 
 
 def _advice(settings: RunnerSettings, proof: Proof) -> str | None:

@@ -31,6 +31,10 @@ def written(issue: Issue) -> list[IssueClaim]:
     return [IssueClaim(mark[1], comment) for mark, comment in marks if mark]
 
 
+def own(issue: Issue, name: str) -> list[Comment]:
+    return [claim.comment for claim in written(issue) if claim.holder == name and claim.comment.ours]
+
+
 def people_claiming(issue: Issue) -> list[Actor]:
     """Those whose rights decide, the likeliest maintainers first."""
     comments = sorted((claim.comment for claim in written(issue)), key=lambda comment: not comment.insider)

@@ -40,9 +40,17 @@ def _refused(command: Command, objection: str) -> Command:
     return replace(command, objection=objection, argument="", text="")
 
 
+def _heeded_from(record: IssueRecord, since: datetime) -> datetime:
+    """`run` may have begun its attempt before the repository was served, and its commands were nobody else's."""
+    attempt = record.current_attempt
+    return min(since, attempt.began_at.replace(microsecond=0)) if attempt and attempt.grounds.by_run else since
+
+
 def _unread_commands(
     record: IssueRecord, issue: Issue, since: datetime, lanes: Sequence[str] = ()
 ) -> list[tuple[Actor, Command]]:
+    since = _heeded_from(record, since)
+
     def counts(comment: Comment) -> bool:
         if issue.was_elsewhere(comment.at) or comment.at < since - START_GRACE:
             return False
@@ -166,6 +174,7 @@ def unread_on_pull_request(
 ) -> list[tuple[Actor, Command]]:
     """In its comments, its reviews and their threads, oldest first."""
     followed = record.attempt.followed_pull if record.attempt else FollowedPull()
+    since = _heeded_from(record, since)
     since = max(since, followed.commands_since or since)
 
     def is_unread(comment: Comment, place: TypedIn) -> bool:

@@ -181,7 +181,8 @@ def assess(
     too_old = _out_of_scope(issue, repository, policy)
     labels = issue.labels.changed((), policy.state_labels)  # Whatever is left of these is about to be cleared.
     declined = issue.is_step or record.as_parent is not None or automatic_label_declined(issue, record, policy)
-    changes = LabelChanges() if too_old else router_changes(labels, route, policy, declined=declined)
+    by_run = approval.is_by_run(issue, policy, record.next_start.approval)
+    changes = LabelChanges() if too_old or by_run else router_changes(labels, route, policy, declined=declined)
     routed = replace(issue, labels=labels.changed(changes.add, changes.remove))
     start = record.next_start.approval
     verdict = record.standing if record.as_parent else _admit(routed, route, policy, too_old, start)
@@ -211,7 +212,6 @@ def assess(
             queued_at=None
         ).with_next_start(place=None), changes
 
-    by_run = approval.is_by_run(issue, policy, record.next_start.approval)
     queue = RUN if by_run else _queue(pinned, route.tier, policy)
     if record.cooldown:
         why = cooling_down(record)

@@ -27,6 +27,9 @@ from agent_dispatch.runner.task import Task
 
 M = TypeVar("M", bound=BaseModel)
 DRAFT = ".draft-"
+#: How the entries begin that only say where the session has got to.
+WAITS = "The work is finished, and waits for `agent-dispatch run` to push it."
+PUBLISHED, ENDED_AS = "Published.", "Ended as"
 #: Given back on a full disk, so that the session can still say how it ended.
 _RESERVE_BYTES = 256 * 1024
 _ACTIVITY_CHARACTERS = 200
@@ -275,6 +278,10 @@ class SessionFolder:
             return [Entry.parse(part) for part in parts if part.strip()]
         return []
 
+    def progress(self) -> list[str]:
+        """What it has done, for a reader who learns its stage and its ending otherwise."""
+        return [entry.text for entry in self.entries() if not entry.text.startswith((WAITS, PUBLISHED, ENDED_AS))]
+
     def activity(self) -> str:
         entries = self.entries()
         return entries[-1].text.partition("\n")[0][:_ACTIVITY_CHARACTERS] if entries else "Starting."
@@ -285,9 +292,9 @@ class SessionFolder:
 
     @property
     def changed_ns(self) -> int:
-        """When it last reported or ended."""
+        """When it last reported, was let go on, or ended."""
         times = [self.created_ns]
-        for file in (self.log, self._ending_file):
+        for file in (self.log, self.path / "consent", self._ending_file):
             with suppress(FileNotFoundError):
                 times.append(file.stat().st_mtime_ns)
         return max(times)

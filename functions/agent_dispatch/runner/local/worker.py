@@ -23,7 +23,7 @@ from agent_dispatch.runner.handover import Result
 from agent_dispatch.runner.job import Job
 from agent_dispatch.runner.local import expiry, keeper
 from agent_dispatch.runner.local.cache import Cache, git_environment
-from agent_dispatch.runner.local.folder import SessionFolder
+from agent_dispatch.runner.local.folder import ENDED_AS, PUBLISHED, WAITS, SessionFolder
 from agent_dispatch.runner.local.order import Handout, Order, without_paths
 from agent_dispatch.runner.local.work import salvage, work
 from agent_dispatch.runner.publish import publish
@@ -53,7 +53,7 @@ class Worker:
             if result.outcome != "changed":
                 self._end(result)
             elif folder.waits_for_consent():
-                folder.report("The work is finished, and waits for `agent-dispatch run` to push it.")
+                folder.report(WAITS)
                 checkouts.remove(folder.clone)
             elif not folder.is_cancelled:
                 self._end(self._told(self._publish(result)))
@@ -163,7 +163,7 @@ class Worker:
 
     def _end(self, result: Result) -> None:
         folder = self.folder
-        folder.report("Published." if result.outcome == "changed" else f"Ended as {result.outcome}: {result.summary}")
+        folder.report(PUBLISHED if result.outcome == "changed" else f"{ENDED_AS} {result.outcome}: {result.summary}")
         folder.end(result)
         if not folder.scratch.exists():  # Otherwise it holds work that could not be kept, and needs the clone.
             checkouts.remove(folder.clone)
