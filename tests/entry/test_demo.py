@@ -1,19 +1,13 @@
-"""The demo shows the whole job."""
-
-import json
+"""The demo takes an issue to a proved pull request, whatever the machine's own settings are."""
 
 
-def test_the_demo_shows_every_step_and_starts_nothing_twice(world):
+def test_the_demo_proves_a_fix_and_shows_its_pull_request(world, monkeypatch, tmp_path):
+    (tmp_path / ".gitconfig").write_text("this is no git configuration")
+    for name, value in (("HOME", tmp_path), ("GIT_DIR", tmp_path), ("http_proxy", "http://127.0.0.1:1")):
+        monkeypatch.setenv(name, str(value))
     result = world.cli("demo", "--json")
-    scenes = [json.loads(line) for line in result.out.splitlines()]
-    events = [event for scene in scenes for event in scene["events"]]
-    seen = [event["reason"] for event in events]
-    story = ["started", "create_unconfirmed", "adopted", "review_full", "session_failed", "awaiting_reply", "resumed"]
-    assert result.code == 0 and sum(scene["webhooks"] for scene in scenes) > 20
-    assert sorted(story, key=seen.index) == story
-    first = iter(event["reason"] for event in events if event["issue"] == 1)
-    red, changes = ["checks_failing", "revising"], ["changes_requested", "revising"]
-    assert all(step in first for step in (*red, "ready_for_review", *changes, "ready_for_review", "issue_closed"))
-    assert len({event["lane"] for event in events if event["reason"] == "started"}) == 2
-    assert "started" in [event["reason"] for event in scenes[-2]["events"]]
-    assert scenes[-1]["story"].endswith("6 starts for 6 issues, and 2 rounds.")
+    output, (pull,) = result.json["output"], result.json["pull_requests"]
+    assert result.code == 0, output
+    steps = ["python -m unittest", "+    def test_even_count", "proved: ", "Pull request: ", "Its checks pass."]
+    assert sorted(steps, key=output.index) == steps
+    assert "**Proved.**" in pull["body"] and "The new tests, without the fix | Failed" in pull["body"]

@@ -55,7 +55,7 @@ def test_demo_and_sweep_work_from(python, source, tmp_path):
     target = source(python, tmp_path / "source")
     run(python, "-m", "pip", "install", "--force-reinstall", "--no-deps", "--no-build-isolation", target)
     program = python.with_name("agent-dispatch")
-    assert "was found on lane" in run(program, "demo", cwd=tmp_path)
+    assert "Proved." in run(program, "demo", cwd=tmp_path)
     with Live(tmp_path) as live:
         home = {"HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path / "data"), "PATH": os.environ["PATH"]}
         run(program, "sweep", "--repo", "acme/app", cwd=tmp_path, env=live.sandbox.env | home)

@@ -344,5 +344,5 @@ def test_serve_shows_an_empty_store(browser, world):
 
 
 def test_the_picture_can_be_remade_and_is_small(browser):
-    assert 0 < len(picture.picture(browser, picture.demo_page())) <= picture.LARGEST_BYTES
+    assert 0 < len(picture.picture(browser, picture.busy_page())) <= picture.LARGEST_BYTES
     assert picture.PICTURE.stat().st_size <= picture.LARGEST_BYTES
