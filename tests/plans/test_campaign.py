@@ -123,6 +123,11 @@ def test_waiting_steps_do_not_drown_what_needs_a_person(told):
     assert told.held.table.partition("Detail\n")[2].startswith("acme/svc-01#1  waiting for a person")
 
 
+def test_the_rest_go_side_by_side_within_the_lanes_limit_once_the_canaries_have_merged(told):
+    assert told.halfway.parent["counts"] == {"merged": 9, "unchanged": 3, "in_review": 3, "running": 12, "queued": 13}
+    assert "acme/svc-40#1" not in told.halfway.status
+
+
 def test_every_repository_ran_once_but_for_the_retry_and_every_step_is_closed(told):
     expected = Counter(["app", "svc-01", *(repo.name for repo in told.platform.repos)])
     assert Counter(told.done.started) == expected

@@ -132,12 +132,8 @@ def _left(outcomes: list[Outcome], plans: dict[str, SetUp], site: str) -> list[s
         secrets = sorted({plans[name].agent.secrets[0] for name in pulls})
         tasks += [
             f"Review and merge {count(len(pulls), 'pull request')}.",
-            *(
-                f"Unless they have it, give them the model's key: `gh secret set {secret} --org {owner} --repos "
-                f"{','.join(name.partition('/')[2] for name in pulls)}`. That replaces a secret of the organization "
-                "with this name. In a personal account, set it in each repository."
-                for secret in secrets
-            ),
+            f"Where it is missing, add the model's key as the secret {' or '.join(secrets)}: once at "
+            f"{site}/organizations/{owner}/settings/secrets/actions, or with `gh secret set` in each repository.",
             'Turn on "Allow GitHub Actions to create and approve pull requests" at '
             f"{site}/organizations/{owner}/settings/actions, or in each repository's settings.",
             "See that the dispatcher serves them, and run `agent-dispatch doctor`.",
