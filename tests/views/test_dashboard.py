@@ -1,4 +1,3 @@
-
 """`dashboard`: what it asks of the store, and what it keeps between refreshes."""
 
 import re
@@ -14,6 +13,7 @@ from google.cloud.firestore_v1.services.firestore import FirestoreClient
 from agent_dispatch.cli.dashboard import dashboard_app
 from agent_dispatch.cli.options import CliContext
 from agent_dispatch.core.issue.record import IssueRecord
+from agent_dispatch.core.parent.record import Parent
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.store.tables import ATTEMPTS, ISSUES
 from agent_dispatch.views import archive
@@ -111,7 +111,9 @@ def test_an_issue_is_on_the_page_whatever_keeps_it_out_of_the_queue(world):
     reasons = [reason for reason in own if reason not in elsewhere]
     for number, reason in enumerate(reasons, 1):
         standing = Condition(reason, f"Because of {reason}.")
-        ISSUES.save(world.store, IssueRecord(world.repo.id, "acme/app", number, "A title", standing=standing))
+        record = IssueRecord(world.repo.id, "acme/app", number, "A title", standing=standing)
+        is_parent = reason in (Reason.STEPS_UNDER_WAY, Reason.STEPS_DONE)
+        ISSUES.save(world.store, replace(record, as_parent=Parent() if is_parent else None))
     assert sorted(re.findall(r"Because of (\w+)", page(world.runtime))) == sorted(reasons) != []
 
 

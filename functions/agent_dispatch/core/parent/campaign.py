@@ -21,7 +21,7 @@ def canaries_in(body: str) -> int | None:
     """None if it is no campaign. The last line counts, so the change's own description cannot overrule it."""
     if "canaries" not in body.lower():  # Every issue is asked, and rendering one is slow.
         return None
-    found = _LINE.findall(visible_text(body)) if "canaries" in body.casefold() else []
+    found = _LINE.findall(visible_text(body))
     return int(found[-1]) if found else None
 
 
