@@ -14,7 +14,7 @@ def test_status_the_page_and_sessions_show_the_work(world):
     issue, session = world.started()
     session.work()
     assert f"#{issue.number}: Now: sh is working." in world.cli("status").out
-    assert "has no patch" in world.cli("sessions", "patch", session.id, "--lane", "local").err
+    assert "has no patch" in world.cli("sessions", "patch", session.id).err
     session.folder.report("<b>Testing</b> \x1b[31m\nat length")
     world.cli("report", "--out", world.folder / "page.html")
     assert (

@@ -30,9 +30,11 @@ def test_work_is_kept_for_30_days_and_an_ending_for_longer(world):
     with pytest.raises(CannotPublish):
         world.lane.publish_again(None, session.id)
 
+    (copy,) = (world.folder / "local-lane/repositories").glob("*.git")
+    os.utime(copy.with_suffix(".lock"), (0, 0))
     age(session, 401)
     world.lane.tidy()
-    assert world.puppets == []
+    assert world.puppets == [] and not copy.exists()
 
 
 def test_a_session_at_work_is_never_removed(world):

@@ -153,3 +153,15 @@ def test_a_dry_run_and_explain_start_nothing(world):
     issue = world.approved()
     assert world.cli("sweep", "--dry-run").code == world.cli("explain", f"acme/app#{issue.number}").code == 0
     assert not (world.folder / "local-lane").exists()
+
+
+def test_a_plan_reaches_the_issue_and_nothing_is_pushed(world):
+    issue = world.issue(author="stranger")
+    world.wait(seconds=2)
+    issue.comment("/agent plan", by="maintainer")
+    world.sweep()
+    (session,) = world.sessions(issue)
+    session.ends_with("echo edit > app.txt; echo 'PLAN: Look.\nSTEP 1: Mend the install section\nSo.\nEND OF PLAN'")
+    world.go_on()
+    assert world.state(issue) == ("needs_attention", "awaiting_plan_approval") and world.git.pushes == []
+    assert any("Mend the install section" in comment.body for comment in issue.comments)

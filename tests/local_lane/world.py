@@ -4,7 +4,7 @@ import os
 import shlex
 import signal
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import psutil
 
@@ -118,12 +118,8 @@ class Puppet:
 
     def commands(self):
         """Whatever runs that the session started."""
-        found = []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                if process.environ().get(MARK) == str(self.folder.path):
-                    found.append(process)
-        return found
+        running = psutil.process_iter(["cmdline", "environ"])
+        return [each for each in running if (each.info["environ"] or {}).get(MARK) == str(self.folder.path)]
 
     def kill(self, which=(0, 1)):
         """Both at once, by default: neither gets to tidy up."""

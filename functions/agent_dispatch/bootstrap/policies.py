@@ -22,7 +22,7 @@ from agent_dispatch.guard.extending import SHIPPED, written_out
 from agent_dispatch.guard.files import SHIPPED_ROUTING, is_shipped, read_providers
 from agent_dispatch.guard.findings import read_json, refuse
 from agent_dispatch.guard.policy import check_policy
-from agent_dispatch.lanes.registry import adapter_of, complete, cost_units
+from agent_dispatch.lanes.registry import capabilities_of, complete, cost_units
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -143,7 +143,7 @@ def _lanes(policy: Policy, source: str) -> tuple[LanePolicy, ...]:
 
 
 def _check_units(policy: Policy, source: str) -> None:
-    charged = {unit for lane in policy.lanes if (unit := adapter_of(lane).capabilities.cost_unit)}
+    charged = {unit for lane in policy.lanes if (unit := capabilities_of(lane).cost_unit)}
     if idle := policy.max_monthly_spend.keys() - charged:
         fix = f"Use {' or '.join(sorted(charged))}" if charged else "Use max_daily_tasks"
         raise ConfigError(f"{source}: max_monthly_spend is in {min(idle)}, in which no lane reports its cost. {fix}.")

@@ -15,7 +15,7 @@ from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.spend import budgets
 from agent_dispatch.core.spend.budgets import Spend
 from agent_dispatch.core.spend.record import SpendEntry, SpendRecord, month_of
-from agent_dispatch.lanes.registry import adapter_of
+from agent_dispatch.lanes.registry import capabilities_of
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Query, Reader
 from agent_dispatch.store.tables import SPEND
@@ -27,7 +27,7 @@ _LONGEST_WORK = timedelta(days=2)
 
 
 def unit_of(lane: LanePolicy) -> str | None:
-    return adapter_of(lane).capabilities.cost_unit
+    return capabilities_of(lane).cost_unit
 
 
 class Spending:

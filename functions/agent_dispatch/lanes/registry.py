@@ -10,7 +10,8 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.base.settings import Settings
 from agent_dispatch.base.shipped import CONFIG
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
-from agent_dispatch.lanes.machines import LaneElsewhere, is_elsewhere, usual_machine
+from agent_dispatch.core.session.observed import Capabilities
+from agent_dispatch.lanes.machines import LOCAL_CAPABILITIES, LaneElsewhere, is_elsewhere, usual_machine
 from agent_dispatch.lanes.port import Connections, Lane, Provider
 
 _LOCAL_KEYS = ("agent", "command", "allowed_hosts", "expose", "sandbox", "machine")
@@ -33,9 +34,14 @@ def adapter_of(lane: LanePolicy) -> type[Lane]:
     return adapter
 
 
+def capabilities_of(lane: LanePolicy) -> Capabilities:
+    """A cloud function has no local lane to import, and may yet find one's sessions in its store."""
+    return LOCAL_CAPABILITIES if provider_of(lane).on_this_machine else adapter_of(lane).capabilities
+
+
 def cost_units(policy: Policy) -> set[str]:
     """Those in which the lanes that it allows report their cost."""
-    return {unit for lane in policy.lanes if policy.allows(lane) and (unit := adapter_of(lane).capabilities.cost_unit)}
+    return {unit for lane in policy.lanes if policy.allows(lane) and (unit := capabilities_of(lane).cost_unit)}
 
 
 def adapter_here(lane: LanePolicy, settings: Settings) -> type[Lane]:
@@ -48,7 +54,7 @@ def open_lane(lane: LanePolicy, connections: Connections) -> Lane:
 
 def complete(lane: LanePolicy, settings: Settings | None = None) -> LanePolicy:
     """Checks a lane against its provider, and names its key and its machine so that the account is spelt one way."""
-    provider, can = provider_of(lane), adapter_of(lane).capabilities
+    provider, can = provider_of(lane), capabilities_of(lane)
     for key in provider.requires:
         if not getattr(lane, key):
             raise ConfigError(f'Lane {lane.name} needs "{key}", as every {provider.name} lane does. Add it.')

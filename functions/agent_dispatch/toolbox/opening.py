@@ -7,6 +7,7 @@ from agent_dispatch.base.errors import ConfigError
 from agent_dispatch.bootstrap.policies import load_policies
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.lanes.jules import JulesLane
+from agent_dispatch.lanes.local.home import sessions_home
 from agent_dispatch.lanes.local.lane import LocalLane
 from agent_dispatch.lanes.port import Adapter, Connections
 from agent_dispatch.lanes.registry import complete, open_lane, providers
@@ -47,6 +48,8 @@ class Toolbox:
     def session(self, reference: str, lane: str | None = None, source: str | None = None) -> tuple[SessionBackend, str]:
         """The backend and the bare id."""
         session = session_of(reference)
+        if lane is None and (sessions_home(self.settings) / session.id).is_dir():
+            lane = "local"
         backend = self.backend(lane, session.repository or source)
         return backend, backend.id_from_address(session.id) if session.from_address else session.id
 

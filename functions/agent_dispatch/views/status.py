@@ -22,7 +22,7 @@ from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.core.spend.budgets import Spend
 from agent_dispatch.core.spend.record import Cost
-from agent_dispatch.lanes.registry import adapter_of
+from agent_dispatch.lanes.registry import capabilities_of
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Store
 from agent_dispatch.store.tables import ACCOUNTS, ACTIONS, ISSUES, read_pauses
@@ -298,7 +298,7 @@ def _lane(
     found: Iterable[Problem],
     repositories: Iterable[RepositoryRecord],
 ) -> LaneStatus:
-    key, now, unit = lane.account, runtime.clock.now(), adapter_of(lane).capabilities.cost_unit
+    key, now, unit = lane.account, runtime.clock.now(), capabilities_of(lane).cost_unit
     account = accounts.get(key, AccountRecord(key))
     occupied = occupied_slots(runtime.store, lane, now)
     # A sweep counts starts and spend only where they are limited. People want them either way.

@@ -1,11 +1,15 @@
 """Where the local lane keeps its sessions, and its copies of repositories."""
 
+import re
 from pathlib import Path
 
 from platformdirs import user_data_path
 
 from agent_dispatch.base.settings import Settings
+from agent_dispatch.runner.local.order import SESSIONS
 from agent_dispatch.store.opening import store_file, store_name, store_url
+
+_SECRET_FILE = re.compile(r"(AGENT_DISPATCH_\w+|\w+_(TOKEN|KEY|SECRET))_FILE")
 
 
 def lane_home(settings: Settings) -> Path:
@@ -16,7 +20,7 @@ def lane_home(settings: Settings) -> Path:
 
 
 def sessions_home(settings: Settings) -> Path:
-    return lane_home(settings) / "sessions"
+    return lane_home(settings) / SESSIONS
 
 
 def private_paths(settings: Settings) -> tuple[str, ...]:
@@ -25,6 +29,6 @@ def private_paths(settings: Settings) -> tuple[str, ...]:
     if file := store_file(store_url(settings)):
         paths += [file.with_name(file.name + ending) for ending in ("", "-wal", "-shm")]
     for name in settings.environment:
-        if name.endswith(("_TOKEN_FILE", "_KEY_FILE", "_SECRET_FILE")) and (path := settings.get(name)):
+        if _SECRET_FILE.fullmatch(name) and (path := settings.get(name)):
             paths.append(Path(path).expanduser().resolve())
     return tuple(map(str, paths))

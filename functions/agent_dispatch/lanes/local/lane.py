@@ -230,7 +230,7 @@ class LocalLane(Adapter):
             if folder.count_recovery() <= _MOST_RECOVERIES:
                 self._start(folder, lock, "finish")
                 return
-            command = f"agent-dispatch sessions activities {folder.id} --lane local"
+            command = f"agent-dispatch sessions activities {folder.id}"
             summary = f"Its process stopped again and again. On its machine, `{command}` says why."
             folder.end(Result(outcome="failed", summary=summary, fault="not_published" if folder.work() else None))
 
@@ -272,7 +272,7 @@ class LocalLane(Adapter):
             self._start(folder, lock, "finish")
 
     def tidy(self) -> None:
-        expiry.expire(self._sessions)
+        expiry.expire(lane_home(self.connections.settings))
 
     @contextmanager
     def _disk(self, failure: type[LaneError | NotSent] = Broken) -> Iterator[None]:

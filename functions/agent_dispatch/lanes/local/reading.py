@@ -40,7 +40,7 @@ def to_session(folder: SessionFolder, order: Order, now: datetime) -> Session:
     if ending is None:
         return session
     has_failed = ending.result.outcome == "failed"
-    command = f"agent-dispatch sessions patch {folder.id} --lane local"
+    command = f"agent-dispatch sessions patch {folder.id}"
     return replace(
         session,
         state=SessionState.FAILED if has_failed else SessionState.COMPLETED,

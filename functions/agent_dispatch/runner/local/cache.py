@@ -1,6 +1,7 @@
 """One bare copy of each repository, from which each session makes a clone of its own."""
 
 import fcntl
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -24,6 +25,14 @@ def git_environment(environment: Mapping[str, str]) -> dict[str, str]:
     wanted = {name: value for name, value in environment.items() if name.startswith(_FOR_GIT)}
     proxies = {name: value for name, value in environment.items() if name.lower().endswith("_proxy")}
     return wanted | proxies | {"GIT_CONFIG_GLOBAL": "/dev/null"}
+
+
+def remove_if_unused(copy: Path, since: float) -> None:
+    """Its lock bears the time of its last use. Raises `OSError` if it is in use now."""
+    with copy.with_suffix(".lock").open("ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if os.fstat(lock.fileno()).st_mtime < since:
+            shutil.rmtree(copy)
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,7 @@ class Cache:
         make_private_folder(self.path.parent)
         with self.path.with_suffix(".lock").open("ab") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
+            os.utime(lock.fileno())
             # Only a git that was killed has left these.
             for pattern in ("*.lock", "refs/**/*.lock", "objects/info/**/*.lock", "objects/pack/tmp_*", "gc.pid"):
                 for file in self.path.glob(pattern):

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from agent_dispatch.runner import checkouts
 from agent_dispatch.runner.handover import Result
+from agent_dispatch.runner.local.cache import remove_if_unused
 from agent_dispatch.runner.local.folder import DRAFT, SessionFolder, sessions_in
+from agent_dispatch.runner.local.order import REPOSITORIES, SESSIONS
 
 KEPT_DAYS = 30
 #: A pull request that is still open needs its session's ending.
@@ -14,9 +16,12 @@ _REMEMBERED_DAYS = 400
 _DAY_SECONDS = 86_400
 
 
-def expire(sessions: Path) -> None:
+def expire(home: Path) -> None:
     """It is safe beside running sessions, and beside itself."""
-    now = time.time()
+    now, sessions = time.time(), home / SESSIONS
+    for copy in (home / REPOSITORIES).glob("*.git"):
+        with suppress(OSError):
+            remove_if_unused(copy, now - KEPT_DAYS * _DAY_SECONDS)
     for draft in sessions.glob(f"{DRAFT}*"):
         with suppress(OSError):
             if now - draft.stat().st_mtime > _DAY_SECONDS:

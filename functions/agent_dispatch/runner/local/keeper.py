@@ -4,9 +4,11 @@ Both hold the session's lock, so it is free only once nothing of the session run
 imports little, and is loaded before the fork.
 """
 
+import math
 import os
 import select
 import signal
+import socket
 import sys
 import threading
 import time
@@ -31,12 +33,14 @@ def detach(folder: Path, work: Callable[[Callable[[], None]], None]) -> None:
     if os.fork():
         return
     _adopt_orphans()
-    keeper_is_gone, keeper_lives = os.pipe()
-    if worker := os.fork():
-        _keep(folder, worker)
+    # Nothing is ever sent: an end becomes readable when the process at the other has died.
+    keepers_end, workers_end = socket.socketpair()
+    if os.fork():
+        workers_end.close()
+        _keep(folder, keepers_end)
         return
-    os.close(keeper_lives)
-    watcher = threading.Thread(target=_watch, args=(folder, keeper_is_gone), daemon=True)
+    keepers_end.close()
+    watcher = threading.Thread(target=_watch, args=(folder, workers_end), daemon=True)
     try:
         work(watcher.start)
     finally:
@@ -51,24 +55,31 @@ def _adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def _keep(folder: Path, worker: int) -> None:
-    told_at = None
-    while (ended := os.waitpid(-1, os.WNOHANG)[0]) != worker:
-        if ended:
-            continue
-        if told_at is None and (folder / CANCEL).exists():
-            told_at = time.monotonic()
-        if told_at is not None and time.monotonic() - told_at > _GRACE_SECONDS:
-            os.kill(worker, signal.SIGKILL)
-        time.sleep(_LOOK_SECONDS / 4)
+def _keep(folder: Path, line: socket.socket) -> None:
+    deadline = math.inf
+    while not _has_died(line) and time.monotonic() < deadline:
+        if (folder / CANCEL).exists():
+            deadline = min(deadline, time.monotonic() + _GRACE_SECONDS)
+        _reap()
     end_processes(folder)
+    _reap()
 
 
-def _watch(folder: Path, keeper_is_gone: int) -> None:
-    while not (folder / CANCEL).exists():
-        if select.select([keeper_is_gone], [], [], _LOOK_SECONDS)[0]:
-            break
+def _reap() -> None:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
+def _watch(folder: Path, line: socket.socket) -> None:
+    while not (folder / CANCEL).exists() and not _has_died(line):
+        pass
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+
+def _has_died(other: socket.socket) -> bool:
+    """It waits a moment for that."""
+    return bool(select.select([other], [], [], _LOOK_SECONDS)[0])
 
 
 def end_processes(folder: Path) -> None:

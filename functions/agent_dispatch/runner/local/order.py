@@ -12,6 +12,8 @@ from agent_dispatch.base.settings import Settings
 from agent_dispatch.runner.local.choice import Choice
 
 PUSH_TOKEN = "AGENT_PR_TOKEN"
+#: The two folders in the lane's home.
+SESSIONS, REPOSITORIES = "sessions", "repositories"
 #: Only the process that a create starts may run the agent. Every later one finishes what that left.
 Errand = Literal["work", "finish"]
 
@@ -65,6 +67,6 @@ class Handout:
 
 
 def without_paths(message: str, home: Path, environment: Mapping[str, str]) -> str:
-    """For words that may reach an issue. `home` is the folder of the sessions."""
+    """For words that may reach an issue. `home` is the lane's."""
     message, users = message.replace(f"{home}/", ""), environment.get("HOME", "").rstrip("/")
     return message.replace(f"{users}/", "~/") if users else message

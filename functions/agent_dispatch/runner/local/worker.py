@@ -24,7 +24,7 @@ from agent_dispatch.runner.job import Job
 from agent_dispatch.runner.local import expiry, keeper
 from agent_dispatch.runner.local.cache import Cache, git_environment
 from agent_dispatch.runner.local.folder import ENDED_AS, PUBLISHED, WAITS, SessionFolder
-from agent_dispatch.runner.local.order import Handout, Order, without_paths
+from agent_dispatch.runner.local.order import REPOSITORIES, Handout, Order, without_paths
 from agent_dispatch.runner.local.work import salvage, work
 from agent_dispatch.runner.publish import publish
 from agent_dispatch.runner.publish.remote import Remote
@@ -70,8 +70,12 @@ class Worker:
 
     @cached_property
     def _cache(self) -> Cache:
-        path = self.folder.path.parent.parent / "repositories" / f"{self._order.repository_id}.git"
+        path = self._home / REPOSITORIES / f"{self._order.repository_id}.git"
         return Cache(path, self._order.clone_url, git_environment(self._env) | {keeper.MARK: str(self.folder.path)})
+
+    @property
+    def _home(self) -> Path:
+        return self.folder.path.parent.parent
 
     @property
     def _private(self) -> list[Path]:
@@ -152,7 +156,7 @@ class Worker:
         """A failure's words may reach the issue, whose readers have no use for this machine's paths."""
         if result.outcome != "failed":
             return result
-        summary = without_paths(result.summary, self.folder.path.parent.parent, self._env)
+        summary = without_paths(result.summary, self._home, self._env)
         if summary == str(Cancelled()) and not self.folder.is_cancelled:
             summary = _KILLED
         if os.strerror(errno.ENOSPC) in summary or not shutil.disk_usage(self.folder.path).free:
@@ -164,10 +168,10 @@ class Worker:
     def _end(self, result: Result) -> None:
         folder = self.folder
         folder.report(PUBLISHED if result.outcome == "changed" else f"{ENDED_AS} {result.outcome}: {result.summary}")
-        folder.end(result)
         if not folder.scratch.exists():  # Otherwise it holds work that could not be kept, and needs the clone.
             checkouts.remove(folder.clone)
-        expiry.expire(folder.path.parent)
+        folder.end(result)
+        expiry.expire(self._home)
 
 
 def run_logged(worker: Worker) -> None:
