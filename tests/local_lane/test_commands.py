@@ -42,6 +42,13 @@ def test_status_the_page_and_sessions_show_the_work(world):
     assert "agent-dispatch run" in sessions("create", "Do something").err
 
 
+def test_the_clone_that_a_command_is_run_in_is_hidden_from_the_agent(world):
+    clone = world.git.clone(world.folder / "clone")
+    world.approved()
+    assert world.cli("sweep", cwd=clone / "tests").code == 0
+    assert str(clone) in world.puppets[0].order.private
+
+
 def test_doctor_checks_the_lane(world):
     found = world.cli("doctor").out
     assert "Its token can push here" in " ".join(found.split()) and "has no sandbox" in " ".join(found.split())

@@ -63,7 +63,7 @@ class CliContext:
         connections, login = connect(self.settings, self.client, self.clock), CliLogin(self.settings)
         if not has_credentials(self.settings):
             connections.github.auth = login
-        return replace(connections, login=login)
+        return replace(connections, login=login, folder=self.folder)
 
     def clone(self) -> Clone | None:
         return Clone.around(self.folder, self.environment) if self.folder else None

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from pathlib import Path
 from typing import Any, ClassVar
 
 import httpx
@@ -59,6 +60,8 @@ class Connections:
     retry_policy: RetryPolicy = RetryPolicy()
     #: The GitHub CLI's login, with which a local lane pushes if it is given no token.
     login: Auth | None = None
+    #: Where the command was run. A local session's sandbox hides the clone around it.
+    folder: Path | None = None
     #: The local sessions that are begun through these wait, before any push, for a person's consent.
     asks_before_push: bool = False
 

@@ -23,12 +23,19 @@ def sessions_home(settings: Settings) -> Path:
     return lane_home(settings) / SESSIONS
 
 
-def private_paths(settings: Settings) -> tuple[str, ...]:
-    """What is the dispatcher's own: the sessions, the store, and every file that holds one of its secrets."""
-    paths = [lane_home(settings)]
+def private_paths(settings: Settings, folder: Path | None) -> tuple[str, ...]:
+    """The sessions, the store, every file that holds one of our secrets, and the clone that `folder` is in."""
+    paths = [lane_home(settings), *_clone_around(folder, settings)]
     if file := store_file(store_url(settings)):
         paths += [file.with_name(file.name + ending) for ending in ("", "-wal", "-shm")]
     for name in settings.environment:
         if _SECRET_FILE.fullmatch(name) and (path := settings.get(name)):
             paths.append(Path(path).expanduser().resolve())
     return tuple(map(str, paths))
+
+
+def _clone_around(folder: Path | None, settings: Settings) -> list[Path]:
+    """A home folder that is a clone of its dotfiles is hidden anyway, apart from its toolchains."""
+    home = Path(settings.get("HOME") or "/").resolve()
+    around = (folder.resolve(), *folder.resolve().parents) if folder else ()
+    return [each for each in around if (each / ".git").exists() and not home.is_relative_to(each)][:1]

@@ -186,7 +186,7 @@ class LocalLane(Adapter):
             created_at=links.clock.now(),
             choice=self.choice,
             asks_before_push=links.asks_before_push,
-            private=private_paths(links.settings),
+            private=private_paths(links.settings, links.folder),
             api_url=links.github.rest.base_url,
             site_url=addresses.html_url.rsplit("/", 2)[0],
             clone_url=addresses.clone_url,
