@@ -100,3 +100,12 @@ def test_commands_and_test_names_stay_text():
     run = PROOF.runs[0].model_copy(update={"command": "a | b `c` $D\n<e> \\| *f*"})
     html = rendered(body_with("", proof=PROOF.model_copy(update={"runs": [run], "proving_tests": ["t[@a-__b__]"]})))
     assert "<code>a | b `c` <span>$</span>D; &lt;e&gt; \\| *f*</code>" in html and "<code>t[@a-__b__]</code>" in html
+
+
+def test_a_row_says_its_result_once_and_that_a_run_is_a_repeat():
+    failed = {"command": "make", "tree": "base", "ending": "failed", "seconds": 2, "note": "failed 1 of 4 tests"}
+    first = PROOF.runs[0].model_copy(update=failed)
+    runs = (first, first.model_copy(update={"ending": "flaky"}))
+    text = body_with("", proof=PROOF.model_copy(update={"runs": runs}))
+    assert "| `make` | The base | Failed 1 of 4 tests (2 s) |" in text
+    assert "| `make` | The base, again | Flaky: failed 1 of 4 tests (2 s) |" in text

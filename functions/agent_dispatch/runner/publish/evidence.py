@@ -98,18 +98,27 @@ def _commands(runs: Sequence[CommandRun]) -> str:
         return ""
     # Where not all fit, a setup or a check that passed is the first to go.
     by_interest = sorted(range(len(runs)), key=lambda at: runs[at].ending == "passed" and runs[at].key != "test")
-    rows = [_row(runs[at]) for at in sorted(by_interest[:_MAX_COMMANDS])]
+    rows = [_row(runs[at], runs[:at]) for at in sorted(by_interest[:_MAX_COMMANDS])]
     if others := [runs[at] for at in by_interest[_MAX_COMMANDS:]]:
         passed = sum(run.ending == "passed" for run in others)
         rows.append(f"| {len(others)} more | | {passed} passed |")
     return "\n".join(["| Command | Run on | Result |", "| --- | --- | --- |", *rows])
 
 
-def _row(run: CommandRun) -> str:
+def _row(run: CommandRun, earlier: Sequence[CommandRun]) -> str:
     command = "; ".join(line.strip() for line in run.command.splitlines() if line.strip())
-    took = f" in {max(run.seconds, 1):.0f} s" if math.isfinite(run.seconds) and run.seconds < 10**6 else ""
-    note = f": {text(run.note, 120)}" if run.note else ""
-    return f"| {code(command)} | {_TREES[run.tree]} | {_ENDINGS[run.ending]}{took}{note} |"
+    is_repeated = any((each.tree, each.command) == (run.tree, run.command) for each in earlier)
+    tree = f"{_TREES[run.tree]}, again" if is_repeated else _TREES[run.tree]
+    took = f" ({max(run.seconds, 1):.0f} s)" if math.isfinite(run.seconds) and run.seconds < 10**6 else ""
+    return f"| {code(command)} | {tree} | {_result(run)}{took} |"
+
+
+def _result(run: CommandRun) -> str:
+    """A note such as "failed 1 of 4 tests" has the ending in it."""
+    ending = _ENDINGS[run.ending]
+    if run.note.startswith(ending.lower()):
+        return text(ending + run.note[len(ending) :], 120)
+    return f"{ending}: {text(run.note, 120)}" if run.note else ending
 
 
 def _sentence(words: str) -> str:
