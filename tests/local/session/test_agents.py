@@ -61,3 +61,12 @@ def test_with_the_sandbox_off_the_same_search_finds_the_login(sessions):
     sessions.machine.subscribe("claude")
     sessions.command(SEARCH, sandbox=False)
     assert f"+{KEY}\n" in sessions.patch and f"+{REFRESH_TOKEN}\n" in sessions.patch
+
+
+def test_the_model_is_also_reached_as_on_macos_where_there_is_no_relay(sessions):
+    agent = "codex"
+    sessions.prelude = (
+        "from agent_dispatch.runner.sandbox import srt; srt.sys = type('sys', (), {'platform': 'darwin'})"
+    )
+    sessions.machine.install(agent).use_key(agent)
+    assert sessions.agent(agent, say("DECLINED: No."))["summary"] == "No."

@@ -105,8 +105,11 @@ def test_toolchains_in_the_home_folder_work_and_those_of_the_users_clone_do_not(
     machine.write(".pyenv/version", "3.99")
     (clones / "bin").mkdir(parents=True)
     machine.env |= {"PATH": f"{clones}/bin:/var/tmp/.pyenv/shims:{machine.env['PATH']}", "VIRTUAL_ENV": str(clones)}
-    said = sessions.command("echo $(tool) ${PATH%%:*} $VIRTUAL_ENV; echo > /tmp/own && echo .")["summary"]
-    assert said == "3.99 /var/tmp/.pyenv/shims\n."
+    machine.write("opt/sdk/bin/linked", "#!/bin/sh\ncat /var/tmp/opt/sdk/lib/name").chmod(0o755)
+    machine.write("opt/sdk/lib/name", "sdk")
+    (machine.bin / "linked").symlink_to("/var/tmp/opt/sdk/bin/linked")
+    said = sessions.command("echo $(linked) $(tool) ${PATH%%:*} $VIRTUAL_ENV; echo > /tmp/own && echo .")["summary"]
+    assert said == "sdk 3.99 /var/tmp/.pyenv/shims\n."
 
 
 def test_files_that_srt_would_shield_can_be_edited_and_none_of_its_placeholders_appears(sessions):

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agent_dispatch.runner.agents.model_proxy import remembered
+from agent_dispatch.runner.local import programs
 from agent_dispatch.runner.sandbox import Sandbox, reach
 from agent_dispatch.runner.sandbox.srt import Srt, wrapper
 from agent_dispatch.runner.sandbox.srt.install import Runtime
@@ -52,14 +53,16 @@ def sandbox(
 ) -> Iterator[Sandbox]:
     """The home folder is `private` unasked. What is `readable` may lie inside a private folder."""
     homes, private = _homes(env), [path.resolve() for path in private]
-    hidden, usable = [*homes, *private], _without(reach.variables(env), _holding_none(private, homes))
+    hidden, apart = [*homes, *private], _holding_none(private, homes)
+    usable = _without(reach.variables(env), apart)
     marked = {name: value for name, value in env.items() if name == _SESSION}
     if runtime is None:
         yield Unconfined(usable | marked, "all that the user can")
         return
     variables = {name: value for name, value in usable.items() if _HARMLESS.fullmatch(name) or reach.is_toolchain(name)}
     toolchains = reach.toolchains({**variables, "HOME": env["HOME"]}, hidden)
-    wanted = [*(part for toolchain in toolchains for part in _parts(toolchain)), *readable]
+    linked = [path for path in programs.linked_into(homes, variables["PATH"]) if not _is_in(path, apart)]
+    wanted = [*(part for toolchain in toolchains for part in _parts(toolchain)), *linked, *readable]
     opened = {form for path in _holding_none(wanted, hidden) for form in (path, path.resolve())}
     # A company's proxy is for srt's own, which passes requests on to it.
     proxy = {name: value for name, value in env.items() if _PROXY.fullmatch(name)}
@@ -79,6 +82,10 @@ def _holding_none(paths: Sequence[Path], folders: Sequence[Path]) -> list[Path]:
     return [path for path in paths if not any(folder.is_relative_to(path.resolve()) for folder in folders)]
 
 
+def _is_in(path: Path, folders: Sequence[Path]) -> bool:
+    return any(map(path.resolve().is_relative_to, folders))
+
+
 def _parts(toolchain: Path) -> list[Path]:
     """A project of the user's that has its `bin` on the PATH looks like a toolchain, but for its git folder."""
     is_a_project = (toolchain / ".git").exists() and not toolchain.name.startswith(".")
@@ -89,7 +96,7 @@ def _without(variables: Mapping[str, str], folders: Sequence[Path]) -> dict[str,
     """A virtual environment in the user's clone would have the tests import that clone's code, not the agent's."""
 
     def is_outside(entry: str) -> bool:
-        return not (entry.startswith("/") and any(map(Path(entry).resolve().is_relative_to, folders)))
+        return not (entry.startswith("/") and _is_in(Path(entry), folders))
 
     path = os.pathsep.join(filter(is_outside, reach.absolute_only(variables["PATH"]).split(os.pathsep)))
     return {name: value for name, value in variables.items() if name != "PATH" and is_outside(value)} | {"PATH": path}

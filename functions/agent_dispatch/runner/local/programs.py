@@ -1,5 +1,6 @@
 """Finds a program that the user has installed, and what a sandbox must let it read."""
 
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -22,6 +23,16 @@ def find(words: Sequence[str], path: str) -> Installed | None:
     if interpreter and interpreter.name == "node":
         return Installed((str(interpreter), str(program.resolve()), *words[1:]), tuple(readable))
     return Installed((str(program), *words[1:]), tuple(readable))
+
+
+def linked_into(homes: Sequence[Path], path: str) -> Iterator[Path]:
+    """The installations in these folders to which a link on the PATH leads."""
+    for folder in set(path.split(os.pathsep)):
+        with suppress(OSError), os.scandir(folder) as entries:
+            for link in (Path(entry) for entry in entries if entry.is_symlink()):
+                is_a_program = os.access(link, os.X_OK) and link.is_file()
+                if is_a_program and any(map(link.resolve().is_relative_to, homes)):
+                    yield from _installation(link.resolve())
 
 
 def _installation(program: Path) -> Iterator[Path]:
