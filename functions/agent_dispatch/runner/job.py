@@ -93,7 +93,10 @@ def open_session(job: Job, copies: Checkouts, start: Callable[[Workspace], Progr
 
     with copies.open(task.start, places.agents_home) as workspace:
         job.progress("Preparing the agent's copy of the project.")
-        prepared = prepare.prepare(task, workspace, settings.setup, base, setup_seconds())
+        try:
+            prepared = prepare.prepare(task, workspace, settings.setup, base, setup_seconds())
+        except RunFailed as error:  # The sandbox may have refused a host that `setup` needs.
+            raise RunFailed("\n\n".join([str(error), *copies.sandbox.remarks()]), error.fault) from None
         program, beginning = start(workspace), prepared.beginning
         extras.append(_resume(job.earlier, workspace, beginning, places.attachments))
 

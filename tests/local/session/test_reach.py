@@ -128,3 +128,9 @@ def test_another_project_with_its_programs_on_the_path_shows_only_those(sessions
         sessions.machine.write(f"other/{path}", "")
     sessions.machine.env["PATH"] += ":/var/tmp/other/bin"
     assert sessions.command("ls -A /var/tmp/other")["summary"].split() == ["bin", "lib"]
+
+
+def test_a_setup_that_fails_for_a_refused_host_names_it(sessions):
+    sessions.settings["setup"] = f"curl -fs http://intranet.example:{SERVER_PORT}"
+    summary = sessions.command("echo Started.")["summary"]
+    assert summary.startswith("The agent did not start.") and "refused connections to intranet.example" in summary
