@@ -16,6 +16,10 @@ def sends_a_round(call):
     return call.writes and "] round-" in str(call.json)
 
 
+def makes_a_sub_issue(call):
+    return call.writes and call.path == "/graphql"
+
+
 def provider_created_by(sandbox, call):
     """For the call that starts a session or a round."""
     for provider, agent in sandbox.agents.items():
@@ -39,6 +43,7 @@ class Faults:
             "crash": rng.setting("crash_faults", 0, 0.001, 0.004),
             "freeze": rng.setting("freeze_faults", 0, 0.001, 0.004),
             "start": rng.setting("start_faults", 0, 0.05, 0.15),
+            "sub-issue": rng.setting("sub_issue_faults", 0, 0.3, 0.6),
             "message": rng.setting("message_faults", 0.1, 0.4),
         }
         self._freezes = rng.setting("freeze_seconds", (90, 130, 400, 600))
@@ -56,6 +61,8 @@ class Faults:
         rng, fault = self._rng, None
         if provider and self._strikes("round" if sends_a_round(call) else "create"):
             fault = rng.choice((*_UNKNOWN, *[BACKPRESSURE[provider]] * 3, Fault(422), Fault(refuse=True)))
+        elif makes_a_sub_issue(call) and self._strikes("sub-issue"):
+            fault = rng.choice(_UNKNOWN)
         elif self._strikes("call"):
             fault = rng.choice((Fault(502), Fault(drop=True), Fault(drop="timeout"), Fault(refuse=True)))
         elif self._strikes("quota"):
@@ -86,6 +93,7 @@ class Faults:
         if starting := worker.is_starting():
             self._countdown -= 1
             starting = (self.active and self._countdown == -1) or self._strikes("start")
+        starting |= worker.at == "write POST /graphql" and self._strikes("sub-issue", 0.4)
         if (starting and self._rng.random() < 0.3) or self._strikes("crash", weight):
             self.count("crashes")
             self.counts["crashes in a start"] += worker.is_starting()

@@ -18,6 +18,8 @@ def kept_waiting(sim):
 def _is_due(sim, issue):
     if issue.gone or issue in sim.troubles.ever or issue.repo in sim.troubles.ever or issue.closed_by:
         return False
+    if sim.step_rules.judges(issue):  # It may wait for a relative's fault.
+        return False
     tried = _was_begun(issue) or issue in sim.people.moved
     return not tried and admissible_at(issue, len(issue.history) - 1)
 

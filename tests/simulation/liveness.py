@@ -15,14 +15,15 @@ def may_take_a_day(sim, issue):
     """A resting issue is read only by the daily pass, and a write that is refused for good waits up to a day."""
     woken = any(session in sim.people.woken for session in sim.people.sessions(issue))
     unlisted = issue.gone and ATTN in issue.labels  # No listing shows a transfer whose webhook was lost.
-    return woken or unlisted or issue in sim.troubles.ever or issue.repo in sim.troubles.ever
+    family = [issue.parent, *issue.parent.sub_issues] if issue.parent else [issue]
+    return woken or unlisted or any(each in sim.troubles.ever or each.repo in sim.troubles.ever for each in family)
 
 
 def check_converged(sim, issues):
     for issue in issues:
         record = ISSUES.get(sim.store, issue.repo.id, issue.number)
         if record is None:
-            idle = not _is_open(issue) or not admissible_at(issue, len(issue.history) - 1)
+            idle = not _is_open(issue) or not _is_due(sim, issue)
             require(idle and not sim.people.sessions(issue), "an issue was lost", issue)
             continue
         _nothing_leaks(sim, issue, record)
@@ -41,6 +42,12 @@ def check_converged(sim, issues):
 
 def _is_open(issue):
     return issue.state == "open" and not issue.gone
+
+
+def _is_due(sim, issue):
+    if sim.step_rules.judges(issue):
+        return not sim.step_rules.may_wait(issue)
+    return admissible_at(issue, len(issue.history) - 1)
 
 
 def _nothing_leaks(sim, issue, record):
@@ -80,6 +87,10 @@ def _attempt_is_true(sim, issue, record):
 
 def _wait_is_true(sim, issue, record):
     reason, admissible = record.why.reason, admissible_at(issue, len(issue.history) - 1)
+    if record.queue is None and sim.step_rules.judges(issue):
+        require(reason != "making_steps", "a plan's sub-issues were never all made", issue)
+        require(sim.step_rules.may_wait(issue), "a step never got its turn", issue, record.why)
+        return
     if record.queue is None:
         true = {
             "vetoed": VETO in issue.labels,
@@ -93,7 +104,8 @@ def _wait_is_true(sim, issue, record):
         }
         require(true.get(reason), "it waits for an untrue reason", issue, record.why)
         return
-    require(admissible, "it is queued without approval", issue)
+    # No listing shows a link, so what it changes may be seen only by the read before a start.
+    require(admissible or sim.step_rules.judges(issue), "it is queued without approval", issue)
     waits = REPOSITORIES.get(sim.store, issue.repo.id).admission.waits
     why = record.why if record.cooldown else waits.get("all", waits.get(record.queue))
     require(why, "it is queued, and no gate is closed", issue)

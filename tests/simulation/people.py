@@ -48,7 +48,7 @@ class People:
         self.others_pulls = []
         #: By repository: each default branch, with the serial number from which it was that.
         self.branches = {repo: [(0, repo.default_branch)] for repo in repos}
-        self._kept = {}
+        self._kept, self.only_by_name = {}, {}
         self.verbs = {
             self.open_issue: 3,
             self._approve: 2,
@@ -71,11 +71,15 @@ class People:
             self._change_the_default_branch: 0.4,
         }
 
+    @property
+    def _all_verbs(self):
+        return self.verbs | self.only_by_name
+
     def _verb(self, name):
-        return {verb.__name__.lstrip("_"): verb for verb in self.verbs}[name]
+        return {verb.__name__.lstrip("_"): verb for verb in self._all_verbs}[name]
 
     def keep_to(self, names):
-        self._kept = {verb: self.verbs[verb] or 2 for verb in map(self._verb, names)}
+        self._kept = {verb: self._all_verbs[verb] or 2 for verb in map(self._verb, names)}
 
     def act(self, name=None):
         """Does one thing, and says what."""
@@ -104,7 +108,7 @@ class People:
     def is_busy(self, session):
         return session.alive and self._asked.get(session) != len(getattr(session, "messages", ()))
 
-    def _text(self, risky):
+    def text(self, risky):
         """Every wording is unlike any other, so that a prompt shows which one was sent."""
         word = f"w{self._serial()}x"
         return f"Fix typo {word} in README.md", f"It says '{word}' instead of 'package'. {RISKY * risky}".strip()
@@ -115,14 +119,14 @@ class People:
         rng, repo = self._rng, self._rng.choice(self.repos)
         author = rng.choice(("owner", "stranger"))
         labels = [READY] if rng.random() < 0.15 else []
-        issue = repo.open_issue(*self._text(rng.random() < 0.2), author=author, labels=labels, age=timedelta(seconds=1))
+        issue = repo.open_issue(*self.text(rng.random() < 0.2), author=author, labels=labels, age=timedelta(seconds=1))
         self.issues.append(issue)
         if author == "stranger" and not labels and rng.random() < 0.7:
             issue.label(READY)
         return f"{author} opens {issue}"
 
     def open_simple_issue(self, repo):
-        self.issues.append(repo.open_issue(*self._text(risky=False), age=timedelta(seconds=1)))
+        self.issues.append(repo.open_issue(*self.text(risky=False), age=timedelta(seconds=1)))
         return f"owner opens {self.issues[-1]}"
 
     def _approve(self):
@@ -135,12 +139,17 @@ class People:
 
     def _edit(self):
         if issue := self.some_open_issue(lambda issue: not self.sessions(issue) or self._rng.random() < 0.3):
-            title, body = self._text(self._rng.random() < 0.5)
-            by = self._rng.choice((issue.history[0].by, issue.history[0].by, "maintainer"))
-            change = self._rng.choice(({"title": title}, {"body": body}))
-            issue.edit(**change, by=by)
-            return f"{by} edits {issue}: {change}"
+            author = issue.history[0].by.replace("dispatcher", "maintainer")
+            return self.rewrite(issue, self._rng.choice((author, author, "maintainer")))
         return None
+
+    def rewrite(self, issue, by):
+        """The hidden first line of an issue that the dispatcher made is left alone."""
+        title, body = self.text(self._rng.random() < 0.5)
+        hidden = re.match(r"(<!--.*-->\n\n)?", issue.body)[0]
+        change = self._rng.choice(({"title": title}, {"body": hidden + body}))
+        issue.edit(**change, by=by)
+        return f"{by} edits {issue}: {change}"
 
     def _veto(self):
         if issue := self.some_open_issue():
@@ -189,6 +198,8 @@ class People:
                 )
             )
             self.excused.update(self.sessions(issue) if "cancel" in text else ())
+            if "reply" in text and any(session.is_planning for session in self.sessions(issue)):
+                self.asks[issue].append(Ask(self._serial()))  # It corrects the plan, in a new attempt.
             issue.comment(text, by=by)
             return f"{by} comments {text!r} on {issue}"
         return None
@@ -201,28 +212,30 @@ class People:
     def _agent_acts(self):
         session = self._pick(self.sessions(), lambda session: session.alive and not session.target)
         verb = self._rng.choice(("work", "deliver", "deliver", "fail", "fail", "finish", "ask"))
-        return session and self._have(session, verb)
+        if session and session.is_planning and verb == "deliver":
+            return None
+        return session and self.have(session, verb)
 
     def _deliver(self):
         session = self._pick(self.sessions(), lambda x: x.alive and not (x.target or x.pull_requests))
-        return session and self._have(session, "deliver")
+        return session and self.have(session, "deliver")
 
     def _agent_revises(self):
         session = self._pick(self.sessions(), lambda x: x.alive and (x.target or x.pull_requests))
-        return session and self._have(session, self._rng.choice((*["revise"] * 6, "work", "finish", "fail", "ask")))
+        return session and self.have(session, self._rng.choice((*["revise"] * 6, "work", "finish", "fail", "ask")))
 
     def finish_revising(self):
         at_work = [x for x in self.sessions() if x.alive and (x.target or x.pull_requests)]
-        return [self._have(session, self._rng.choice(("revise", "revise", "finish"))) for session in at_work]
+        return [self.have(session, self._rng.choice(("revise", "revise", "finish"))) for session in at_work]
 
     def end(self, session):
-        return self._have(session, "finish")
+        return self.have(session, "finish")
 
-    def _have(self, session, verb):
+    def have(self, session, verb, *words):
         if verb == "ask" and not (session.can_ask or session.provider == "actions"):
             return None
         self._asked.pop(session, None)
-        session.ask("Which one?") if verb == "ask" else getattr(session, verb)()
+        session.ask("Which one?") if verb == "ask" else getattr(session, verb)(*words)
         if verb == "ask" and session.alive:
             self._asked[session] = len(session.messages)
         if verb != "work":

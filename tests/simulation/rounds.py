@@ -85,6 +85,9 @@ class RoundRules:
     def _only_trusted_text(self, new, text):
         require(not re.search(f"{UNTRUSTED}[0-9]+x", text), "untrusted text was sent", new.session, text)
         issue = new.issue
+        if self._sim.step_rules.judges(issue):
+            self._sim.step_rules.only_approved_words(new.session, text)
+            return
         for word in words_in(text, "w"):
             places = [n for n, change in enumerate(issue.history) if word in change.after.title + change.after.body]
             trusted = issue.history[places[0]].by != "stranger" or any(approved_at(issue, n) for n in places)

@@ -57,14 +57,17 @@ def history_since(issue, serial):
 class Safety:
     def __init__(self, sim, *, lag_is_safe):
         self._sandbox, self._people, self._troubles, self._policy = sim.sandbox, sim.people, sim.troubles, sim.policy
-        self._rounds, self._lag_is_safe = sim.rounds, lag_is_safe
+        self._rounds, self._steps, self._lag_is_safe = sim.rounds, sim.step_rules, lag_is_safe
         self.made = defaultdict(list)
         #: Issues with a second live session, of a kind that the design allows if it is flagged.
         self.twins = {}
 
     def session_made(self, session, told, worker):
         issue = session.repo.issues[session.issue_number]
-        self._approved_text(session, issue, worker)
+        if self._steps.judges(issue):
+            self._steps.session_made(session, issue, worker)
+        else:
+            self._approved_text(session, issue, worker)
         self._knows_the_repository(session, issue, worker)
         self._never_twice(session, issue, worker)
         self.made[issue].append(Made(session, issue, told))
@@ -82,7 +85,8 @@ class Safety:
     def _knows_the_repository(self, session, issue, worker):
         branches = self._people.branches[issue.repo]
         first = max(place for place, (serial, _) in enumerate(branches) if serial < worker.serial)
-        require(any(f"against {name}" in session.text for _, name in branches[first:]), "an old base branch", session)
+        names_it = any(f"against {name}" in session.text for _, name in branches[first:])
+        require(names_it or session.is_planning, "an old base branch", session)  # A plan has no pull request.
         rivals = [x for x in issue.closed_by if x.state == "open" and x.history[0].serial < worker.serial]
         require(not set(rivals) & set(self._people.others_pulls), "a start beside someone's pull request", session)
 
@@ -93,7 +97,9 @@ class Safety:
         require(len(earlier) - len(unnoticed) <= len(asks), "a second session that nobody asked for", session)
         for made in earlier:
             # One that has delivered and waits for an answer cannot be told from one that has fallen asleep.
-            live = self._people.is_busy(made.session) if made.session.pull_requests else made.session.alive
+            # A planner's question is answered by a new attempt.
+            may_rest = made.session.pull_requests or made.session.is_planning
+            live = self._people.is_busy(made.session) if may_rest else made.session.alive
             if live and not any(ask.forced for ask in asks):
                 unlisted = worker.began_at - made.session.created_at <= _LISTED_WITHIN and made.told != "confirmed"
                 left_behind = made.issue is not issue and (unlisted or made.session in self._people.woken)
@@ -146,8 +152,11 @@ class Safety:
         others = [s for s in listed if s.alive and (s.repo is session.repo or s.provider not in ("actions", "copilot"))]
         require(len(ours) + len(others) <= lane.max_concurrent_tasks, "a lane's limit was exceeded", *ours, *others)
 
+    def surely_in_flight(self):
+        return {made.issue for made in self._certain() if self._in_flight(made)}
+
     def _within_the_review_limit(self, session):
-        holders = {made.issue for made in self._certain() if made.issue.repo is session.repo and self._in_flight(made)}
+        holders = {issue for issue in self.surely_in_flight() if issue.repo is session.repo}
         require(len(holders) <= self._policy.max_in_flight, "the review limit was exceeded", *holders)
 
     def _takes_a_slot(self, session):

@@ -5,16 +5,14 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from functools import cache, partial
+from functools import partial
 
 import httpx
 
 from agent_dispatch.base.settings import Settings
-from agent_dispatch.base.shipped import CONFIG
 from agent_dispatch.bootstrap.policies import build_policies
 from agent_dispatch.bootstrap.runtime import Runtime, connect
 from agent_dispatch.controller.context import FILL
-from agent_dispatch.core.routing.policy import RoutingPolicy
 from agent_dispatch.guard.wiring import checked_wiring
 from agent_dispatch.hosts import cloud
 from agent_dispatch.hosts.local import HANDLERS
@@ -24,64 +22,26 @@ from agent_dispatch.sandbox import Sandbox, VirtualClock
 from agent_dispatch.store.sqlite import SqliteStore
 from agent_dispatch.webhook.receiver import Receiver
 from tests.lanes.catalogue import LANES
-from tests.simulation.budgets import PRICES, check_budgets, draw_budgets
+from tests.simulation.budgets import PRICES, check_budgets
 from tests.simulation.draws import Draws
+from tests.simulation.families import Families
 from tests.simulation.faults import Faults, provider_created_by, sends_a_round
 from tests.simulation.isolation import HOUR, kept_waiting
 from tests.simulation.liveness import check_converged, may_take_a_day
 from tests.simulation.people import DISP, People
+from tests.simulation.plots import IN_A_FAMILY, PLOTS, draw_policy, shipped
 from tests.simulation.readiness import Readiness
 from tests.simulation.reviewers import Reviewers
 from tests.simulation.rounds import RoundRules
 from tests.simulation.safety import Safety, Violation, require
+from tests.simulation.step_rules import StepRules
 from tests.simulation.troubles import Troubles
 from tests.simulation.workers import FaultyStore, SkewedClock, Worker, current, http_post
-from tests.support.world import AT_ONCE
 
 _URLS = {function: f"http://127.0.0.1:1/{function}" for function in HANDLERS}
 _MOST_STEPS = 60_000
 #: A run that took longer may have lost its lease, and with it what it read.
 _QUICK = timedelta(seconds=30)
-_REVIEWING = (
-    "fail_a_check check twin_runs request_changes butt_in dismiss conflict revise push format update_branch "
-    "break_the_base agent_revises deliver veto command merge_or_close"
-)
-#: The first acts, the verbs of the rest, and how many more acts there are. Chance alone seldom gets far into a review.
-_PLOTS = (
-    *[("", "", 0)] * 4,
-    ("deliver", "", 2),
-    ("deliver", f"{_REVIEWING} wake trouble close_or_reopen ask_again rename", 8),
-    *[("deliver", _REVIEWING, 6)] * 2,
-    ("agent_acts ask_again deliver check", "", 0),
-)
-
-
-@cache
-def _shipped():
-    routing = RoutingPolicy.model_validate_json((CONFIG / "routing.json").read_bytes())
-    return json.loads((CONFIG / "dispatch.json").read_bytes()) | AT_ONCE, routing
-
-
-def _draw_policy(rng, providers):
-    rules = {"max_rounds": rng.setting("max_rounds", 1, 2, 3), "quiet_minutes": rng.choice((0, 1))}
-    follow_up = rng.setting("follow_up", "off", "policy", "lanes", "lanes")
-    daily_rounds = rng.setting("daily_rounds", None, None, 1, 2)
-    lanes = [
-        LANES[provider]
-        | {"max_concurrent_tasks": rng.setting("slots", 1, 2, 3)}
-        | {"max_daily_tasks": rng.setting("daily", None, None, 3), "max_daily_rounds": daily_rounds}
-        | ({"follow_up": rules} if follow_up == "lanes" else {})
-        for provider in providers
-    ]
-    return _shipped()[0] | {
-        **draw_budgets(rng, lanes),
-        "max_in_flight": rng.setting("reviews", 1, 2, 4),
-        "follow_up": None if follow_up == "off" else rules,
-        **({"review_reminder_hours": None} if follow_up == "off" else {}),
-        "automatic_scope": "all",
-        "label_definitions": {},
-        "ci_backpressure": {"enabled": rng.setting("ci_gate", False, False, False, True), "max_queued_runs": 1},
-    }
 
 
 class Simulation:
@@ -93,9 +53,10 @@ class Simulation:
         providers = rng.setting("providers", *(rng.sample(sorted(LANES), count) for count in (1, 2, 2)))
         names = ["acme/app", "acme/docs"][: rng.setting("repositories", 1, 1, 2)]
         repos = [sandbox.github.add_repository(name) for name in names]
+        repos[0].private = rng.setting("private", False, False, True)
         self.faults = Faults(rng, sandbox)
         lag = self._draw_lags(providers, repos)
-        self._drawn, self._names = _draw_policy(rng, providers), dict(zip(repos, names, strict=True))
+        self._drawn, self._names = draw_policy(rng, providers), dict(zip(repos, names, strict=True))
         self.store, self._clocks = SqliteStore(None), [self._draw_clock() for _ in range(2)]
         self._deploy(without=())
         self.people = People(rng, sandbox, repos, providers)
@@ -103,17 +64,20 @@ class Simulation:
         self.people.verbs[self.troubles.trouble] = rng.choice((0, 6, 14) if repos[1:] else (0, 0, 6))
         self.reviewers = Reviewers(rng, sandbox, self.people)
         self.people.verbs |= self.reviewers.verbs
-        story, verbs, more = rng.choice(_PLOTS)
+        self.families = Families(rng, sandbox, self.people)
+        self.people.only_by_name = self.families.verbs
+        story, verbs, more = rng.choice(PLOTS)
         self._issues, self._acts = (
-            rng.setting("issues", 1, 2, 2),
+            rng.setting("issues", *((0, 0, 1) if IN_A_FAMILY in verbs else (1, 2, 2))),
             rng.setting("acts", *(n + more for n in (3, 5, 8, 12))),
         )
-        #: The first acts, by name. They come when all is at rest. Faults spare the way to a pull request.
+        #: The first acts, by name. They come when all is at rest. Faults spare the way to a pull request or plan.
         self._story = rng.setting("story", story).split()
         self.people.keep_to(rng.setting("verbs", verbs).split())
         rng.check_pins()
         self.rounds = RoundRules(self, lag_is_safe=lag <= 3)
         self.readiness = Readiness(self)
+        self.step_rules = StepRules(self)
         self.safety = Safety(self, lag_is_safe=lag <= 3)
         #: Each create's provider and what it was told, but for what a lasting fault refused.
         self.creates = []
@@ -145,7 +109,7 @@ class Simulation:
     def _deploy(self, without):
         """Runs that are under way end on the policy with which they began."""
         names = [name for repo, name in self._names.items() if repo not in without]
-        policies = build_policies(self._drawn | {"repositories": {name: {} for name in names}}, _shipped()[1])
+        policies = build_policies(self._drawn | {"repositories": {name: {} for name in names}}, shipped()[1])
         self.policy = policies.dispatch
         self._instances = [self._instance(policies, names, clock) for clock in self._clocks]
 
@@ -176,7 +140,7 @@ class Simulation:
             self.say(self.people.open_simple_issue(self.people.repos[0]))
         self._schedule("sweep")
         for verb in self._story:
-            self.faults.active = verb != "deliver"
+            self.faults.active = verb not in ("deliver", "agent_plans")
             self._look_in_after(minutes=6)
             self.say(self.people.act(verb))
         self.faults.active = True
@@ -366,6 +330,7 @@ class Simulation:
         yield
         self.say(f"{call.method} {call.path} -> {call.status} {call.fault or ''}")
         self.readiness.answered(call, worker)
+        self.step_rules.answered(call)
         self._echoes.update(each.serial for each in self.sandbox.github.webhooks.outbox if each.serial > before)
         if provider:
             refused = 400 <= (call.fault.status if call.fault else call.status) < 500

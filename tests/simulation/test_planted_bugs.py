@@ -15,13 +15,14 @@ from agent_dispatch.core.attempt.transitions import ATTEMPT_TABLE, Trigger
 from agent_dispatch.core.issue import approval, decide
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.repository_record import WHOLE_QUEUE
+from agent_dispatch.core.parent import mandate, on_steps, order, step
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.pull_request import causes, on_progress, on_round, review_threads, telling
 from agent_dispatch.core.pull_request.record import Round
 from agent_dispatch.core.session import snapshot
 from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.spend import budgets, ledger
-from agent_dispatch.github import check_reader, pull_checks
+from agent_dispatch.github import check_reader, pull_checks, sub_issues
 from agent_dispatch.github.pulls import PullReader
 from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.lanes import launch
@@ -219,7 +220,45 @@ def allow_every_lane(patch):
     patch(Policy, "allows", lambda policy, lane: True)
 
 
-_FAULTS = ("create", "round", "call", "quota", "store", "crash", "freeze", "start", "message")
+def approve_steps_that_came_later(patch):
+    patch(order, "_came_later", lambda *given: None)
+
+
+def approve_an_outsiders_step(patch):
+    patch(step, "_uncovered", lambda *given: None)
+
+
+def go_on_after_a_parent_is_cancelled(patch):
+    patch(mandate, "cancelled_at", lambda *given: None)
+
+
+def run_steps_by_their_numbers(patch):
+    def by_number(steps, in_order=order._in_order):
+        return in_order(replace(steps, listed=tuple(sorted(steps.listed, key=lambda each: each.number))))
+
+    patch(order, "_in_order", by_number)
+
+
+def start_a_step_beside_one_under_way(patch):
+    patch(order, "_beside", lambda *given: None)
+
+
+def take_a_dropped_step_for_done(patch):
+    def behind(each, earlier, steps, behind=order._behind):
+        return behind(each, [other for other in earlier if other.state != "dropped"], steps)
+
+    patch(order, "_behind", behind)
+
+
+def never_call_a_step(patch):
+    patch(on_steps, "_is_out_of_date", lambda *given: False)
+
+
+def make_a_sub_issue_without_looking(patch):
+    patch(sub_issues.Parent, "made", property(lambda parent: {}))
+
+
+_FAULTS = ("create", "round", "call", "quota", "store", "crash", "freeze", "start", "sub_issue", "message")
 CALM = {f"{kind}_faults": 0 for kind in _FAULTS} | {"struck_within": 10**9, "lag": 0, "repositories": 1}
 CALM |= {"ci_gate": False, "daily": None, "budgets": "", "follow_up": "off", "acts": 2, "story": "", "verbs": ""}
 CALM |= {"daily_rounds": None}
@@ -231,6 +270,14 @@ TROUBLED = ONE | {"story": "trouble"}
 SHARED_SLOT = {"repositories": 2, "slots": 1, "providers": ["actions"]}
 EDITED = CROWDED | {"reviews": 1, "verbs": "edit close_or_reopen", "acts": 12}
 BUSY = CROWDED | {"slots": 3, "reviews": 4, "providers": ["cursor"]}
+
+FAMILY = ONE | {"issues": 0, "providers": ["cursor"], "verbs": "finish_step", "steps": [2]}
+FAMILY |= {"authors": ["owner"], "approvers": ["maintainer"]}
+PLAN = FAMILY | {"story": "ask_for_a_plan agent_plans approve_plan"}
+
+
+def under_a_parent(story):
+    return FAMILY | {"story": f"open_parent {story}"}
 
 
 def on_a_pull_request(story, **settings):
@@ -287,6 +334,18 @@ PLANTED = [
     (ignore_a_repositorys_daily_limit, "a repository's daily limit", BUSY | {"budgets": "starts"}),
     (count_work_in_flight_as_free, "a repository's monthly spend", BUSY | {"budgets": "spend"}),
     (allow_every_lane, "not allowed", BUSY | {"budgets": "allowed", "providers": ["cursor", "devin"]}),
+    (
+        approve_steps_that_came_later,
+        "it was added later",
+        under_a_parent("add_step finish_step finish_step") | {"steps": [1]},
+    ),
+    (approve_an_outsiders_step, "an outsider wrote or edited", under_a_parent("outsider_edits finish_step")),
+    (go_on_after_a_parent_is_cancelled, "its parent is not approved", under_a_parent("stop_parent finish_step")),
+    (run_steps_by_their_numbers, "comes first", under_a_parent("reorder reorder finish_step") | {"steps": [3]}),
+    (start_a_step_beside_one_under_way, "is under way", under_a_parent("reorder reorder")),
+    (take_a_dropped_step_for_done, "was dropped", under_a_parent("drop_step")),
+    (never_call_a_step, "never got its turn", under_a_parent("finish_step")),
+    (make_a_sub_issue_without_looking, "made twice", PLAN | {"sub_issue_faults": 0.6}),
 ]
 
 
