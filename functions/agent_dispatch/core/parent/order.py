@@ -104,7 +104,8 @@ def _in_order(steps: Steps) -> Iterator[tuple[SubIssue, Condition | None]]:
         here = (each for each in steps.listed[:place] if each.repository_id == step.repository_id)
         earlier = [each for each in here if each.key not in waiting_for_it]
         for each in earlier:
-            dependants[each.key].add(step.key)
+            if each.key in blocked:  # One that is over waits for nothing, whatever its blockers.
+                dependants[each.key].add(step.key)
         yield step, blocked[step.key] or _behind(step, earlier, steps) or _beside(step, unfinished, steps)
 
 
