@@ -167,7 +167,7 @@ class Safety:
     def _in_flight(self, made):
         issue = made.issue
         touched = any(c.kind == "closed" or (c.label and c.label.name in (VETO, ATTN)) for c in issue.history)
-        asked = self._people.asks[issue] or any("cancel" in comment.body for comment in issue.comments)
+        asked = self._people.asks[issue] or any(each.body.startswith("/agent cancel") for each in issue.comments)
         return not (issue.gone or touched or asked or made.session in self._people.excused or len(self.made[issue]) > 1)
 
     def dispatch_label_removed(self, issue, worker):
