@@ -86,7 +86,7 @@ resource "google_monitoring_alert_policy" "heartbeat" {
   }
 
   documentation {
-    content = "Read the logs of ${local.name}-sweep, and run `agent-dispatch doctor`. See docs/operate.md."
+    content = "Read the logs of ${local.name}-sweep, and run `agent-dispatch doctor`. See docs/cloud.md."
   }
 
   # A policy is refused for some minutes after its metric is made, and the functions take that long.
@@ -118,7 +118,7 @@ resource "google_monitoring_alert_policy" "log" {
   }
 
   documentation {
-    content = "${each.value.advice} See docs/operate.md."
+    content = "${each.value.advice} See docs/cloud.md."
   }
 
   depends_on = [google_project_service.api]

@@ -25,7 +25,7 @@ _NOTHING_PUBLIC = (
 
 def _run(*command: str, capture: bool = False, fix: str = "") -> str:
     if shutil.which(command[0]) is None:
-        raise ConfigError(f"{command[0]} is not installed. docs/deploy.md says what is needed.")
+        raise ConfigError(f"{command[0]} is not installed. docs/cloud.md says what is needed.")
     done = subprocess.run(command, stdout=subprocess.PIPE if capture else None, text=True, check=False)
     if done.returncode:
         raise DispatchError(f"`{' '.join(command)}` failed, for the reason above. {fix}".strip())

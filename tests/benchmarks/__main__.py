@@ -1,4 +1,4 @@
-"""Prints each figure beside its target, and exits 1 on a miss. docs/performance.md has the method."""
+"""Prints each figure beside its target, and exits 1 on a miss. docs/figures.md has the method."""
 
 import argparse
 import os

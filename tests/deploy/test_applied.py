@@ -202,6 +202,6 @@ def test_a_function_that_refuses_to_run_alerts(alerts, handler):
 
 
 def test_each_alert_is_in_the_operators_page(applied):
-    page = (ROOT / "docs/operate.md").read_text()
+    page = (ROOT / "docs/cloud.md").read_text()
     titles = [p["display_name"].partition(": ")[2] for p in applied("google_monitoring_alert_policy").values()]
-    assert [title for title in titles if f"### {title}\n" not in page] == []
+    assert [title for title in titles if f"| {title} |" not in page] == []

@@ -4,15 +4,21 @@ from dataclasses import fields
 import pytest
 
 from agent_dispatch.core.attempt.record import Attempt
-from agent_dispatch.store.tables import TABLES
+from agent_dispatch.store.tables import ISSUES, REPOSITORIES, TABLES
 from tests.support.shared import ROOT
 
+PAGE = (ROOT / "docs/cloud.md").read_text(encoding="utf-8")
 
-@pytest.mark.parametrize("table", TABLES, ids=lambda table: table.name)
-def test_the_operators_page_explains_each_field_in_the_console(world, table):
+
+def test_the_manual_names_each_collection():
+    console = PAGE.partition("## The Firestore console")[2]
+    assert [table.name for table in TABLES if f"`{table.name}`" not in console] == []
+
+
+@pytest.mark.parametrize("table", [ISSUES, REPOSITORIES], ids=lambda table: table.name)
+def test_the_manual_explains_each_field_that_an_operator_reads(world, table):
     world.started()
-    page = (ROOT / "docs/operate.md").read_text()
-    section = re.search(rf"^### `{table.name}`\n(.*?)(?:^##|\Z)", page, re.MULTILINE | re.DOTALL)[1]
+    section = re.search(rf"^### `{table.name}`\n(.*?)(?:^##|\Z)", PAGE, re.MULTILINE | re.DOTALL)[1]
     names = set(table._adapter.json_schema()["properties"]).union(*world.store.scan(table.name)) - {"format", "unknown"}
     if table.name == "issues":
         names |= {field.name for field in fields(Attempt)}

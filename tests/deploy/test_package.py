@@ -98,5 +98,5 @@ def test_bad_variables_build_nothing(tmp_path, variables, words):
 def test_the_variables_are_terraforms_and_each_is_documented():
     declared = set(re.findall(r'^variable "(\w+)"', (ROOT / "infra/variables.tf").read_text(), re.MULTILINE))
     assert {name.removesuffix("?") for name in VARIABLES} == declared
-    assert {name for name in declared if f"| `{name}` |" not in (ROOT / "docs/deploy.md").read_text()} == set()
+    assert {name for name in declared if f"| `{name}` |" not in (ROOT / "docs/cloud.md").read_text()} == set()
     assert read_variables(ROOT / "infra/terraform.tfvars.json.example")["project"]

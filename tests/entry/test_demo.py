@@ -1,5 +1,15 @@
 """The demo takes an issue to a proved pull request, whatever the machine's own settings are."""
 
+import re
+
+from tests.support.shared import ROOT
+
+
+def lines_of(markdown):
+    """Without the marks of a quotation, and what differs from run to run."""
+    steady = re.sub(r"commit \w{7}|\(\d+ s\)", "", markdown)
+    return {line.strip("> ") for line in steady.splitlines()} - {""}
+
 
 def test_the_demo_proves_a_fix_and_shows_its_pull_request(world, monkeypatch, tmp_path):
     (tmp_path / ".gitconfig").write_text("this is no git configuration")
@@ -11,3 +21,5 @@ def test_the_demo_proves_a_fix_and_shows_its_pull_request(world, monkeypatch, tm
     steps = ["python -m unittest", "+    def test_even_count", "proved: ", "Pull request: ", "Its checks pass."]
     assert sorted(steps, key=output.index) == steps
     assert "**Proved.**" in pull["body"] and "The new tests, without the fix | Failed" in pull["body"]
+    quoted = re.findall(r"(?m)^>.*", (ROOT / "README.md").read_text(encoding="utf-8"))
+    assert lines_of("\n".join(quoted)) - lines_of(pull["body"]) == {f"**{pull['title']}**"}

@@ -347,7 +347,7 @@ def test_what_the_original_completed_is_not_started_again(world, moved):
 
 
 def test_the_keys_that_the_docs_give_keep_the_originals_issues_from_starting(world):
-    page = (Path(__file__).parents[2] / "docs/moving.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/sessions.md").read_text(encoding="utf-8")
     move_policy(world)
     words = re.search(r"Any other policy needs(.*?)`legacy_dispatch_labels`(.*?)`blocked_labels`", page, re.DOTALL)
     legacy, blocked = (re.findall("`(.+?)`", part) for part in words.groups())

@@ -33,7 +33,7 @@ def personal_auth(settings: Settings) -> Auth:
 def _missing(remedy: str) -> CredentialsRefused:
     return CredentialsRefused(
         f"GITHUB_TOKEN is not set, and {remedy} set GITHUB_TOKEN or GITHUB_TOKEN_FILE; "
-        "docs/github-app.md says what a token or an App needs."
+        "docs/credentials.md says what a token or an App needs."
     )
 
 

@@ -1,4 +1,4 @@
-"""The closed set of reasons, each with its traits. docs/reasons.md says what to do about each."""
+"""The closed set of reasons, each with its traits. docs/why-it-waits.md says what to do about each."""
 
 from dataclasses import dataclass
 from datetime import datetime

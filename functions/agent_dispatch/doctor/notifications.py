@@ -18,7 +18,7 @@ def check_notifications(check: Check, settings: Settings, token_owner: str | Non
                 "(`agent-dispatch setup`) or another account's token.",
             )
         if send and not destinations:
-            check.fail(f"{SETTING} is not set, so no test was sent.", "Set it; docs/notifications.md has the forms.")
+            check.fail(f"{SETTING} is not set, so no test was sent.", "Set it; docs/daily-use.md has the forms.")
         for destination in destinations:
             with check.trying("Check the URL, and that its service is up."):
                 named = f"URL {destination.place} of {SETTING} ({destination.service()})"

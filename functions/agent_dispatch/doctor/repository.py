@@ -22,7 +22,7 @@ def _check_server(check: Check, version: tuple[int, int], policy: Policy) -> Non
     elif any(lane.workflow for lane in policy.lanes):
         check.warn(
             f"This is {server}. The shipped workflows use artifact actions that are reported not to run there.",
-            'Adapt the workflow, as docs/github-app.md says under "GitHub Enterprise Server".',
+            'Adapt the workflow, as docs/credentials.md says under "GitHub Enterprise Server".',
         )
 
 

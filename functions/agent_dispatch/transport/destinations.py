@@ -57,7 +57,7 @@ class Destination:
         sender = Apprise(asset=AppriseAsset(async_mode=False, service_timeout=0))
         if not sender.add([self.url]):
             raise ConfigError(
-                f"URL {self.place} of {SETTING} is not one that Apprise can use. docs/notifications.md has the forms."
+                f"URL {self.place} of {SETTING} is not one that Apprise can use. docs/daily-use.md has the forms."
             )
         return sender
 
