@@ -59,8 +59,9 @@ def outsiders_hand(issue):
 
 def _is_withdrawn(approval, issue):
     is_label = any(change.serial == approval.serial for change in issue.history)
-    # A command is not withdrawn by a removal in its own second, which may have come first.
-    removals = (x for x in _unlabellings(issue) if is_label or x.time > approval.time)
+    removals = _unlabellings(issue)
+    if not is_label:  # Only while the label stays off, and not by a removal in its own second.
+        removals = [each for each in removals if READY not in issue.labels and each.time > approval.time]
     return any(change.serial > approval.serial for change in (*removals, *outsiders_hand(issue)))
 
 
@@ -81,14 +82,28 @@ def stops(parent):
     return [*times, parent.now.closed_at] if parent.state == "closed" else times
 
 
+def _was_planned(step, approval):
+    return any(word in approval.planned for word in words_in(step.versions[0].title, PLANNED))
+
+
 def _was_there(step, approval):
-    if set(words_in(step.versions[0].title, PLANNED)) & set(approval.planned):
+    if _was_planned(step, approval):
         return True
     links = [x for x in step.history if x.kind.startswith("parent_issue") and x.detail is step.parent]
     # Nobody can tell what came first within a second, and the approver knows of their own link.
     own = any(x.kind == "parent_issue_added" and (x.by, x.time) == (approval.by, approval.time) for x in links)
     earlier = [x.kind for x in links if x.serial < approval.serial]
     return own or earlier[-1:] == ["parent_issue_added"]
+
+
+def is_surely_covered(step):
+    """By its parent's newest approval, which is the one that the dispatcher goes by."""
+    parent = step.parent
+    newest = max(ever_given(parent), key=lambda each: each.serial, default=None)
+    if newest not in of_parent(parent) or any(each.serial > newest.serial for each in _unlabellings(parent)):
+        return False
+    was_accepted = newest.verb == "start" or _was_planned(step, newest)
+    return was_accepted and _was_there(step, newest) and has_the_right(newest.by, step.repo)
 
 
 def _against_a_step(step, own):

@@ -95,7 +95,7 @@ class StepRules:
 
     def may_wait(self, issue):
         """Once all has settled. Only a step is ever sure to be due, and not where the design leaves a choice."""
-        if issue.parent is None or any(step_approval.objections(issue)):
+        if issue.parent is None or any(step_approval.objections(issue)) or not step_approval.is_surely_covered(issue):
             return True
         parent, beside = issue.parent, step_order.neighbours(issue)
         ahead = beside[: beside.index(issue)] if step_order.goes_by_order(issue) else []
