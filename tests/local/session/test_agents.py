@@ -10,7 +10,7 @@ from tests.local.session.sessions import FIX
 
 #: Everything in which a command could find a login. What it prints goes to the model, which records it.
 SEARCH = (
-    "{ env; cat /proc/*/environ /proc/*/cmdline; grep -rhas made-up- /var/tmp ~ $TMPDIR/..; } 2>&1"
+    "{ env; cat /proc/*/environ /proc/*/cmdline; grep -rhas made-up- /var/tmp ~ ../scratch; } 2>&1"
     " | grep -aoE 'made-up-(m|r|n)[a-z-]*' | sort -u > found.txt; echo searched >> found.txt"
 )
 LISTEN = (
