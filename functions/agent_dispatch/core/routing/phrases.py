@@ -152,16 +152,17 @@ class _Opening:
     """The phrases that begin with one word, filed by their second, so that most words cost a single look-up."""
 
     alone: list[_Entry] = field(default_factory=list)
-    adjacent: dict[str, list[_Entry]] = field(default_factory=dict)
-    distant: dict[str, list[_Entry]] = field(default_factory=dict)
+    adjacent: dict[str, tuple[_Entry, ...]] = field(default_factory=dict)
+    distant: dict[str, tuple[_Entry, ...]] = field(default_factory=dict)
 
     def add(self, kind: str, steps: tuple[_Step, ...]) -> None:
         if len(steps) == 1:
             self.alone.append((kind, steps))
             return
         by_second = self.distant if steps[1].after_gap else self.adjacent
+        only = ((kind, steps),)  # Most forms have no other phrase, and all of those share this.
         for form in steps[1].forms:
-            by_second.setdefault(form, []).append((kind, steps))
+            by_second[form] = by_second[form] + only if form in by_second else only
 
 
 class PhraseBook:
@@ -197,7 +198,7 @@ def _longer(opening: _Opening, text: Words, start: int) -> Iterator[Match]:
     for second, word in enumerate(text[start + 1 : start + 2 + gap], start + 1):
         entries = opening.distant.get(word)
         if second == start + 1 and word in opening.adjacent:
-            entries = opening.adjacent[word] + (entries or [])
+            entries = opening.adjacent[word] + (entries or ())
         for kind, steps in entries or ():
             if positions := _follow(steps, text, (start, second)):
                 yield Match(kind, _spell(steps, text, positions), positions)
