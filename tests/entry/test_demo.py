@@ -7,7 +7,7 @@ from tests.support.shared import ROOT
 
 def lines_of(markdown):
     """Without the marks of a quotation, and what differs from run to run."""
-    steady = re.sub(r"commit \w{7}|\(\d+ s\)", "", markdown)
+    steady = re.sub(r"commit \w+|\(\d+ s\)", "", markdown)
     return {line.strip("> ") for line in steady.splitlines()} - {""}
 
 
