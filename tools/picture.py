@@ -1,4 +1,4 @@
-"""Remakes docs/report.png: the page of a busy dispatcher, in the Chromium on PATH."""
+"""Remakes docs/report.png: the page of a busy dispatcher, in the Chromium on PATH. It needs Playwright."""
 
 import shutil
 import sys

@@ -25,7 +25,12 @@ def backup(
     by: By = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy the whole store. It replaces only an earlier backup, and only by a complete one."""
+    """Copy the whole store. It replaces only an earlier backup, and only by a complete one.
+
+    A bucket needs the package's extra `s3` and the usual AWS credentials, and takes at most 5 GB. For Cloud Storage,
+    put an HMAC key in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and set AWS_REGION=auto and
+    AWS_ENDPOINT_URL=https://storage.googleapis.com.
+    """
     counts = _mover(cli, by).backup(store_url(cli.settings), destination.strip())
     _show(counts, f"Copied {counts.total()} records to {destination}.", as_json)
 
@@ -39,7 +44,11 @@ def restore(
     by: By = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fill an empty store from a backup. If it is interrupted, run it again."""
+    """Fill an empty store from a backup. If it is interrupted, run it again.
+
+    Stop the dispatcher first, and use its policy. The whole backup is checked before anything is written. A pause
+    that has ended since the backup is back, and a new store does not know of a later `pause` or `retire`.
+    """
     counts = _mover(cli, by).restore(store_url(cli.settings), source.strip(), replacing=replacing)
     _show(counts, f"Restored {counts.total()} records. The next sweep catches up with GitHub and the lanes.", as_json)
 

@@ -25,7 +25,11 @@ def dashboard(
     port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1. 0 takes a free one.")] = 8081,
     days: Days = DAYS,
 ) -> None:
-    """Serve the page on this machine until stopped. Needs only the right to read the store."""
+    """Serve the page on this machine until stopped. Needs only the right to read the store.
+
+    It refreshes every five minutes, and a late change to an old attempt can take an hour to show. It may know nothing
+    of an unlabelled issue that is older than the first run, or that changed along with many others: use `explain`.
+    """
     app, stop = dashboard_app(cli, days), threading.Event()
     for name in (signal.SIGINT, signal.SIGTERM):
         signal.signal(name, lambda *_: stop.set())

@@ -27,7 +27,11 @@ def doctor(
     notify: Annotated[bool, typer.Option("--notify", help="Send a test to AGENT_DISPATCH_NOTIFY_URLS.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check credentials, permissions, store, webhook, labels, lanes and CI. It changes nothing."""
+    """Check credentials, permissions, store, webhook, labels, lanes and CI. It changes nothing.
+
+    It exits 1 after a failure, which includes a mistake in the settings. What no read can show is `unverified`, such
+    as a personal token's write access or the model's key. To check a deployment, use its policy, store and keys.
+    """
     from agent_dispatch.doctor.checks import examine
 
     names = cli.named([] if repo is None else [repo])

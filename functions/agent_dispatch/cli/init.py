@@ -57,7 +57,14 @@ def init(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """In a clone: write the agent's workflow and its settings, offer to set up GitHub, and say what is left."""
+    """In a clone: write the agent's workflow and its settings, offer to set up GitHub, and say what is left.
+
+    It runs none of the project's code. An older workflow is replaced and keeps your install steps. If you edited
+    anything else in it, the old file is kept as agent.yml.old.
+
+    It offers to add the model's secret, and to let Actions open pull requests. For those it acts as you, never as the
+    App, and a fine-grained token needs write access to Secrets and to Administration.
+    """
     asked, api = None if agent is None else workflow_file.agent_named(agent), api_url(cli.settings)
     user = _Terminal(yes, sys.stdin is not None and sys.stdin.isatty())
     if local and pull_request:

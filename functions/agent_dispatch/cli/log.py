@@ -24,7 +24,11 @@ def log(
     as_csv: AsCsv = False,
     as_json: AsJson = False,
 ) -> None:
-    """List who approved, started, revised, retried, cancelled and paused what, and its cost. Needs only the store."""
+    """List who approved, started, revised, retried, cancelled and paused what, and its cost. Needs only the store.
+
+    A start is put down to whoever retried the issue, or else approved it, or else wrote it. A round is put down to
+    those whose commands or reviews it answers. Each has all that it has cost so far, even after the period.
+    """
     require_one_format(as_json=as_json, as_csv=as_csv)
     runtime = cli.runtime_in_force(dry_run=True)
     start, _ = period(since, None, runtime.clock.now())

@@ -188,7 +188,11 @@ def pause(
     yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Start nothing new until `resume`, or until a time. Attempts under way go on."""
+    """Start nothing new until `resume`, or until a time. Attempts under way go on.
+
+    Other lanes take a paused lane's work, and lanes on one account are paused together. A pattern also pauses
+    repositories that are added later, and resuming one repository leaves that pause in place.
+    """
     runtime = cli.runtime_in_force()
     require_whole(runtime.store)
     now, note = runtime.clock.now(), _one_line(note, "--note", 500)
@@ -262,7 +266,11 @@ def retire(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Leave a lane for good: keep its pull requests in review, and return its other issues to the queue."""
+    """Leave a lane for good: keep its pull requests in review, and return its other issues to the queue.
+
+    It exits 1 if an issue must wait, because it has just started, its session will not stop or it cannot be read. Run
+    it again to finish, and also after you rename labels. A session that Jules's own label started cannot be found.
+    """
     runtime, who = _runtime(cli, repo or [], dry_run=dry_run), operator_name(by)
     ref = scope.find_lane(runtime, lane)
     retirement = Retirement(runtime, ref)

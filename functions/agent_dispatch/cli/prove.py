@@ -41,7 +41,15 @@ def prove(
     minutes: Annotated[int, typer.Option(min=1, max=1440, help="The time for all commands together.")] = 60,
     as_json: AsJson = False,
 ) -> None:
-    """Show whether this branch's tests prove its change. Needs no account."""
+    """Show whether this branch's tests prove its change. Needs no account.
+
+    It judges HEAD against where it left the base, with no sandbox. It exits 0 for `proved` and `passes`, and 1 for
+    `fails` and `unknown`.
+
+    Commands run in the root of a clean checkout. Without `setup`, that gets a copy of your node_modules. Python uses
+    your virtual environment but imports the project from the checkout, unless the command sets PYTHONPATH or passes
+    -I. A `setup` that calls pip gets a new environment.
+    """
     git = _clone(context.obj)
     default = _default_branch(git)
     base = default if base is None else base.strip()

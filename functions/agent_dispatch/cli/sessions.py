@@ -149,7 +149,11 @@ def create(
     issue: Annotated[int | None, typer.Option(min=1, help="For an actions lane: the issue to close.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Start a session, and print its id."""
+    """Start a session, and print its id.
+
+    No budget holds it back, but it counts towards the lane's `max_concurrent_tasks`. If the outcome is unknown, it
+    exits 1 and names the marker that `sessions list --json` would show.
+    """
     backend = backend_for(repo)
     request = CreateRequest(_typed(prompt, "The prompt"), branch, title, plan_approval, auto_pr, issue)
     _print(creating.create(backend, request), text.created, as_json)
@@ -274,7 +278,11 @@ def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False, help="Gets a folder for each session.")],
     as_json: AsJson = False,
 ) -> None:
-    """Save every session, archived ones too, with its activities and patch. Run it again to resume."""
+    """Save every session, archived ones too, with its activities and patch. Run it again to resume.
+
+    Each folder has session.json and, where the lane gives them, a log and changes.patch. Its summary.json is written
+    last, and marks it as whole. Nothing is removed. It exits 1 if a session could not be saved.
+    """
     terminal = sys.stderr.isatty()
     columns = (TextColumn("Exporting"), BarColumn(), MofNCompleteColumn(), TextColumn("listed so far"))
     with Progress(*columns, console=console(stderr=True), transient=True, disable=not terminal) as bar:

@@ -40,7 +40,11 @@ def setup(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address to open.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Create the GitHub App, with exactly the permissions that the policy needs, and save its secrets."""
+    """Create the GitHub App, with exactly the permissions that the policy needs, and save its secrets.
+
+    Confirm in the browser within an hour. The App is private, so it can be installed only on its owner's repositories.
+    On a remote machine, pass --no-browser and --port N, and forward that with `ssh -L N:127.0.0.1:N`.
+    """
     github = cli.connect().github.rest
     spec = AppSpec(
         site_url(github.base_url),

@@ -38,7 +38,12 @@ def stats(
     as_csv: AsCsv = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show waits, time in each state, merge rate and spend, by lane and tier. Needs only the store."""
+    """Show waits, time in each state, merge rate and spend, by lane and tier. Needs only the store.
+
+    The median and the 95th percentile are times that were measured. If the 95th is far below the time at which a
+    session stalls, a lower `stale_session_minutes` would catch stalls sooner. With --by label, an attempt counts under
+    each of its issue's labels.
+    """
     require_one_format(as_json=as_json, as_csv=as_csv)
     runtime = cli.runtime(dry_run=True)
     start, end = _period(days, since, until, runtime.clock.now())

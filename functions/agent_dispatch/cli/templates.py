@@ -23,7 +23,11 @@ def template(
         typer.Option(metavar="OWNER/REPO[@REF]", help="Print the short file that calls the central workflow there."),
     ] = None,
 ) -> None:
-    """Print an agent workflow or a policy to start from."""
+    """Print an agent workflow or a policy to start from.
+
+    For completion in an editor, save a schema beside its file. Name it as "$schema" in a policy, and start
+    .github/agent-dispatch.yml with `# yaml-language-server: $schema=FILE`.
+    """
     sys.stdout.write(_text(name.lower().removesuffix(".json").removesuffix(".yml"), reusable, caller))
 
 

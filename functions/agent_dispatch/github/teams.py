@@ -1,4 +1,7 @@
-"""Who is in a team. It takes the organization's Members permission, which is optional."""
+"""Who is in a team: its child teams too, but not people who are only invited.
+
+It takes the organization's Members permission, which is optional.
+"""
 
 from urllib.parse import quote
 

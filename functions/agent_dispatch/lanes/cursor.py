@@ -28,6 +28,8 @@ _RUN_STATES = {
 #: All that a listing tells. An idle agent's run may have failed.
 _AGENT_STATES = {"ACTIVE": SessionState.IN_PROGRESS, "IDLE": SessionState.COMPLETED, "ARCHIVED": SessionState.COMPLETED}
 _QUOTAS = ("usage_limit_exceeded", "rate_limit_exceeded", "resource_exhausted")
+#: The marker is kept in the agent's name. Where OWNER/REPO has over about 65 characters it does not fit, and the
+#: session is found only by its id, which is lost with the store.
 _NAME_LENGTH = 100
 #: An agent can stay ACTIVE after its run. Those unchanged for this long are checked, within 20 requests a minute.
 _SUSPECT_AFTER = timedelta(hours=1)

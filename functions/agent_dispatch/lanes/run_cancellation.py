@@ -1,4 +1,7 @@
-"""Whether somebody stopped a workflow run. One that timed out or lost its runner concludes `cancelled` too."""
+"""Whether somebody stopped a workflow run. One that timed out or lost its runner concludes `cancelled` too.
+
+Without the Checks permission, a job with a shorter `timeout-minutes` than the shipped one passes for cancelled.
+"""
 
 import re
 from datetime import timedelta

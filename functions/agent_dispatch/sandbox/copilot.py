@@ -1,4 +1,9 @@
-"""Copilot's agent tasks API, which GitHub's own host serves."""
+"""Copilot's agent tasks API, which GitHub's own host serves.
+
+Its replies are validated against GitHub's OpenAPI description. These are guesses: the replies when credits run out,
+when Copilot is off and after a rename; what `idle` means; Agent Merge's reply; and that a task with `head_ref` and
+`create_pull_request: false` pushes to that pull request.
+"""
 
 import uuid
 from bisect import insort

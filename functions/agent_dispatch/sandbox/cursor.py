@@ -1,4 +1,8 @@
-"""Cursor's Cloud Agents API, v1."""
+"""Cursor's Cloud Agents API, v1.
+
+Its replies have the shapes of the documentation's examples, and of errors that users reported. These are guesses: the
+reply at the concurrency limit, the body of the 409, and that a UUIDv5 is accepted as an id.
+"""
 
 import base64
 import re

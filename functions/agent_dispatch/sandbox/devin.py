@@ -1,4 +1,8 @@
-"""Devin's API, v3."""
+"""Devin's API, v3, from the field names and types in its documentation. No real reply was available.
+
+These are guesses: that replies leave out the `devin-` that paths need, the characters and length that a tag may have,
+the replies at a quota, and that an empty `secret_ids` means none, as it did in v1.
+"""
 
 import email
 from bisect import bisect_right, insort

@@ -201,6 +201,7 @@ def _about_issue(record: IssueRecord) -> Document:
 def _about_attempt(record: AttemptRecord) -> Document:
     return {
         "began_at": record.attempt.began_at,
+        # Of its start or its latest round, so that `log` finds an old attempt that was sent back lately.
         "last_started_at": max((entry.started_at for entry in record.spend if entry.started_at), default=None),
         "expire_at": record.attempt.began_at + HISTORY_KEPT,
     }
@@ -216,9 +217,11 @@ def _about_spend(record: SpendRecord) -> Document:
         "is_round": entry.round is not None,
         "charged_at": entry.charges[-1].at if entry.charges else None,
         "at_work_since": entry.at_work_since,
+        # The month in which it began, if it ended with no cost reported.
         "unpriced_in": month if entry.ended_unpriced else None,
+        # The month of its latest charge, if it began in an earlier one.
         "carried_into": entry.charged_month if entry.charged_month > month else None,
-        # Queries only ascend.
+        # Set on a start once it has a final cost. The latest has the lowest, since queries only ascend.
         "priced_rank": -entry.began_at.timestamp() if is_priced_start else None,
         "expire_at": entry.began_at + HISTORY_KEPT,
     }

@@ -99,6 +99,7 @@ class CreatedSession(SessionRow):
 
 class Receipt(Result):
     id: str
+    #: It was accepted, and the session's log shows it, does not show it yet, or could not be read.
     outcome: Literal["confirmed", "not_yet_visible", "unverifiable"] = Field(description="None of them is a failure.")
     message: str
 

@@ -20,15 +20,21 @@ Purpose = Literal["change", "plan"]
 class AttemptState(StrEnum):
     """`transitions.py` has the moves."""
 
+    #: Its slots are taken, and create is not sent.
     RESERVED = "reserved"
+    #: Committed just before create, and kept while the outcome is unknown.
     STARTING = "starting"
+    #: Its session is known.
     RUNNING = "running"
+    #: A pull request exists.
     IN_REVIEW = "in_review"
     #: Still followed, so it ends by itself if the session goes on or delivers.
     NEEDS_ATTENTION = "needs_attention"
     #: Only a person ends it.
     HELD = "held"
+    #: Refused or never sent. The issue is still queued.
     REJECTED = "rejected"
+    #: The issue closed, or its work was merged under `completion_label`.
     DONE = "done"
 
     @property

@@ -36,21 +36,29 @@ class ScanCursor:
 
 @dataclass(frozen=True)
 class AccountRecord(Stored):
+    """What a lane's repositories share. `account` is `LanePolicy.account`, so it outlives a renaming."""
+
     account: str
     health: Health = Health()
+    #: `retire` has been run, and the provider is never called again.
     retired: bool = False
+    #: Every reservation writes this, which keeps two from taking one slot. So an account takes about one a second.
     last_reserved_at: datetime | None = None
 
 
 @dataclass(frozen=True)
 class SessionScan(Stored):
+    """How far the listing of an account's sessions has come."""
+
     account: str
     #: Set where the lane lists one repository at a time.
     repository_id: int | None = None
     #: By the provider's clock: sessions created before this have all been seen.
     watermark: datetime | None = None
+    #: Listings in progress: the one that a start must wait for, and one of all sessions.
     needed: ScanCursor | None = None
     full: ScanCursor | None = None
+    #: The last complete listing of all sessions.
     full_at: datetime | None = None
 
 
@@ -62,11 +70,13 @@ class SessionRecord(Stored):
     lane: LaneRef
     id: str
     state: SessionState
+    #: It holds a slot.
     live: bool
+    #: When it began, and when it last showed activity.
     created_at: datetime
     active_at: datetime
     url: str | None = None
-    #: From its marker.
+    #: From its marker: the issue as OWNER/REPO#N, the attempt and the round. None for someone else's session.
     subject: str | None = None
     attempt_id: str | None = None
     round: str | None = None
@@ -77,6 +87,7 @@ class SessionRecord(Stored):
     woken_at: datetime | None = None
     #: It had ended or delivered, and is at work again.
     revived: bool = False
+    #: Since when its repository has refused us. It keeps its slot for a while, since it may still be at work.
     unreadable_since: datetime | None = None
     #: Its last `Session.ending`. A run can be run again, and end, between two listings.
     ending: str | None = None
@@ -97,5 +108,6 @@ class LaneQueueEntry(Stored):
     account: str
     repository_id: int
     repository: str
+    #: Since when it has waited, and when it was last called to take a slot.
     since: datetime
     called_at: datetime | None = None

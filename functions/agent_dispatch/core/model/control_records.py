@@ -43,6 +43,7 @@ class PolicyRecord(Stored):
 class WriteBudget(Stored):
     """Bulk label writes to GitHub in one window of time, across all repositories."""
 
+    #: When the window began, and the writes made in it.
     window: datetime
     used: int
     #: Those of them that created a label.
@@ -51,6 +52,11 @@ class WriteBudget(Stored):
 
 @dataclass(frozen=True)
 class Lease(Stored):
+    """The run (`holder`) that works on a repository. It deletes this when it ends, or else this lapses at `until`.
+
+    It only keeps runs from contending, so a stale one does no harm.
+    """
+
     repository_id: int
     holder: str
     until: datetime
@@ -58,15 +64,20 @@ class Lease(Stored):
 
 @dataclass(frozen=True)
 class Notification(Stored):
-    """One message for one of `AGENT_DISPATCH_NOTIFY_URLS`, until it is sent."""
+    """One message for one of `AGENT_DISPATCH_NOTIFY_URLS`, until it is sent. Backups leave these out.
+
+    A corrected URL that keeps its place gets what waited. One that took a message and did not say so gets it twice.
+    """
 
     id: str
     #: The URL's place in the list, from 1, or 0 for the machine that runs `serve`. The URL is never stored.
     destination: int
     title: str
     body: str
+    #: When it was made, and when it is next tried.
     at: datetime
     due_at: datetime
+    #: Why the last try failed.
     failure: str | None = None
     failed_tries: int = 0
 
@@ -91,9 +102,11 @@ class Action(Stored):
     id: str
     at: datetime
     by: str
+    #: The command, the issue, repository or lane that it was about, and the answer that it got.
     verb: str
     subject: str
     outcome: str
     #: Whether GitHub gave the name or someone typed it, if that is known.
     identity: Literal["github", "typed"] | None = None
+    #: Nothing was done.
     refused: bool = False
