@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.local_lane.world import FIX
+from agent_dispatch.cli.running import following
+from tests.local_lane.world import FIX, until
 from tests.run.user import claims
 from tests.support.world import DISP
 
@@ -45,7 +46,24 @@ def test_a_no_keeps_the_work_and_the_same_command_asks_again(world, user):
 def test_nothing_is_pushed_for_an_issue_that_closed_while_the_question_stood(world, user):
     issue = world.issue()
     result = user.run(issue, answers=[lambda: issue.close() or "y"])
-    assert "The issue is closed" in result.out and world.git.pushes == []
+    assert result.code == 1 and "The issue is closed" in result.out and world.git.pushes == []
+
+
+def test_an_agent_that_hangs_is_pointed_out_and_a_cancel_keeps_its_work(world, user, monkeypatch):
+    issue, said = world.issue(), []
+    user.agent_does(f"echo half > app.txt; touch {world.strings}/hangs; sleep 600")
+
+    def cancel_when_told(text="", _style=""):
+        said.append(text)
+        if text.startswith("This step has taken"):
+            until((world.strings / "hangs").exists)
+            issue.comment("/agent cancel")
+
+    monkeypatch.setattr(following, "_QUIET_MINUTES", 0)
+    monkeypatch.setattr(following, "say", cancel_when_told)
+    assert user.run(issue, "--yes").code == 1 and any("cancelled its session" in line for line in said)
+    world.puppets[0].settles()
+    assert "+half" in world.puppets[0].folder.patch()
 
 
 def test_a_failure_is_shown_and_only_a_person_pays_again(world, user):
@@ -77,6 +95,18 @@ def test_a_question_is_answered_on_the_issue(world, user):
     world.wait(minutes=1)
     issue.comment("/agent reply The first.")
     assert user.run(issue, "--yes").code == 0 and len(issue.closed_by) == 1
+
+
+def test_a_lane_that_wants_a_plan_first(world, user):
+    world.local["require_plan_approval"] = True
+    issue = world.issue()
+    plan = "echo 'STEP 1: Fix app.txt'; echo 'Edit it.'; echo 'END OF PLAN'"
+    user.agent_does(f"if [ $(wc -l < {world.strings}/starts) = 1 ]; then {plan}; else {FIX}; fi")
+    planned = user.run(issue, "--yes")
+    assert planned.code == 1 and "/agent approve" in planned.out, planned
+    world.wait(minutes=1)
+    issue.comment("/agent approve")
+    assert user.run(issue, "--yes").code == 0 and len(world.agents_run) == 2
 
 
 @pytest.mark.policy(max_in_flight=1)

@@ -21,6 +21,7 @@ from agent_dispatch.runner.local.folder import SessionFolder, Stage
 #: A session's folder costs nothing to read. GitHub is asked less and less often while nothing changes.
 _GLANCE_SECONDS = 0.1
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1, 20
+_QUIET_MINUTES = 10
 #: The session's own lines say more.
 _UNSAID = (Reason.STARTING, Reason.STARTED, Reason.ADOPTED)
 
@@ -33,6 +34,7 @@ class Follower:
     #: By session: how many lines of its log have been shown.
     _lines_shown: dict[str, int] = field(default_factory=dict)
     _links_shown: set[str] = field(default_factory=set)
+    _silent_sessions: set[str] = field(default_factory=set)
     _last_said: str = ""
 
     def follow(self, record: IssueRecord) -> IssueRecord:
@@ -76,7 +78,9 @@ class Follower:
             self._show_progress(folder)
             if stage is Stage.HELD:
                 self._offer(folder)
-            elif stage is not Stage.WORKING:
+            elif stage is Stage.WORKING:
+                self._point_out_silence(folder)
+            else:
                 return
 
     def _show_progress(self, folder: SessionFolder) -> None:
@@ -85,6 +89,16 @@ class Follower:
         for line in lines[self._lines_shown.get(folder.id, 0) :]:
             say("  " + line.replace("\n", "\n    "), "dim")
         self._lines_shown[folder.id] = len(lines)
+
+    def _point_out_silence(self, folder: SessionFolder) -> None:
+        is_silent = time.time() - folder.changed_ns / 1e9 > 60 * _QUIET_MINUTES
+        if is_silent and folder.id not in self._silent_sessions:
+            self._silent_sessions.add(folder.id)
+            subject = f"{self.job.repository}#{self.job.number}"
+            say(
+                f"This step has taken over {_QUIET_MINUTES} minutes. A session is stopped after an hour, or now by "
+                f"`agent-dispatch cancel {subject}`. Either way its work is kept."
+            )
 
     def _offer(self, folder: SessionFolder) -> None:
         work, order = folder.work(), folder.order()
@@ -106,15 +120,18 @@ class Follower:
         attempt = begun_by_run(record)
         if attempt is None or attempt.why.reason in _UNSAID:
             return
-        self._show_link(attempt)
+        if self._show_link(attempt):
+            say("Following it until it is ready. You may leave with Ctrl-C, and come back.", "dim")
         held_by = attempt.follow_up.held_by
         self._say_once(f"{attempt.why.message} {held_by.message}" if held_by else attempt.why.message)
 
-    def _show_link(self, attempt: Attempt) -> None:
-        for pull in attempt.pull_requests:
-            if pull.url not in self._links_shown:
-                self._links_shown.add(pull.url)
-                say(f"Pull request: {pull.url}", "bold")
+    def _show_link(self, attempt: Attempt) -> bool:
+        """Whether there was a new one."""
+        new = [pull.url for pull in attempt.pull_requests if pull.url not in self._links_shown]
+        self._links_shown.update(new)
+        for url in new:
+            say(f"Pull request: {url}", "bold")
+        return bool(new)
 
     def _say_once(self, message: str) -> None:
         if (line := " ".join(message.split())) != self._last_said:

@@ -69,7 +69,7 @@ def login_of(job: OneIssue, look: Look) -> str:
 
 def _try_lane_again(job: OneIssue, by: str) -> None:
     """Failures pause a lane so that it spends nothing unwatched. One that only `run` uses is always watched."""
-    if job.lane.tiers != OWN_LANE.tiers:
+    if (job.lane.name, job.lane.tiers) != (OWN_LANE.name, OWN_LANE.tiers):
         return
     plan = pausing.plan_resume(job.runtime, pausing.Scope(f"lane {job.lane.name}", account=job.lane.account))
     if any(ailment.message for ailment in plan.lanes):

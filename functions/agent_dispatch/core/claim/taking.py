@@ -119,7 +119,8 @@ def outlook(record: IssueRecord) -> Outlook:
     if attempt is None:
         return Outlook.NEEDS_A_PERSON
     if attempt.state is AttemptState.DONE:
-        return Outlook.READY
+        was_merged = any(pull.state == "merged" for pull in attempt.pull_requests)
+        return Outlook.READY if was_merged else Outlook.NEEDS_A_PERSON
     if record.request or attempt.follow_up.live or attempt.follow_up.due_at:
         return Outlook.UNDER_WAY
     if attempt.why.reason is Reason.SESSION_STALLED:  # As after the machine has slept. It has a time limit of its own.
