@@ -34,12 +34,12 @@ def missing():
     return done.returncode and f"no network namespace can be made: {done.stderr.strip()}"
 
 
-def run(command, script, folder, env):
+def run(command, script, folder, env, seconds=600):
     """The model plays `script`, and records its requests in the folder's requests.jsonl."""
     (folder / "script.json").write_text(json.dumps(script))
     inside = [*UNSHARE, sys.executable, "-S", __file__, *map(str, command)]
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "errors": "replace"}
-    return subprocess.run(inside, cwd=folder, env=env, stdin=subprocess.DEVNULL, timeout=600, **output)
+    return subprocess.run(inside, cwd=folder, env=env, stdin=subprocess.DEVNULL, timeout=seconds, **output)
 
 
 def _inside():

@@ -7,7 +7,7 @@ import uuid
 from datetime import timedelta
 
 from agent_dispatch.guard.wiring import checked_wiring
-from tests.benchmarks import bill, counts, day, fairness, first_run, many, quarantine, reviews, runner, served
+from tests.benchmarks import bill, counts, day, fairness, first_run, local, many, quarantine, reviews, runner, served
 from tests.benchmarks.counts import LANES, LARGE, SMALL
 from tests.benchmarks.deployment import MEMORY
 from tests.benchmarks.figures import Figure
@@ -232,10 +232,11 @@ PARTS = {
     "webhook": _webhook,
     "latency": _latency,
     "runner": runner.figures,
+    "local": local.figures,
 }
 ON_THE_EMULATOR = {"counts", "reviews", "memory", "latency"}
 #: These read the real clock, so nothing else runs beside them.
-TIMED = {"webhook", "latency", "runner"}
+TIMED = {"webhook", "latency", "runner", "local"}
 
 
 def run_part(name):
