@@ -208,13 +208,13 @@ def followed(stored, read, of=DISPATCHED, **facts):
 
 def test_a_round_that_falls_due_asks_once_for_a_sweep():
     after, effects = followed(record(in_review()), RED)
-    assert (after.todo, effects) == ("round", (ComeBack(later(minutes=1), for_round=True), *SHOWN))
+    assert (after.todo, effects) == ("round", (ComeBack(later(minutes=1), to="send_round"), *SHOWN))
     assert followed(after, RED).effects == SHOWN and needs_sessions(after, after, DISPATCHED, following())
 
 
 @pytest.mark.parametrize(
     ("pull_status", "timers"),
-    [(status(conflicts=None), (ComeBack(later(minutes=1), for_round=False),)), (status(check("running")), ())],
+    [(status(conflicts=None), (ComeBack(later(minutes=1), to="look"),)), (status(check("running")), ())],
 )
 def test_only_a_short_wait_gets_a_timer(pull_status, timers):
     read = read_with(pull_status, pulls=[pull()])
@@ -231,7 +231,7 @@ def test_a_command_on_the_pull_request_is_obeyed_and_acknowledged_there():
     read = read_with(status(comments=(comment("/agent revise Use a set.", id=5),)), pulls=[pull()])
     after, effects = followed(record(in_review(number=9)), read)
     assert after.attempt.follow_up.due == ("command:5",)
-    assert effects == (ComeBack(NOW, for_round=True), Acknowledge(5, "pull_request"), *SHOWN)
+    assert effects == (ComeBack(NOW, to="send_round"), Acknowledge(5, "pull_request"), *SHOWN)
 
 
 def test_status_names_what_a_due_round_waits_for():

@@ -13,6 +13,7 @@ from agent_dispatch.core.lane.record import AccountRecord, Health, LaneQueueEntr
 from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition
+from agent_dispatch.core.spend.record import LaunchKind
 from tests.support.builders import NOW, having, issue, record
 
 
@@ -111,7 +112,7 @@ def carry_out(planning, answers):
 
 
 def _line(step):
-    given = (value for name, value in vars(step).items() if name != "for_round" or value)
+    given = (value for value in vars(step).values() if value is not LaunchKind.START)
     return " ".join([type(step).__name__, *map(_word, given)])
 
 

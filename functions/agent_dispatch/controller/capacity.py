@@ -14,6 +14,7 @@ from agent_dispatch.core.attempt.record import Attempt
 from agent_dispatch.core.lane.record import LaneQueueEntry
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.spend import budgets
+from agent_dispatch.core.spend.record import LaunchKind
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Reader, Store, Transaction
 from agent_dispatch.store.tables import ISSUES, TURNS
@@ -39,17 +40,18 @@ def _is_listed(reader: Reader, attempt: Attempt) -> bool:
 
 
 def lane_usage(
-    reader: Reader, lane: LanePolicy, lanes: Sequence[LanePolicy], now: datetime, *, for_round: bool = False
+    reader: Reader, lane: LanePolicy, lanes: Sequence[LanePolicy], now: datetime, kind: LaunchKind = LaunchKind.START
 ) -> LaneUsage:
     """Reads no more than the lane's limits need."""
-    usage = LaneUsage(occupied_slots(reader, lane, now), spend_unit=unit_of(lane), for_round=for_round)
-    spending, allowance = Spending(reader, lanes, now), Allowance.of(lane, for_round=for_round)
+    usage = LaneUsage(occupied_slots(reader, lane, now), spend_unit=unit_of(lane), kind=kind)
+    spending, allowance = Spending(reader, lanes, now), Allowance.of(lane, kind)
     if lane.max_daily_spend is not None or (allowance.limit is not None and gates.shares_account(lane, lanes)):
-        usage = gates.usage_of(lane, usage.occupied, spending.recent(lane), usage.spend_unit, now, for_round=for_round)
+        usage = gates.usage_of(lane, usage.occupied, spending.recent(lane), usage.spend_unit, now, kind)
     elif allowance.limit is not None:
-        started = queries.starts(lane.account, now - gates.DAY, allowance.is_round)
+        started = queries.starts(lane.account, now - gates.DAY, allowance.kind)
         used = reader.count(started)
-        usage = replace(usage, starts=used, room_at=spending.room_at(started, used, allowance) if for_round else None)
+        room_at = spending.room_at(started, used, allowance) if kind is LaunchKind.ROUND else None
+        usage = replace(usage, starts=used, room_at=room_at)
     return with_budgets(usage, lane, spending, now)
 
 

@@ -101,7 +101,7 @@ def _perform(
             plan_steps.make(ctx, record, claimed_at)
         case LookAgain(bucket_seconds):
             ctx.enqueue("reconcile", bucket_seconds=bucket_seconds)
-        case ComeBack(at, for_round=True):
+        case ComeBack(at, to="send_round"):
             # One that needs a review slot needs the listing too, which shows who else holds one.
             request = replace(FILL, fill_capacity=False)
             if record.holds_review:

@@ -14,7 +14,7 @@ from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.spend import budgets
 from agent_dispatch.core.spend.budgets import Spend
-from agent_dispatch.core.spend.record import SpendEntry, SpendRecord, month_of
+from agent_dispatch.core.spend.record import LaunchKind, SpendEntry, SpendRecord, month_of
 from agent_dispatch.lanes.registry import capabilities_of
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Query, Reader
@@ -77,8 +77,8 @@ class Spending:
         lanes = (lane for lane in self._lanes if unit_of(lane) == unit)
         return sum((self._outstanding(lane, repository_id) for lane in lanes), Spend(round(reported, 6)))
 
-    def starts_in(self, repository_id: int, is_round: bool | None = None) -> int:
-        return self._reader.count(queries.starts_in_repository(repository_id, self._now - gates.DAY, is_round))
+    def starts_in(self, repository_id: int) -> int:
+        return self._reader.count(queries.starts_in_repository(repository_id, self._now - gates.DAY))
 
     def room_at(self, started: Query, used: int, allowance: Allowance) -> datetime | None:
         """When enough of these are a day old. None if there is room now, or never."""
@@ -108,18 +108,17 @@ def repository_gate(
     policy: Policy,
     lane: LanePolicy,
     now: datetime,
-    *,
-    for_round: bool = False,
+    kind: LaunchKind = LaunchKind.START,
 ) -> Condition | None:
     """Whether the repository's own limits close this lane to it. One that has none costs no read."""
     spending, unit, name = Spending(reader, policy.lanes, now), unit_of(lane), repository.name
     why = budgets.allowed_gate(lane, policy)
     if why is None and policy.max_daily_tasks is not None:
         # Where the lane keeps starts and rounds apart, the repository may have this many of each.
-        allowance = replace(Allowance.of(lane, for_round=for_round), limit=policy.max_daily_tasks)
-        started = queries.starts_in_repository(repository.id, now - gates.DAY, allowance.is_round)
+        allowance = replace(Allowance.of(lane, kind), limit=policy.max_daily_tasks)
+        started = queries.starts_in_repository(repository.id, now - gates.DAY, allowance.kind)
         if allowance.is_used_up(used := reader.count(started)):
-            until = spending.room_at(started, used, allowance) if for_round else None
+            until = spending.room_at(started, used, allowance) if kind is LaunchKind.ROUND else None
             why = allowance.closed(name, Reason.REPOSITORY_DAILY_LIMIT, used, until)
     if why is None and unit and (limit := policy.monthly_limit(unit)) is not None:
         spend = spending.of_repository(repository.id, unit)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from agent_dispatch.core.spend.record import LaunchKind
 from agent_dispatch.store.port import Filter, Query
 from agent_dispatch.store.tables import ACTIONS, ATTEMPTS, ISSUES, NOTIFICATIONS, REPOSITORIES, SESSIONS, SPEND, TURNS
 
@@ -112,13 +113,13 @@ def spend_of_issue(repository_id: int, number: int) -> Query:
     return Query(SPEND.name, (("repository_id", "==", repository_id), ("number", "==", number)))
 
 
-def _started(scope: Filter, since: datetime, is_round: bool | None) -> Query:
-    kind: tuple[Filter, ...] = () if is_round is None else (("is_round", "==", is_round),)
-    return Query(SPEND.name, (scope, *kind, ("started_at", ">", since)))
+def _started(scope: Filter, since: datetime, kind: LaunchKind | None) -> Query:
+    of_kind: tuple[Filter, ...] = () if kind is None else (("is_round", "==", kind is LaunchKind.ROUND),)
+    return Query(SPEND.name, (scope, *of_kind, ("started_at", ">", since)))
 
 
-def starts(account: str, since: datetime, is_round: bool | None = None) -> Query:
-    return _started(("account", "==", account), since, is_round)
+def starts(account: str, since: datetime, kind: LaunchKind | None = None) -> Query:
+    return _started(("account", "==", account), since, kind)
 
 
 def charged(account: str, since: datetime) -> Query:
@@ -130,8 +131,8 @@ def all_starts(since: datetime) -> Query:
     return Query(ATTEMPTS.name, (("last_started_at", ">=", since),))
 
 
-def starts_in_repository(repository_id: int, since: datetime, is_round: bool | None = None) -> Query:
-    return _started(("repository_id", "==", repository_id), since, is_round)
+def starts_in_repository(repository_id: int, since: datetime, kind: LaunchKind | None = None) -> Query:
+    return _started(("repository_id", "==", repository_id), since, kind)
 
 
 def _on(account: str, lane: str | None) -> tuple[Filter, ...]:

@@ -91,12 +91,12 @@ def _carry_out(ctx: RepoContext, step: Step[Any]) -> object:
         case steps.ReadHealth(lane):
             account = ACCOUNTS.get(store, lane.account) or AccountRecord(lane.account)
             return account, repository.lanes.get(lane.account, Health())
-        case steps.ReadRepositoryLimits(lane, for_round):
-            return repository_gate(store, repository, ctx.policy, lane, ctx.now(), for_round=for_round)
+        case steps.ReadRepositoryLimits(lane, kind):
+            return repository_gate(store, repository, ctx.policy, lane, ctx.now(), kind)
         case steps.ProbeLane(lane, check):
             return lane_probe.probe(ctx, lane, check=check)
-        case steps.ReadUsage(lane, for_round):
-            return lane_usage(store, lane, ctx.policy.lanes, ctx.now(), for_round=for_round)
+        case steps.ReadUsage(lane, kind):
+            return lane_usage(store, lane, ctx.policy.lanes, ctx.now(), kind)
         case steps.IsWatcher(lane):
             return is_watcher(store, repository.id, ctx.now(), lane.account)
         case steps.RecheckSessions(lane, occupied, quiet_for):

@@ -30,6 +30,7 @@ from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.session.marker import Marker
 from agent_dispatch.core.session.observed import Session
+from agent_dispatch.core.spend.record import LaunchKind
 from agent_dispatch.core.text.sanitize import visible_line
 from agent_dispatch.lanes.errors import Backpressure, BadKey, NoScreenshots, NotConnected, Outdated, Refusal
 from agent_dispatch.lanes.port import Work
@@ -67,7 +68,7 @@ class Outcome:
 class Launch(ABC):
     """No call is made in a transaction. The hooks give each outcome's change to the issue's record."""
 
-    _is_round = False
+    _kind = LaunchKind.START
 
     def __init__(self, ctx: RepoContext, fresh: IssueSnapshot, lane: LanePolicy, attempt_id: str) -> None:
         assert fresh.issue is not None
@@ -126,10 +127,8 @@ class Launch(ABC):
                 return full
         why = (
             gates.health_gate(lane, account, here, now)
-            or repository_gate(transaction, repository, ctx.policy, lane, now, for_round=self._is_round)
-            or gates.capacity_gate(
-                lane, lane_usage(transaction, lane, ctx.policy.lanes, now, for_round=self._is_round), now
-            )
+            or repository_gate(transaction, repository, ctx.policy, lane, now, self._kind)
+            or gates.capacity_gate(lane, lane_usage(transaction, lane, ctx.policy.lanes, now, self._kind), now)
         )
         if why:
             return why

@@ -25,6 +25,7 @@ from agent_dispatch.core.render.prompt import issue_text
 from agent_dispatch.core.render.round_prompt import Evidence, answer_prompt, revision_prompt
 from agent_dispatch.core.session import snapshot
 from agent_dispatch.core.session.observed import Session
+from agent_dispatch.core.spend.record import LaunchKind
 from agent_dispatch.github.log_excerpt import TOO_LONG
 from agent_dispatch.lanes import launch
 from agent_dispatch.lanes.port import RoundWork, Target
@@ -44,7 +45,7 @@ def target_of(attempt: Attempt, base: str = "") -> Target | None:
 
 
 class RoundStart(Launch):
-    _is_round = True
+    _kind = LaunchKind.ROUND
 
     def __init__(self, ctx: RepoContext, fresh: IssueSnapshot, lane: LanePolicy) -> None:
         attempt, seen = fresh.record.current_attempt, fresh.session

@@ -15,7 +15,7 @@ from agent_dispatch.core.policy.dispatch import CiBackpressure, LanePolicy, Poli
 from agent_dispatch.core.reasons import Condition, Reason, clock_time
 from agent_dispatch.core.spend import budgets
 from agent_dispatch.core.spend.budgets import Spend
-from agent_dispatch.core.spend.record import SpendEntry
+from agent_dispatch.core.spend.record import LaunchKind, SpendEntry
 
 DAY = timedelta(hours=24)
 #: A repository that was called for its turn and did not come within this time loses its place.
@@ -45,8 +45,8 @@ class LaneUsage:
     estimate: float | None = None
     #: Counted only where the lane limits it.
     month: Spend | None = None
-    #: It was read for a round, which is also told when an allowance that is used up has room again.
-    for_round: bool = False
+    #: What it was read for. A round is also told when an allowance that is used up has room again.
+    kind: LaunchKind = LaunchKind.START
     room_at: datetime | None = None
 
     @property
@@ -71,19 +71,18 @@ def usage_of(
     entries: Collection[SpendEntry],
     spend_unit: str | None,
     now: datetime,
-    *,
-    for_round: bool = False,
+    kind: LaunchKind = LaunchKind.START,
 ) -> LaneUsage:
     """From the lane's entries that started or cost something in the last 24 hours."""
     started = [entry for entry in entries if entry.started_after(now - DAY)]
     unpriced = sum(entry.ended_unpriced for entry in started)
     spend = math.fsum(entry.spent_after(now - DAY) for entry in entries) + unpriced * (lane.max_task_spend or 0)
-    allowance = Allowance.of(lane, for_round=for_round)
+    allowance = Allowance.of(lane, kind)
     counted = sorted(entry.started_at for entry in started if entry.started_at and allowance.counts(entry))
     usage = LaneUsage(occupied, len(counted), spend, spend_unit, 0 if lane.max_task_spend else unpriced)
-    if for_round and allowance.limit and allowance.is_used_up(len(counted)):
+    if kind is LaunchKind.ROUND and allowance.limit and allowance.is_used_up(len(counted)):
         usage = replace(usage, room_at=counted[-allowance.limit] + DAY)
-    return replace(usage, for_round=for_round)
+    return replace(usage, kind=kind)
 
 
 def still_holds(attempt: Attempt, now: datetime) -> bool:
@@ -173,9 +172,9 @@ def capacity_gate(lane: LanePolicy, usage: LaneUsage, now: datetime) -> Conditio
         return Condition(
             Reason.LANE_FULL, f"{name} has {usage.occupied} of {lane.max_concurrent_tasks} sessions running."
         )
-    allowance = Allowance.of(lane, for_round=usage.for_round)
+    allowance = Allowance.of(lane, usage.kind)
     if allowance.is_used_up(usage.starts):
-        reason = Reason.DAILY_ROUND_LIMIT if allowance.is_round else Reason.DAILY_LIMIT
+        reason = Reason.DAILY_ROUND_LIMIT if allowance.kind is LaunchKind.ROUND else Reason.DAILY_LIMIT
         return allowance.closed(name, reason, usage.starts, usage.room_at)
     if usage.month and (limit := lane.max_monthly_spend) is not None:
         why = budgets.monthly_gate(name, Reason.MONTHLY_SPEND_LIMIT, usage.month, limit, usage.spend_unit, now)

@@ -9,6 +9,7 @@ from agent_dispatch.core.lane.record import AccountRecord, Health
 from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition, Reason
+from agent_dispatch.core.spend.record import LaunchKind
 
 #: Those who are ahead in line are called at the end of the run, well within this.
 _CALLING = timedelta(minutes=1)
@@ -18,7 +19,7 @@ _LEFT_TO_WATCHERS = timedelta(hours=6)
 
 
 def lane_gate(
-    lane: LanePolicy, repository_id: int, pauses: list[Pause], *, had_turn: bool, for_round: bool = False
+    lane: LanePolicy, repository_id: int, pauses: list[Pause], *, had_turn: bool, kind: LaunchKind = LaunchKind.START
 ) -> Plan[Condition | None]:
     """With `had_turn`, the repository has just used the lane, and so has lost its place in the line."""
     try:
@@ -27,9 +28,9 @@ def lane_gate(
         return (
             gates.public_pause_gate(pauses, f"lane:{lane.account}")
             or gates.health_gate(lane, account, here, now)
-            or (yield from steps.ReadRepositoryLimits(lane, for_round))
+            or (yield from steps.ReadRepositoryLimits(lane, kind))
             or (yield from _provider_gate(lane, account, here))
-            or (yield from _room_gate(lane, repository_id, had_turn, for_round))
+            or (yield from _room_gate(lane, repository_id, had_turn, kind))
         )
     except RecordUnreadable as failure:
         yield from steps.ReportFailure(failure)
@@ -57,12 +58,12 @@ def _provider_gate(lane: LanePolicy, account: AccountRecord, here: Health) -> Pl
     return probe.fault
 
 
-def _room_gate(lane: LanePolicy, repository_id: int, had_turn: bool, for_round: bool) -> Plan[Condition | None]:
-    usage = yield from _confirmed_usage(lane, for_round)
+def _room_gate(lane: LanePolicy, repository_id: int, had_turn: bool, kind: LaunchKind) -> Plan[Condition | None]:
+    usage = yield from _confirmed_usage(lane, kind)
     now = yield from steps.ReadClock()
     if why := gates.capacity_gate(lane, usage, now):
         return why
-    if for_round and lane.max_daily_rounds is not None:
+    if kind is LaunchKind.ROUND and lane.max_daily_rounds is not None:
         return None  # Those in line may wait a day for the allowance of starts, which is not the round's.
     free = gates.free_slots(lane, usage, now)
     line = yield from steps.ReadLine(lane, free + 1)
@@ -74,9 +75,9 @@ def _room_gate(lane: LanePolicy, repository_id: int, had_turn: bool, for_round: 
     return why
 
 
-def _confirmed_usage(lane: LanePolicy, for_round: bool) -> Plan[LaneUsage]:
+def _confirmed_usage(lane: LanePolicy, kind: LaunchKind) -> Plan[LaneUsage]:
     """A session that looks live may have ended, and one that looks idle may have been working all along."""
-    usage = yield from steps.ReadUsage(lane, for_round)
+    usage = yield from steps.ReadUsage(lane, kind)
     full = usage.occupied >= lane.max_concurrent_tasks
     if not full and lane.idle_session_minutes is None:
         return usage
@@ -85,5 +86,5 @@ def _confirmed_usage(lane: LanePolicy, for_round: bool) -> Plan[LaneUsage]:
     if full and not (yield from steps.IsWatcher(lane)):
         quiet_for = _LEFT_TO_WATCHERS
     if (yield from steps.RecheckSessions(lane, usage.occupied, quiet_for)):
-        usage = yield from steps.ReadUsage(lane, for_round)
+        usage = yield from steps.ReadUsage(lane, kind)
     return usage

@@ -20,6 +20,7 @@ from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.reasons import Condition, Reason, Trait
+from agent_dispatch.core.spend.record import LaunchKind
 
 #: An issue that was read longer ago is read again before anything is sent for it.
 _FRESH = timedelta(seconds=15)
@@ -152,13 +153,14 @@ class _Planner:
                 yield from steps.ReportFault(self._ci_verdict)
         return self._ci_verdict
 
-    def _lane_gate(self, lane: LanePolicy, *, for_round: bool = False) -> Plan[Condition | None]:
+    def _lane_gate(self, lane: LanePolicy, kind: LaunchKind = LaunchKind.START) -> Plan[Condition | None]:
         """A lane that is found closed is not asked again in this run. One closed to rounds may be open to starts."""
-        key = f"{lane.name} {ROUNDS}" if for_round and lane.max_daily_rounds is not None else lane.name
+        has_own_allowance = kind is LaunchKind.ROUND and lane.max_daily_rounds is not None
+        key = f"{lane.name} {ROUNDS}" if has_own_allowance else lane.name
         if why := self.result.closed.get(lane.name) or self.result.closed.get(key):
             return why
         had_turn, repository_id = lane.account in self.result.used, self._sweep.repository.id
-        if why := (yield from lane_gate(lane, repository_id, self._pauses, had_turn=had_turn, for_round=for_round)):
+        if why := (yield from lane_gate(lane, repository_id, self._pauses, had_turn=had_turn, kind=kind)):
             self._add(AdmissionResult(closed={key: why}))
         return why
 
@@ -172,7 +174,7 @@ class _Planner:
             message = f"Only `agent-dispatch run {record.number}` can send it, on the machine where the work began."
             yield from _hold_round(record, Condition(Reason.WAITING_FOR_RUN, message))
             return
-        why = (yield from self._lane_gate(lane, for_round=True)) or (yield from self._ci_gate())
+        why = (yield from self._lane_gate(lane, LaunchKind.ROUND)) or (yield from self._ci_gate())
         if why is None and (snapshot := (yield from self._read_for_round(record))):
             why, sent = yield from steps.SendRound(snapshot, lane)
             self._add(sent)

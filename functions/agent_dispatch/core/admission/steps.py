@@ -17,6 +17,7 @@ from agent_dispatch.core.lane.record import AccountRecord, Health, LaneQueueEntr
 from agent_dispatch.core.model.control_records import Pause
 from agent_dispatch.core.policy.dispatch import LanePolicy
 from agent_dispatch.core.reasons import Condition
+from agent_dispatch.core.spend.record import LaunchKind
 
 T = TypeVar("T")
 Plan = Generator["Step[Any]", Any, T]
@@ -100,7 +101,7 @@ class ReadRepositoryLimits(Step[Condition | None]):
     """Which of the repository's own limits closes the lane to it."""
 
     lane: LanePolicy
-    for_round: bool = False
+    kind: LaunchKind = LaunchKind.START
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class ProbeLane(Step[LaneProbe]):
 @dataclass(frozen=True)
 class ReadUsage(Step[LaneUsage]):
     lane: LanePolicy
-    for_round: bool = False
+    kind: LaunchKind = LaunchKind.START
 
 
 @dataclass(frozen=True)

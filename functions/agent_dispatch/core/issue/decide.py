@@ -193,9 +193,9 @@ def _timers(before: IssueRecord, after: IssueRecord, now: datetime) -> Iterator[
     """Longer waits are left to the schedule."""
     due_at, look_at = _follow_up(after).due_at, _followed_pull(after).look_at
     if due_at and due_at != _follow_up(before).due_at:
-        yield ComeBack(due_at, for_round=True)
+        yield ComeBack(due_at, to="send_round")
     if look_at and look_at != _followed_pull(before).look_at and look_at - now <= _SHORT_WAIT:
-        yield ComeBack(look_at, for_round=False)
+        yield ComeBack(look_at, to="look")
 
 
 def _stops(record: IssueRecord, seen: SessionObservation) -> Iterator[StopSession]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.core.issue.record import IssueRecord, Message, Reply, TypedIn
@@ -79,7 +79,7 @@ class ComeBack:
     """Asks for a sweep that sends a round, or else for another look at this issue."""
 
     at: datetime
-    for_round: bool
+    to: Literal["send_round", "look"]
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,13 @@ def month_of(moment: datetime) -> datetime:
     return datetime(*moment.utctimetuple()[:2], 1, tzinfo=UTC)
 
 
+class LaunchKind(StrEnum):
+    """What an agent is sent: an issue's start, or a round on work that it has begun."""
+
+    START = "start"
+    ROUND = "round"
+
+
 class EntryState(StrEnum):
     #: It may still cost more, so budgets count it as at least its lane's estimate.
     AT_WORK = "at_work"
