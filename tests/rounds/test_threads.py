@@ -109,6 +109,13 @@ def test_comments_in_an_approval_are_shown_as_open_and_a_command_sends_them(stor
     assert "A nit." in story.rounds[0]
 
 
+def test_comments_in_an_approval_go_with_a_round_that_another_review_causes(story):
+    comment_on(green(story), "A nit.", state="APPROVED")
+    comment_on(story, "A fault.")
+    (sent,) = story.rounds
+    assert "A fault." in sent and "A nit." in sent
+
+
 def test_approvers_bind_threads(world):
     story = green(Story(world, approvers=["maintainer"]))
     comment_on(story, "Spend more.")

@@ -54,7 +54,7 @@ def all_comments(pull: PullStatus) -> Iterator[ReviewComment]:
 
 
 def in_approvals(pull: PullStatus) -> set[str]:
-    """As causes. Only a command sends these, since their author has said that they need not be met."""
+    """As causes. They need not be met, so they cause no round. As open threads, they go with one for a review."""
     return {cause_of(each) for each in all_comments(pull) if each.verdict == "approved"}
 
 
