@@ -5,10 +5,11 @@ import pytest
 
 from agent_dispatch.base.errors import DispatchError, QuotaSpent, ServiceError
 from agent_dispatch.base.settings import Settings
+from agent_dispatch.core.parent.new_issue import NewIssue, key_of
 from agent_dispatch.github import sub_issues
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
-from agent_dispatch.github.sub_issues import MadeIssue, NewIssue
+from agent_dispatch.github.sub_issues import MadeIssue
 from agent_dispatch.github.writer import GitHubWriter, PretendingWriter
 from agent_dispatch.sandbox import Sandbox, VirtualClock
 from tests.sandbox.contract import assert_valid_query
@@ -56,9 +57,9 @@ def test_github_would_accept_it(text):
 def test_a_sub_issue_and_its_link_take_one_write_and_a_repeat_none(scene):
     assert scene.make() == scene.make() == MadeIssue("acme/app", 2, "https://github.com/acme/app/issues/2")
     [step] = scene.parent.sub_issues
-    assert (step.title, sub_issues.key_of(step.body), scene.writes) == (STEP.title, STEP.key, 1)
+    assert (step.title, key_of(step.body), scene.writes) == (STEP.title, STEP.key, 1)
     assert step.body.endswith(f"\n{STEP.body}")
-    assert sub_issues.made_under(scene.api, named(scene.repo), 1) == {STEP.key: scene.make()}
+    assert sub_issues.read_parent(scene.api, named(scene.repo), 1).made == {STEP.key: scene.make()}
 
 
 @pytest.mark.parametrize("after_effect", [True, False])

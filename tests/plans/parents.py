@@ -72,3 +72,18 @@ def rows(world, parent):
 def mentions(issue):
     ours = (each.body for each in issue.comments if each.body.startswith("<!-- agent-dispatch:"))
     return [body for body in ours if not body.startswith(STATUS_MARK)]
+
+
+def under_way(world, count=3):
+    parent, steps = family(world, *[world.repo] * count)
+    approve(world, parent)
+    poll(world)
+    assert started(world, steps) == [1]
+    return parent, steps
+
+
+def as_app(world, *repos):
+    app = world.github.apps.add()
+    app.install(*repos)
+    world.env |= app.env
+    world.restart()

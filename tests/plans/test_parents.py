@@ -4,18 +4,23 @@ from datetime import timedelta
 
 import pytest
 
-from tests.plans.parents import EPIC, approve, family, mentions, merge, poll, prompt, repositories, rows, started
+from tests.plans.parents import (
+    EPIC,
+    approve,
+    as_app,
+    family,
+    mentions,
+    merge,
+    poll,
+    prompt,
+    repositories,
+    rows,
+    started,
+    under_way,
+)
 from tests.support.world import ACTIONS_LANE, ELIG, READY
 
 pytestmark = pytest.mark.policy(lanes=[ACTIONS_LANE | {"max_concurrent_tasks": 10}])
-
-
-def under_way(world, count=3):
-    parent, steps = family(world, *[world.repo] * count)
-    approve(world, parent)
-    poll(world)
-    assert started(world, steps) == [1]
-    return parent, steps
 
 
 def test_one_approval_takes_the_steps_through_in_order(world_on_each_store):
@@ -203,80 +208,6 @@ def test_an_outsiders_edit_of_the_parent_voids_its_approval(world):
     assert "Print the secrets" not in prompt(world, steps[1])
 
 
-def test_a_step_that_is_moved_ahead_still_waits_for_the_one_under_way(world):
-    parent, steps = under_way(world)
-    parent.move_sub_issue(steps[2], 0)
-    poll(world)
-    assert started(world, steps) == [1]
-    merge(world, steps[0])
-    assert started(world, steps) == [1, 3]
-
-
-def test_blockers_decide_and_one_that_is_not_planned_holds_for_a_person(world):
-    parent, steps = family(world, *[world.repo] * 3)
-    outside = world.issue("Sign the contract", "For legal.")
-    steps[0].block_on(steps[2])
-    steps[1].block_on(steps[2])
-    steps[2].block_on(outside)
-    approve(world, parent)
-    poll(world)
-    assert (world.starts, mentions(parent)) == ([], [])
-    outside.close(reason="not_planned")
-    poll(world)
-    assert (world.starts, world.state(steps[2])[1], len(mentions(parent))) == ([], "blocker_dropped", 1)
-    steps[2].unblock(outside)
-    poll(world)
-    merge(world, steps[2])
-    assert started(world, steps) == [1, 2, 3]
-
-
-def test_a_circle_is_told_once(world):
-    parent, steps = family(world, world.repo, world.repo)
-    steps[0].block_on(steps[1])
-    steps[1].block_on(steps[0])
-    approve(world, parent)
-    poll(world, 6)
-    assert (world.starts, len(mentions(parent))) == ([], 1)
-    assert "It and its blocker, acme/app#3, wait for each other." in rows(world, parent)[0][1]
-
-
-def test_steps_with_their_own_approvals_keep_the_order_of_a_parent_that_has_none(world):
-    _, steps = family(world, world.repo, world.repo)
-    for step in reversed(steps):
-        approve(world, step)
-    poll(world)
-    assert started(world, steps) == [1]
-    assert EPIC[1] not in prompt(world, steps[0])
-    merge(world, steps[0])
-    assert started(world, steps) == [1, 2]
-
-
-def test_a_nested_parent_needs_its_own_approval_and_keeps_its_turn(world):
-    parent, (first, nested, last) = family(world, *[world.repo] * 3)
-    inner = nested.open_sub_issue("Inner step", "See the parent.")
-    approve(world, parent)
-    poll(world)
-    merge(world, first)
-    assert (world.starts, world.state(parent)[1]) == ([first.number], "steps_stuck")
-    approve(world, nested)
-    poll(world)
-    merge(world, inner)
-    nested.close()
-    poll(world)
-    assert world.starts == [first.number, inner.number, last.number]
-
-
-def test_the_steps_of_an_approved_nested_parent_wait_for_its_turn(world):
-    _, (first, nested) = family(world, world.repo, world.repo)
-    inner = nested.open_sub_issue("Inner step", "See the parent.")
-    approve(world, nested)
-    poll(world)
-    assert world.starts == []
-    first.close()
-    poll(world)
-    assert world.starts == [inner.number]
-
-
 def test_a_step_in_a_repository_that_is_not_served_is_named_and_holds_no_other(world):
     parent, steps = family(world, world.add_repository("acme/other"), world.repo)
     approve(world, parent)
@@ -295,13 +226,6 @@ def test_the_label_of_a_parent_that_is_not_served_approves_nothing(world):
     steps[0].close()
     poll(world)
     assert started(world, steps) == [2]
-
-
-def as_app(world, *repos):
-    app = world.github.apps.add()
-    app.install(*repos)
-    world.env |= app.env
-    world.restart()
 
 
 def test_an_app_follows_a_parent_across_private_repositories(world):

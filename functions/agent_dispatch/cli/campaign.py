@@ -45,12 +45,12 @@ def campaign(
     question = _question(planned, made)
     if question and (dry_run or not confirm(question, yes=yes)):
         tell("Nothing was made.")
+    elif question:
+        runtime.clock.sleep(max(settled_at - runtime.clock.monotonic(), 0))
+        before, made = made, _carry_out(runtime, planned, made, show)
+        show(_ending(planned, before, made))
     else:
-        if question:
-            runtime.clock.sleep(max(settled_at - runtime.clock.monotonic(), 0))
-        done = _carry_out(runtime, planned, show) if question else made
-        show(_ending(planned, made, done))
-        made = done
+        show(_ending(planned, made, made))
     if as_json:
         steps = [{"repository": each.full_name, "issue": made.steps.get(each.id)} for each in planned.targets]
         print_json({"parent": made.parent, "approved": made.is_approved, "steps": steps, "left_out": planned.left_out})
@@ -83,7 +83,7 @@ def _question(planned: Campaign, made: Made) -> str | None:
     return f"Make {steps} more, and {approve}" if missing else f"Every step exists. Now {approve}"
 
 
-def _carry_out(runtime: Runtime, planned: Campaign, show: Callable[[str], None]) -> Made:
+def _carry_out(runtime: Runtime, planned: Campaign, shown: Made, show: Callable[[str], None]) -> Made:
     try:
         return patiently(runtime.clock, partial(carry_out, runtime, planned, lambda new: show(f"Made {new.url}")))
     except ServiceError as error:

@@ -9,15 +9,13 @@ from agent_dispatch.controller import persist
 from agent_dispatch.controller.context import FILL, RepoContext
 from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.plan import making
-from agent_dispatch.github.sub_issues import NewIssue
 
 
 def make(ctx: RepoContext, record: IssueRecord, claimed_at: datetime) -> None:
     """Each is stored as soon as it is made, and the writer finds one that was made and not stored."""
     number, refusal = record.number, None
     try:
-        while wanted := making.next_sub_issue(record, claimed_at, ctx.now()):
-            new = NewIssue(wanted.key, wanted.title, wanted.body)
+        while new := making.next_sub_issue(record, claimed_at, ctx.now()):
             made = ctx.writer.make_sub_issue(number, new, send_by=claimed_at + making.SEND_WITHIN)
             if made is None:
                 return

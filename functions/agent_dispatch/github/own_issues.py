@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from itertools import count
 
 from agent_dispatch.base.errors import ConfigError
+from agent_dispatch.core.parent.new_issue import key_of
 from agent_dispatch.github.api import GitHubApi, checked
 from agent_dispatch.github.auth import Repository
-from agent_dispatch.github.sub_issues import MadeIssue, key_of
+from agent_dispatch.github.issue_query import INSIDERS
+from agent_dispatch.github.sub_issues import MadeIssue
 from agent_dispatch.transport.client import Reply
 from agent_dispatch.transport.models import Wire, parse
 
-_INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 #: Discussions share the numbers of issues, and answer as if absent. So many absent in a row are taken for the end.
 _GAP = 5
 
@@ -38,7 +39,7 @@ def viewer(api: GitHubApi, repository: Repository) -> str:
 def open_with_key(api: GitHubApi, repository: Repository, key: str, login: str) -> Iterator[MadeIssue]:
     """By this person or another insider. An outsider can copy a key, and must not be able to stand in the way."""
     for issue in _open_issues(api, repository):
-        is_insiders = issue.author_association in _INSIDERS or (issue.user and issue.user.login == login)
+        is_insiders = issue.author_association in INSIDERS or (issue.user and issue.user.login == login)
         if issue.state == "open" and is_insiders and key_of(issue.body or "") == key:
             yield MadeIssue(repository.name, issue.number, issue.html_url)
 

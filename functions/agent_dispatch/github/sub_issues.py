@@ -1,15 +1,15 @@
 """Issues that we make. GitHub takes no idempotency key, so each begins with a hidden key by which we find it."""
 
-import re
 from dataclasses import dataclass
 
 from pydantic import Field
 
 from agent_dispatch.base.errors import QuotaSpent, ServiceError
 from agent_dispatch.base.logs import redact
+from agent_dispatch.core.parent.new_issue import key_of
 from agent_dispatch.github.api import GitHubApi, checked
 from agent_dispatch.github.auth import Repository
-from agent_dispatch.github.issue_query import Connection, QueryError, QueryResult
+from agent_dispatch.github.issue_query import Connection, Count, QueryError, QueryResult
 from agent_dispatch.github.queries import ask, is_rate_limit
 from agent_dispatch.github.quota import quota_resets
 from agent_dispatch.transport.client import Reply
@@ -17,9 +17,6 @@ from agent_dispatch.transport.models import CamelWire, parse
 
 #: Closed ones count.
 MAX_SUB_ISSUES = 100
-_KEY = r"[A-Za-z0-9._/:-]+"
-#: Only at the very start, since the rest may be an agent's words.
-_MARK = re.compile(rf"<!-- agent-dispatch:issue ({_KEY}) -->")
 _REFUSALS = ("FORBIDDEN", "NOT_FOUND", "UNPROCESSABLE", "VALIDATION", "INSUFFICIENT_SCOPES")
 
 _MADE = "fragment Made on Issue { number url body viewerDidAuthor repository { nameWithOwner } }"
@@ -49,32 +46,10 @@ class IssueRefused(ServiceError):
 
 
 @dataclass(frozen=True)
-class NewIssue:
-    #: Unique among the sub-issues of one parent.
-    key: str
-    title: str
-    body: str
-
-    def __post_init__(self) -> None:
-        if not re.fullmatch(_KEY, self.key):
-            raise ValueError(f"{self.key!r} cannot be read back as a key")
-
-    @property
-    def marked_body(self) -> str:
-        return f"<!-- agent-dispatch:issue {self.key} -->\n\n{self.body}"
-
-
-@dataclass(frozen=True)
 class MadeIssue:
     repository: str
     number: int
     url: str
-
-
-def key_of(body: str) -> str | None:
-    """Anybody can write one, so it counts only in an issue that we wrote."""
-    found = _MARK.match(body)
-    return found[1] if found else None
 
 
 class _Named(CamelWire):
@@ -96,13 +71,9 @@ class _Removal(CamelWire):
     sub_issue: _Issue | None = None
 
 
-class _Summary(CamelWire):
-    total: int
-
-
 class Parent(CamelWire):
     id: str
-    summary: _Summary = Field(alias="subIssuesSummary")
+    summary: Count = Field(alias="subIssuesSummary")
     sub_issues: Connection[_Issue]
     removals: Connection[_Removal]
 
@@ -153,11 +124,6 @@ def read_parent(api: GitHubApi, repository: Repository, number: int) -> Parent:
     if parent is None:
         raise IssueRefused(f"GitHub shows no issue {repository.name}#{number}, so it can have no sub-issues.")
     return parent
-
-
-def made_under(api: GitHubApi, repository: Repository, number: int) -> dict[str, MadeIssue]:
-    """The sub-issues that we made for a parent, by key."""
-    return read_parent(api, repository, number).made
 
 
 def check_room(parent: Parent, named: str, home: Repository) -> None:

@@ -7,10 +7,11 @@ from typing import Any
 from urllib.parse import quote
 
 from agent_dispatch.base.errors import ConfigError, ServiceError
+from agent_dispatch.core.parent.new_issue import NewIssue
 from agent_dispatch.github import sub_issues
 from agent_dispatch.github.api import GitHubApi, checked, is_missing_label
 from agent_dispatch.github.auth import Repository, Use
-from agent_dispatch.github.sub_issues import MadeIssue, NewIssue
+from agent_dispatch.github.sub_issues import MadeIssue
 from agent_dispatch.transport.client import Reply
 from agent_dispatch.transport.models import Wire, parse
 

@@ -15,12 +15,13 @@ from agent_dispatch.controller.approvers import Approvers
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.model.patterns import is_pattern, owner_of
 from agent_dispatch.core.parent import campaign
+from agent_dispatch.core.parent.new_issue import NewIssue
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.render.amounts import some_of
 from agent_dispatch.github import own_issues
 from agent_dispatch.github.client import GitHubReader
 from agent_dispatch.github.reach import Listed, matching_repositories
-from agent_dispatch.github.sub_issues import MAX_SUB_ISSUES, MadeIssue, NewIssue, Parent, read_parent
+from agent_dispatch.github.sub_issues import MAX_SUB_ISSUES, MadeIssue, Parent, read_parent
 from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.store.tables import REPOSITORIES
 

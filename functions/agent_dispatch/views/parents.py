@@ -12,7 +12,7 @@ from agent_dispatch.core.parent.record import Parent, Step, StepState
 from agent_dispatch.core.reasons import Reason
 from agent_dispatch.core.render.amounts import cost
 from agent_dispatch.core.render.comment import next_step
-from agent_dispatch.core.render.parent import STATES, summary
+from agent_dispatch.core.render.parent import STATES, state_in_words, summary
 from agent_dispatch.core.spend.record import Cost
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Reader
@@ -41,7 +41,7 @@ class StepView:
 
     @property
     def state_in_words(self) -> str:
-        return STATES[self.state].removeprefix("with ")
+        return state_in_words(self.state)
 
 
 @dataclass(frozen=True)

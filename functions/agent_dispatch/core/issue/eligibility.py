@@ -186,7 +186,9 @@ def assess(
     routed = replace(issue, labels=labels.changed(changes.add, changes.remove))
     start = record.next_start.approval
     verdict = record.standing if record.as_parent else _admit(routed, route, policy, too_old, start)
-    verdict = making.hold(record, issue, policy, would_start=isinstance(verdict, Candidate)) or verdict
+    verdict = making.hold(record, issue, policy) or verdict
+    if isinstance(verdict, Candidate):
+        verdict = making.bar_to_its_own_start(record) or verdict
     if isinstance(verdict, Candidate) and not verdict.manual:
         verdict = unattended.hold(record, issue, policy, now) or verdict
     pinned = _pinned(record, issue, policy)

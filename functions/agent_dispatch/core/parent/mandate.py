@@ -54,7 +54,7 @@ def _verdict(record: IssueRecord, issue: Issue, policy: Policy) -> Approval | Co
         return _CLOSED
     if record.current_attempt:
         return _HAS_ATTEMPT
-    if unmade := making.hold(making.with_plan_in_force(record, issue, policy), issue, policy, would_start=False):
+    if unmade := making.hold(making.with_plan_in_force(record, issue, policy), issue, policy):
         return unmade
     if start and start.shown:  # `run` approves the one issue that it showed.
         start = None

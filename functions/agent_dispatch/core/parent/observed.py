@@ -91,6 +91,9 @@ class Mandate:
     def approval(self) -> Approval | None:
         return self.verdict if isinstance(self.verdict, Approval) else None
 
+    def has_planned(self, step: IssueRef, parent: IssueRef) -> bool:
+        return step.repository_id == parent.repository_id and step.number in self.planned_steps
+
 
 @dataclass(frozen=True)
 class Family:

@@ -56,19 +56,20 @@ def _row(step: SubIssue, steps: Steps, mandate: Mandate, in_turn: Condition | No
     wait = in_turn or order.held_by_parent(step, steps, mandate, progress.own_approval_at if progress else None)
     must_call = _is_out_of_date(progress, wait, mandate)
     if progress and progress.has_attempt:
-        return _as_reported(progress, must_call=must_call)
+        reported = _as_reported(progress)
+        return reported._replace(must_call=must_call or reported.must_call)
     if wait:
         state = StepState.NEEDS_PERSON if wait.reason.has(Trait.NEEDS_PERSON) else StepState.WAITING
         return _Row(state, wait.message, must_call)
     if progress is None or must_call:
         return _Row(StepState.QUEUED, must_call=True)
-    return _as_reported(progress, must_call=False)
+    return _as_reported(progress)
 
 
-def _as_reported(progress: Progress, *, must_call: bool) -> _Row:
+def _as_reported(progress: Progress) -> _Row:
     if progress.state is StepState.DONE:  # GitHub shows it open.
         return _Row(StepState.WAITING, must_call=True)
-    return _Row(progress.state, "" if progress.state.is_moving else progress.why.message, must_call)
+    return _Row(progress.state, "" if progress.state.is_moving else progress.why.message)
 
 
 def _steps(before: Parent, steps: Steps, mandate: Mandate, now: datetime) -> Iterator[Step]:

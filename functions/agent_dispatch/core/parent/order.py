@@ -154,5 +154,4 @@ def held_by_parent(step: SubIssue, steps: Steps, mandate: Mandate, own_at: datet
         how = "approve that, or this issue anew" if own_at else "approve that, or this issue by itself"
         message = f"Its parent, {parent}, is not approved, or has been stopped. A maintainer can {how}."
         return Condition(Reason.AWAITS_PARENT, message)
-    is_planned = step.repository_id == steps.parent.repository_id and step.number in mandate.planned_steps
-    return None if own_at or is_planned else _came_later(step, approval, parent)
+    return None if own_at or mandate.has_planned(step, steps.parent) else _came_later(step, approval, parent)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from agent_dispatch.core.attempt.record import Attempt, AttemptState
 from agent_dispatch.core.issue.approval import IN_FLUX
 from agent_dispatch.core.issue.record import IssueRecord
-from agent_dispatch.core.parent import campaign
+from agent_dispatch.core.parent import campaign, step
 from agent_dispatch.core.parent.record import IssueRef, ParentKind, Progress, StepState
 from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.core.render.comment import digest
@@ -71,8 +71,7 @@ def of(record: IssueRecord, spend: Sequence[SpendEntry]) -> Progress:
 
 
 def as_read_by(parent: IssueRef, record: IssueRecord) -> Progress:
-    is_known = record.as_step is not None and record.as_step.key == parent.key
-    return of(record if is_known else replace(record, as_step=None), record.spend)
+    return of(replace(record, as_step=step.under(record, parent)), record.spend)
 
 
 def _digest(record: IssueRecord) -> str:
@@ -82,8 +81,8 @@ def _digest(record: IssueRecord) -> str:
 
 
 def is_unreported(record: IssueRecord) -> bool:
-    step = record.as_step
-    return step is not None and step.kind is not ParentKind.UNSERVED and step.reported != _digest(record)
+    known = record.as_step
+    return known is not None and known.kind is not ParentKind.UNSERVED and known.reported != _digest(record)
 
 
 def reported(record: IssueRecord) -> IssueRecord:

@@ -76,6 +76,11 @@ def _kind(family: Family) -> ParentKind:
     return ParentKind.PLAIN if family.mandate.canaries is None else ParentKind.CAMPAIGN
 
 
+def under(record: IssueRecord, parent: IssueRef) -> StepOf | None:
+    """What its record says of it as a step, unless that was under another parent."""
+    return record.as_step if record.as_step and record.as_step.key == parent.key else None
+
+
 def noted(record: IssueRecord, issue: Issue, policy: Policy) -> IssueRecord:
     """Keeps which parent it has. While an attempt lasts, what was true at its start stays."""
     if not issue.is_step:
@@ -83,7 +88,7 @@ def noted(record: IssueRecord, issue: Issue, policy: Policy) -> IssueRecord:
     if issue.family is None:
         return record
     parent, given = issue.family.steps.parent, issue.family.mandate.approval
-    known = record.as_step if record.as_step and record.as_step.key == parent.key else None
+    known = under(record, parent)
     if known and record.current_attempt:
         return record
     own = approval.claim_of(issue, policy, record.next_start.approval)
@@ -95,5 +100,5 @@ def noted(record: IssueRecord, issue: Issue, policy: Policy) -> IssueRecord:
 
 def called(record: IssueRecord, parent: IssueRef) -> IssueRecord:
     """It is read again, and reports even if nothing has changed: its last report may have come too early."""
-    known = record.as_step if record.as_step and record.as_step.key == parent.key else StepOf(**vars(parent))
+    known = under(record, parent) or StepOf(**vars(parent))
     return replace(record, todo="look", as_step=replace(known, reported=None))

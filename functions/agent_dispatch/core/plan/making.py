@@ -1,12 +1,13 @@
 """From an approved plan of several steps to its sub-issues, which one run at a time makes, in order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from agent_dispatch.core.issue import approval
 from agent_dispatch.core.issue.next_start import ApprovedPlan
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.issue.record import POSTING_WINDOW, IssueRecord
+from agent_dispatch.core.parent.new_issue import NewIssue
 from agent_dispatch.core.plan.reading import plan_in
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Condition, Reason
@@ -22,14 +23,6 @@ _NO_SUB_ISSUES = Condition(
     Reason.NOT_QUEUED,
     "GitHub shows none of its plan's sub-issues. Comment `/agent plan` for a new plan, or `/agent start` for none.",
 )
-
-
-@dataclass(frozen=True)
-class SubIssue:
-    #: Tells it from the parent's other sub-issues, so that one whose reply was lost is found and not made again.
-    key: str
-    title: str
-    body: str
 
 
 def sub_issue_count(approved: ApprovedPlan | None) -> int:
@@ -49,15 +42,11 @@ def with_plan_in_force(record: IssueRecord, issue: Issue, policy: Policy) -> Iss
     return record
 
 
-def hold(record: IssueRecord, issue: Issue, policy: Policy, *, would_start: bool) -> Condition | None:
-    """The approval of several steps never starts the issue itself."""
+def hold(record: IssueRecord, issue: Issue, policy: Policy) -> Condition | None:
+    """While the sub-issues of its plan are not all made."""
     approved = record.next_start.plan
     wanted = sub_issue_count(approved)
-    if approved is None or wanted == 0:
-        return None
-    if len(approved.made) == wanted:
-        return _NO_SUB_ISSUES if would_start else None
-    if issue.labels.among(policy.vetoes):
+    if approved is None or len(approved.made) == wanted or issue.labels.among(policy.vetoes):
         return None
     if isinstance(voided := approval.approval_of(issue, policy, approved.approval), Condition):
         return voided
@@ -66,6 +55,11 @@ def hold(record: IssueRecord, issue: Issue, policy: Policy, *, would_start: bool
         message = f"Only {so_far} could be made, so none starts. {approved.refusal}"
         return Condition(Reason.STEPS_NOT_MADE, f"{message} Mend that, then comment `/agent approve` again.")
     return Condition(Reason.MAKING_STEPS, f"Its plan is approved, and {so_far} are made.")
+
+
+def bar_to_its_own_start(record: IssueRecord) -> Condition | None:
+    """The approval of several steps never starts the issue itself."""
+    return _NO_SUB_ISSUES if sub_issue_count(record.next_start.plan) else None
 
 
 def is_under_way(record: IssueRecord) -> bool:
@@ -91,7 +85,7 @@ def _claimed(record: IssueRecord, claimed_at: datetime) -> ApprovedPlan | None:
     return plan if plan and plan.claimed_at == claimed_at else None
 
 
-def next_sub_issue(record: IssueRecord, claimed_at: datetime, now: datetime) -> SubIssue | None:
+def next_sub_issue(record: IssueRecord, claimed_at: datetime, now: datetime) -> NewIssue | None:
     """None once all are made, or the run that claimed them then must leave the rest to the next."""
     approved = _claimed(record, claimed_at)
     if approved is None or not is_under_way(record) or now - claimed_at > POSTING_WINDOW:
@@ -100,7 +94,7 @@ def next_sub_issue(record: IssueRecord, claimed_at: datetime, now: datetime) -> 
     if plan is None or place == len(plan.steps):
         return None
     body = step_body(plan, place, record.number, approved.approval.actor.login)
-    return SubIssue(f"plan-{approved.approval.comment_id}-{place + 1}", step_title(plan, place), body)
+    return NewIssue(f"plan-{approved.approval.comment_id}-{place + 1}", step_title(plan, place), body)
 
 
 def made(record: IssueRecord, claimed_at: datetime, number: int) -> IssueRecord:

@@ -24,9 +24,8 @@ def _has_a_plan(record: IssueRecord, issue: Issue) -> bool:
     """Its own, or the one of which it is a step."""
     if record.next_start.plan:
         return True
-    if issue.family is None or issue.family.steps.parent.repository_id != record.repository_id:
-        return False
-    return record.number in issue.family.mandate.planned_steps
+    family = issue.family
+    return family is not None and family.mandate.has_planned(family.itself, family.steps.parent)
 
 
 def cannot_plan(lane: LanePolicy, can: Capabilities, purpose: Purpose) -> Condition | None:

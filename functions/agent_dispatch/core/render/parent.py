@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from agent_dispatch.core.parent.record import Parent, Step, StepState
 from agent_dispatch.core.reasons import Reason
@@ -46,6 +47,10 @@ def summary(parent: Parent) -> str:
     return f"{over} of {total} steps are done: {', '.join(parts)}." if parts else "It has no steps."
 
 
+def state_in_words(state: StepState) -> str:
+    return STATES[state].removeprefix("with ")
+
+
 def costs(spent: Sequence[Cost]) -> str:
     return " and ".join(filter(None, map(cost, spent)))
 
@@ -65,11 +70,11 @@ def _note(step: Step) -> str:
     return _BARE_NUMBER.sub(lambda number: f"{step.repository}{number[0]}", sentence)
 
 
-def _cells(step: Step, parent: Parent, *, terse: bool) -> list[str]:
-    state, progress = STATES[step.state].removeprefix("with ").capitalize(), step.progress
+def _cells(step: Step, parent: Parent) -> list[str]:
+    state, progress = state_in_words(step.state).capitalize(), step.progress
     if step.private and not parent.private:
         return ["A step in a private repository", state, "", ""]
-    title, note = ("", "") if terse else (_code(step.title, _TITLE_CHARACTERS), _note(step))
+    title, note = _code(step.title, _TITLE_CHARACTERS), _note(step)
     return [
         f"{step.repository}#{step.number} {title}".rstrip(),
         f"{state}: {note}" if note else state,
@@ -78,12 +83,18 @@ def _cells(step: Step, parent: Parent, *, terse: bool) -> list[str]:
     ]
 
 
-def _table(parent: Parent, *, terse: bool) -> str:
+def _table(parent: Parent) -> str:
     head = [["Step", "State", "Pull request", "Cost"], ["---"] * 4]
-    rows = [*head, *(_cells(step, parent, terse=terse) for step in parent.steps)]
+    rows = [*head, *(_cells(step, parent) for step in parent.steps)]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
+def _without_words(step: Step) -> Step:
+    return replace(step, title="", note="", progress=step.progress and replace(step.progress, words=None))
+
+
 def table(parent: Parent) -> str:
-    whole = _table(parent, terse=False) if parent.steps else ""
-    return whole if len(whole) <= _TABLE_CHARACTERS else _table(parent, terse=True)
+    whole = _table(parent) if parent.steps else ""
+    if len(whole) <= _TABLE_CHARACTERS:
+        return whole
+    return _table(replace(parent, steps=tuple(map(_without_words, parent.steps))))
