@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from agent_dispatch.core.parent.new_issue import NewIssue
 from tests.plans.parents import (
     EPIC,
     approve,
@@ -18,7 +19,7 @@ from tests.plans.parents import (
     started,
     under_way,
 )
-from tests.support.world import ACTIONS_LANE, ELIG, READY
+from tests.support.world import ACTIONS_LANE, ELIG, READY, SIMPLE
 
 pytestmark = pytest.mark.policy(lanes=[ACTIONS_LANE | {"max_concurrent_tasks": 10}])
 
@@ -382,3 +383,17 @@ def test_the_cancel_of_a_private_member_counts(world):
     parent.comment("/agent status", by="member")
     merge(world, steps[0])
     assert (started(world, steps), world.state(parent)[1]) == ([1], "parent_stopped")
+
+
+@pytest.mark.parametrize(("link", "reason"), [("unseen", "awaits_parent"), ("removed", "not_eligible")])
+def test_a_step_that_we_made_never_takes_the_automatic_route(world, link, reason):
+    parent, _ = family(world)
+    step = world.issue(SIMPLE[0], NewIssue("repository:1", *SIMPLE).marked_body)
+    if link == "removed":
+        parent.add_sub_issue(step)
+        parent.remove_sub_issue(step)
+    poll(world)
+    assert (world.sessions(step), world.state(step)[1], ELIG in step.labels) == ([], reason, False)
+    approve(world, step)
+    poll(world, 1)
+    assert len(world.sessions(step)) == 1

@@ -20,6 +20,7 @@ from agent_dispatch.core.issue.observed import (
 from agent_dispatch.core.model.repository_record import misnamed
 from agent_dispatch.core.model.settings_file import MISNAMED
 from agent_dispatch.core.model.settings_file import PATH as OWN_FILE
+from agent_dispatch.core.parent.new_issue import was_made_as_a_step
 from agent_dispatch.transport.models import CamelWire, Time
 
 _OBSTRUCTIONS = """
@@ -230,9 +231,12 @@ class _Issue(Obstructions):
     parents: Connection[_Typed]
 
     def _is_step(self) -> bool:
-        """A parent that this token may not read is null, and only the timeline tells of it."""
-        last = self.parents.items[-1].kind if self.parents.items else None
-        return self.parent is not None or last == "ParentIssueAddedEvent"
+        """A parent that this token may not read is null, and the timeline may be silent about it too."""
+        if self.parent is not None:
+            return True
+        if links := self.parents.items:
+            return links[-1].kind == "ParentIssueAddedEvent"
+        return was_made_as_a_step(self.body)
 
     def _edits_known_from(self) -> datetime | None:
         history = self.user_content_edits

@@ -15,7 +15,7 @@ from agent_dispatch.controller.approvers import Approvers
 from agent_dispatch.core.issue.observed import Issue
 from agent_dispatch.core.model.patterns import is_pattern, owner_of
 from agent_dispatch.core.parent import campaign
-from agent_dispatch.core.parent.new_issue import NewIssue
+from agent_dispatch.core.parent.new_issue import CAMPAIGN, NewIssue
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.render.amounts import some_of
 from agent_dispatch.github import own_issues
@@ -44,7 +44,7 @@ def parent_issue(text: str, canaries: int, file: str) -> NewIssue:
         raise ConfigError(
             f"The first line of {file} is the title, and GitHub takes {_LONGEST_TITLE} characters at most."
         )
-    key = f"campaign:{sha256(title.casefold().encode()).hexdigest()[:16]}"
+    key = f"{CAMPAIGN}{sha256(title.casefold().encode()).hexdigest()[:16]}"
     issue = NewIssue(key, title, f"{change}\n\n{campaign.line(canaries)}".lstrip("\n"))
     if len(issue.marked_body) > _LONGEST_BODY:
         raise ConfigError(f"{file} is too long for an issue, which holds {_LONGEST_BODY:,} characters. Shorten it.")

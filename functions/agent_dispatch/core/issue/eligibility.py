@@ -10,6 +10,7 @@ from agent_dispatch.core.issue.observed import Actor, Issue, IssueSummary, Label
 from agent_dispatch.core.issue.record import START, IssueRecord, Merge, Todo
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.parent import on_steps, step
+from agent_dispatch.core.parent.new_issue import was_made_as_a_step
 from agent_dispatch.core.plan import making
 from agent_dispatch.core.policy.dispatch import TIERS, LanePolicy, Policy
 from agent_dispatch.core.policy.overrides import held_by_phrase
@@ -81,6 +82,8 @@ def _obstruction(issue: Issue) -> Condition | None:
 
 def _automatic(issue: Issue, route: Route, policy: Policy, too_old: str | None) -> Candidate | Condition:
     approve = approval.how_to_approve(policy)
+    if was_made_as_a_step(issue.body):
+        return Condition(Reason.NOT_ELIGIBLE, f"It was made as a step of other work, so it needs approval. {approve}.")
     if not route.automatic(policy.automatic_tiers):
         return Condition(Reason.NOT_ELIGIBLE, f"{route.reason_under(policy.automatic_tiers)} {approve}.")
     if skipped := issue.labels.among(policy.automatic_skip_labels):
@@ -180,7 +183,8 @@ def assess(
     record = making.with_plan_in_force(record, issue, policy)
     too_old = _out_of_scope(issue, repository, policy)
     labels = issue.labels.changed((), policy.state_labels)  # Whatever is left of these is about to be cleared.
-    declined = issue.is_step or record.as_parent is not None or automatic_label_declined(issue, record, policy)
+    is_step = issue.is_step or was_made_as_a_step(issue.body)
+    declined = is_step or record.as_parent is not None or automatic_label_declined(issue, record, policy)
     by_run = approval.is_by_run(issue, policy, record.next_start.approval)
     changes = LabelChanges() if too_old or by_run else router_changes(labels, route, policy, declined=declined)
     routed = replace(issue, labels=labels.changed(changes.add, changes.remove))
