@@ -6,6 +6,7 @@ import pytest
 
 from agent_dispatch.operations.campaign import parent_issue
 from tests.plans.campaigns import CHANGE, TITLE, Killed, Platform
+from tests.plans.parents import poll
 from tests.support.world import READY, SIMPLE
 
 
@@ -191,3 +192,12 @@ def test_it_waits_out_a_rate_limit(world, platform):
     world.sandbox.fail("github", "POST", "/labels", status=429, headers={"retry-after": "120"})
     assert "Waiting until" in platform.run("--yes").err
     assert (platform.issue_counts, platform.parent.labels) == ([1, 1, 1, 1], [READY])
+
+
+def test_a_step_is_routed_by_the_change_that_its_parent_describes(world):
+    platform = Platform(world, 1)
+    platform.file.write_text(f"{SIMPLE[0]}\n\nAlso rework the oauth login.")
+    platform.run("--yes")
+    poll(world)
+    (step,) = platform.repos[0].issues.values()
+    assert world.record(step).attempt.grounds.tier == "T3"

@@ -252,7 +252,8 @@ def reassess(
         record = on_steps.follow(step.noted(record, issue, policy), issue, policy, now)
     if issue is None or not record.open or record.current_attempt:
         return record, LabelChanges()
-    return assess(record, issue, route_of(issue, routing, repository), repository, policy, now)
+    route = route_of(step.as_asked(issue), routing, repository)
+    return assess(record, issue, route, repository, policy, now)
 
 
 def cooling_down(record: IssueRecord) -> Condition:

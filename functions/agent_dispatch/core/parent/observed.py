@@ -102,3 +102,8 @@ class Family:
     itself: SubIssue
     steps: Steps
     mandate: Mandate
+
+    @property
+    def brief(self) -> Brief | None:
+        """What its agent is given of the parent."""
+        return self.mandate.brief if self.steps.parent.may_show_in(self.itself) else None

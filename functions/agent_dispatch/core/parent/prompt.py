@@ -40,8 +40,8 @@ def _merges(family: Family) -> Iterator[str]:
 
 
 def background(family: Family) -> str:
-    parent, brief = family.steps.parent, family.mandate.brief
-    if brief and parent.may_show_in(family.itself):
+    parent, brief = family.steps.parent, family.brief
+    if brief:
         parts = [
             _PARENT.format(name=parent.name_in(family.itself)),
             fenced(issue_text(brief.title, brief.body)),

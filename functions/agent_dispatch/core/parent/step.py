@@ -70,6 +70,14 @@ def verdict(issue: Issue, own: Approval | Condition | None, policy: Policy) -> A
     return given
 
 
+def as_asked(issue: Issue) -> Issue:
+    """For the router. A campaign's step only points to its parent, whose text is the work."""
+    family = issue.family
+    if family is None or family.brief is None or _kind(family) is not ParentKind.CAMPAIGN:
+        return issue
+    return replace(issue, body=f"{family.brief.body}\n\n{issue.body}")
+
+
 def _kind(family: Family) -> ParentKind:
     if isinstance(why := family.mandate.verdict, Condition) and why.reason is Reason.NOT_SERVED:
         return ParentKind.UNSERVED
