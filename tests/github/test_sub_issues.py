@@ -160,11 +160,11 @@ def test_an_apps_token_writes_beyond_one_repository_only_for_a_sub_issue_elsewhe
 
 def test_an_issue_is_opened_and_closed_as_completed(scene):
     issue = scene.repo.issues[scene.writer.open_issue(STEP).number]
-    scene.writer.close_as_completed(issue.number)
+    scene.writer.close_issue(issue.number, "completed")
     assert (issue.parent, issue.state, issue.now.state_reason) == (None, "closed", "completed")
 
 
 def test_pretending_writes_nothing(scene):
     writer = PretendingWriter(scene.api, named(scene.repo), lambda: None)
-    writer.close_as_completed(1)
+    writer.close_issue(1, "completed")
     assert (writer.make_sub_issue(1, STEP), writer.open_issue(STEP), scene.writes) == (None, None, 0)

@@ -4,6 +4,8 @@ from datetime import timedelta
 
 import pytest
 
+from agent_dispatch.cli import campaign as campaign_command
+from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.operations.campaign import parent_issue
 from tests.plans.campaigns import CHANGE, TITLE, Killed, Platform
 from tests.plans.parents import poll
@@ -201,3 +203,22 @@ def test_a_step_is_routed_by_the_change_that_its_parent_describes(world):
     poll(world)
     (step,) = platform.repos[0].issues.values()
     assert world.record(step).attempt.grounds.tier == "T3"
+
+
+@pytest.mark.parametrize(("moment", "states"), [("while it waits", ["open"]), ("as it writes", ["open", "closed"])])
+def test_the_later_of_two_runs_yields_before_it_makes_a_step(world, platform, monkeypatch, moment, states):
+    world.github.listing_lag = timedelta(minutes=5)
+    owner, name = (campaign_command, "begin") if moment == "while it waits" else (GitHubWriter, "open_issue")
+    real = getattr(owner, name)
+
+    def after_the_other_run(*given):
+        monkeypatch.setattr(owner, name, real)
+        platform.home.open_issue(TITLE, parent_issue(platform.file.read_text(), 0, "").marked_body, author="maintainer")
+        return real(*given)
+
+    monkeypatch.setattr(owner, name, after_the_other_run)
+    result = platform.run("--yes")
+    assert (result.code, platform.issue_counts[1:]) == (2, [0, 0, 0]) and "Another run" in result.err
+    assert [issue.state for issue in platform.home.issues.values()] == states
+    assert platform.run("--yes").code == 0
+    assert (platform.parent.number, platform.issue_counts[1:]) == (1, [1, 1, 1])

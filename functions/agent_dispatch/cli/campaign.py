@@ -14,7 +14,17 @@ from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.cli.in_bulk import as_a_person, patiently
 from agent_dispatch.cli.options import AsJson, DryRun, GivenContext, Yes
 from agent_dispatch.cli.output import confirm, print_json, say, tell
-from agent_dispatch.operations.campaign import Campaign, Made, carry_out, look, parent_issue, plan
+from agent_dispatch.github.sub_issues import MadeIssue
+from agent_dispatch.operations.campaign import (
+    Campaign,
+    Made,
+    begin,
+    carry_out,
+    look,
+    parent_issue,
+    plan,
+    yield_to_an_earlier,
+)
 from agent_dispatch.views.words import count
 
 #: GitHub ends a request after this long. By then, a write of a run that was killed before this one began has landed.
@@ -84,8 +94,15 @@ def _question(planned: Campaign, made: Made) -> str | None:
 
 
 def _carry_out(runtime: Runtime, planned: Campaign, shown: Made, show: Callable[[str], None]) -> Made:
+    def announce(new: MadeIssue) -> None:
+        show(f"Made {new.url}")
+
     try:
-        return patiently(runtime.clock, partial(carry_out, runtime, planned, lambda new: show(f"Made {new.url}")))
+        parent = patiently(runtime.clock, partial(begin, runtime, planned, shown))
+        if shown.parent is None:
+            announce(parent)
+            patiently(runtime.clock, partial(yield_to_an_earlier, runtime, planned, parent))
+        return patiently(runtime.clock, partial(carry_out, runtime, planned, parent, announce))
     except ServiceError as error:
         raise ServiceError(f"{error}\nThe campaign is not finished. Run this again: nothing is made twice.") from None
 

@@ -119,7 +119,7 @@ def _perform(
             step_news.report(ctx, record)
             record = progress.reported(record)
         case CloseUnchanged():
-            ctx.writer.close_as_completed(record.number)
+            ctx.writer.close_issue(record.number, "completed")
             ctx.enqueue("sweep")
             issue = None  # It is not flagged now. The listing shows it closed, and the rest is written then.
         case WriteLabels(changes) if issue:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 from agent_dispatch.base.errors import ConfigError, ServiceError
@@ -71,8 +71,8 @@ class GitHubWriter:
         if reply and reply.status != 404:
             checked(reply, "deleting a comment")
 
-    def close_as_completed(self, number: int) -> None:
-        if reply := self._write("PATCH", f"/issues/{number}", {"state": "closed", "state_reason": "completed"}):
+    def close_issue(self, number: int, reason: Literal["completed", "not_planned"]) -> None:
+        if reply := self._write("PATCH", f"/issues/{number}", {"state": "closed", "state_reason": reason}):
             checked(reply, "closing an issue")
 
     def open_issue(self, new: NewIssue) -> MadeIssue | None:

@@ -6,7 +6,6 @@ It keeps nothing of its own. A run that is repeated finds on GitHub what an earl
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from hashlib import sha256
 
 from agent_dispatch.base.errors import ConfigError
@@ -30,6 +29,9 @@ _LONGEST_TITLE, _LONGEST_BODY = 256, 65_536
 _HEADING = re.compile(r"#{1,6}(?:\s+(.*?))?(?:\s+#+)?")
 _UNDERLINE = re.compile(r"\A *(?:=+|-+) *(?:\n|\Z)")
 _NAMED = 5
+#: GitHub may stamp a link after its reply, and an approval covers only the links from before it.
+_STAMPING_SECONDS = 2
+_ANOTHER_RUN = "Another run is making this campaign, so this one stops. If that one does not finish, run this again."
 
 
 def parent_issue(text: str, canaries: int, file: str) -> NewIssue:
@@ -157,22 +159,31 @@ def _step_key(target: Listed) -> str:
     return f"repository:{target.id}"
 
 
+def _first_parent(runtime: Runtime, planned: Campaign) -> tuple[MadeIssue, Issue] | None:
+    """Of the open ones with its title. Every run agrees on which has the lowest number."""
+    github, home = runtime.github, planned.home.repository
+    listed = set(own_issues.open_with_key(github, home, planned.issue.key, planned.login))
+    for found in sorted(listed, key=lambda each: each.number):
+        issue = GitHubReader(github, home).read_issue(found.number).issue
+        if issue and issue.open:
+            return found, issue
+    return None
+
+
 def look(runtime: Runtime, planned: Campaign) -> Made:
     """Raises `ConfigError` rather than make a second parent, or approve words that were not shown."""
-    github, home = runtime.github, planned.home.repository
-    for found in own_issues.open_with_key(github, home, planned.issue.key, planned.login):
-        issue = GitHubReader(github, home).read_issue(found.number).issue
-        if issue is None or not issue.open:
-            continue
-        _require_same(issue, found.url, planned)
-        parent = read_parent(github, home, found.number)
-        ids = {_step_key(target): target.id for target in planned.targets}
-        steps = {ids[key]: step for key, step in parent.made.items() if key in ids}
-        is_approved = planned.label in issue.labels
-        made = Made(found, steps, is_approved or issue.last_event(planned.label) is not None, is_approved)
-        _require_no_others(parent, made, found.url, planned)
-        return made
-    return Made(None, {})
+    first = _first_parent(runtime, planned)
+    if first is None:
+        return Made(None, {})
+    found, issue = first
+    _require_same(issue, found.url, planned)
+    parent = read_parent(runtime.github, planned.home.repository, found.number)
+    ids = {_step_key(target): target.id for target in planned.targets}
+    steps = {ids[key]: step for key, step in parent.made.items() if key in ids}
+    is_approved = planned.label in issue.labels
+    made = Made(found, steps, is_approved or issue.last_event(planned.label) is not None, is_approved)
+    _require_no_others(parent, made, found.url, planned)
+    return made
 
 
 def _require_same(issue: Issue, url: str, planned: Campaign) -> None:
@@ -198,24 +209,42 @@ def _require_no_others(parent: Parent, made: Made, url: str, planned: Campaign) 
         raise ConfigError(f"{url} would have more than {MAX_SUB_ISSUES} sub-issues, which is GitHub's limit.")
 
 
-def carry_out(runtime: Runtime, planned: Campaign, announce: Callable[[MadeIssue], None]) -> Made:
-    """Makes what is missing. An approval that was given or withdrawn earlier is not renewed."""
-    made = look(runtime, planned)
-    writer = GitHubWriter(runtime.github, planned.home.repository, lambda: None)
+def _writer(runtime: Runtime, planned: Campaign) -> GitHubWriter:
+    return GitHubWriter(runtime.github, planned.home.repository, lambda: None)
 
-    def new(make: Callable[[], MadeIssue | None]) -> MadeIssue:
-        issue = make()
-        assert issue is not None  # This writer does not pretend.
-        announce(issue)
-        return issue
 
-    parent = made.parent or new(partial(writer.open_issue, planned.issue))
+def begin(runtime: Runtime, planned: Campaign, shown: Made) -> MadeIssue:
+    """Returns the parent. What has changed on GitHub since it was shown is the work of another run."""
+    if look(runtime, planned) != shown:
+        raise ConfigError(_ANOTHER_RUN)
+    parent = shown.parent or _writer(runtime, planned).open_issue(planned.issue)
+    assert parent is not None  # This writer does not pretend.
+    return parent
+
+
+def yield_to_an_earlier(runtime: Runtime, planned: Campaign, parent: MadeIssue) -> None:
+    """Two runs at the same moment each make a parent. The later closes its own, before it has any step."""
+    first = _first_parent(runtime, planned)
+    if first and first[0].number < parent.number:
+        _writer(runtime, planned).close_issue(parent.number, "not_planned")
+        raise ConfigError(f"{_ANOTHER_RUN} Its parent is {first[0].url}, and the second one is closed.")
+
+
+def carry_out(runtime: Runtime, planned: Campaign, parent: MadeIssue, announce: Callable[[MadeIssue], None]) -> Made:
+    """Makes the steps that are missing. An approval that was given or withdrawn earlier is not renewed."""
+    made, writer = look(runtime, planned), _writer(runtime, planned)
+    if made.parent and made.parent.number != parent.number:
+        raise ConfigError(_ANOTHER_RUN)
     # The text stays on the parent, which every prompt carries. Copies would repeat its mentions and misread its `#12`.
     body = f"Make the change that {planned.home.full_name}#{parent.number} describes, in this repository."
     steps = dict(made.steps)
     for target in made.missing(planned):
-        step = NewIssue(_step_key(target), planned.issue.title, body)
-        steps[target.id] = new(partial(writer.make_sub_issue, parent.number, step, target.repository))
+        new = NewIssue(_step_key(target), planned.issue.title, body)
+        step = writer.make_sub_issue(parent.number, new, target.repository)
+        assert step is not None  # This writer does not pretend.
+        announce(step)
+        steps[target.id] = step
     if not made.was_approved:
+        runtime.clock.sleep(_STAMPING_SECONDS)
         writer.add_labels(parent.number, [planned.label])
     return Made(parent, steps, was_approved=True, is_approved=made.is_approved or not made.was_approved)
