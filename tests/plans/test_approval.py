@@ -189,3 +189,21 @@ def test_a_plan_is_still_a_plan_after_the_store_is_lost(story, world):
     session.answer_with_plan("One")
     story.settle()
     assert story.state == WAITING and story.sessions == [session]
+
+
+def test_start_keeps_the_plan_that_waits_on_a_lane_that_requires_one(world):
+    story = Story(world, "actions", require_plan_approval=True)
+    story.planned("Page by key")
+    story.say("/agent start Keep it small.")
+    assert (story.state, len(story.sessions)) == (WAITING, 1) and "a plan waits" in story.last_answer
+    story.say("/agent approve")
+    assert not story.session.is_planning and "Page by key" in story.session.text
+    assert "Keep it small." in story.session.text
+
+
+def test_start_after_a_finding_says_that_such_a_lane_plans_again(world):
+    story = Story(world, "actions", require_plan_approval=True)
+    story.answered("FINDING: It is fixed.")
+    story.say("/agent start")
+    assert [each.is_planning for each in story.sessions] == [True, True]
+    assert "a new plan comes first" in story.last_answer

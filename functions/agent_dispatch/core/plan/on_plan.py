@@ -10,6 +10,7 @@ from agent_dispatch.core.issue.notices import was_told
 from agent_dispatch.core.issue.observed import Comment, Issue, Rights
 from agent_dispatch.core.issue.on_command import answer, release, unfit, wait
 from agent_dispatch.core.issue.record import Command, IssueRecord, Message, OtherSession
+from agent_dispatch.core.plan import rules
 from agent_dispatch.core.plan.reading import Plan, waiting_plan
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.render import news
@@ -24,6 +25,10 @@ _EDITED = (
 _HAS_SUB_ISSUES = (
     "Nothing was approved: it has been given sub-issues that are not in the plan. "
     "Remove them and approve again, or comment `/agent start` to run those instead."
+)
+_PLAN_IS_REQUIRED = (
+    "Nothing was started: its lane has `require_plan_approval`, and a plan waits. "
+    "Comment `/agent approve` to start with it, or `/agent reply TEXT` for another."
 )
 _NOT_SHOWN = "Nothing was approved: the plan that waits was not shown above your comment. Read it, then approve again."
 
@@ -46,11 +51,22 @@ def carry_out(
         return None
     if command.verb in ("reply", "revise") and attempt.is_planning:
         return _correct(record, attempt, command, comment, issue, seen, policy, now)
+    if command.verb == "start" and _must_approve_instead(attempt, issue, seen):
+        return answer(start_instructions.keep(record, command), _PLAN_IS_REQUIRED, now)
     if command.verb in ("start", "plan") and attempt.is_planning:
         return _start_afresh(record, attempt, command, seen, now)
     if command.verb == "plan" and issue.has_rights(comment.author, Rights.WRITE) and not attempt.is_alive:
         return _start_afresh(record, attempt, command, seen, now)  # They could retry it.
     return None
+
+
+def _needs_a_plan(seen: SessionObservation) -> bool:
+    return seen.lane is not None and rules.plans_first(seen.lane, seen.capabilities)
+
+
+def _must_approve_instead(attempt: Attempt, issue: Issue, seen: SessionObservation) -> bool:
+    """Starting would only pay for another plan. With sub-issues it starts those."""
+    return _needs_a_plan(seen) and waiting_plan(attempt) is not None and not issue.sub_issue_count
 
 
 def _is_at_rest(record: IssueRecord, attempt: Attempt, seen: SessionObservation) -> bool:
@@ -90,7 +106,12 @@ def _start_afresh(
     record = start_instructions.keep(record, command)
     if waiting := _until_stopped(record, attempt, command, seen, now):
         return waiting
-    text = "The agent will be asked for a plan." if command.verb == "plan" else "It is approved, without the plan."
+    if command.verb == "plan":
+        text = "The agent will be asked for a plan."
+    elif _needs_a_plan(seen):
+        text = "It is approved. Its lane has `require_plan_approval`, so a new plan comes first."
+    else:
+        text = "It is approved, without the plan."
     return answer(_ended(record, attempt, now), text, now, done=True)
 
 

@@ -12,12 +12,16 @@ from agent_dispatch.core.session.observed import Capabilities, Session, SessionS
 _ANSWERED = (SessionState.COMPLETED, SessionState.AWAITING_USER_FEEDBACK)
 
 
+def plans_first(lane: LanePolicy, can: Capabilities) -> bool:
+    """A provider with a plan approval of its own is left to use that."""
+    return lane.require_plan_approval and not can.plan_approval
+
+
 def purpose_on(lane: LanePolicy, can: Capabilities, record: IssueRecord, issue: Issue) -> Purpose:
-    """Of what is sent to that lane next. A provider with a plan approval of its own is left to use that."""
+    """Of what is sent to that lane next."""
     if record.current_attempt:
         return record.current_attempt.grounds.purpose
-    needs_a_plan = lane.require_plan_approval and not can.plan_approval
-    return "plan" if needs_a_plan and not _has_a_plan(record, issue) else record.grounds.purpose
+    return "plan" if plans_first(lane, can) and not _has_a_plan(record, issue) else record.grounds.purpose
 
 
 def _has_a_plan(record: IssueRecord, issue: Issue) -> bool:
