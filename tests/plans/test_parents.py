@@ -397,3 +397,22 @@ def test_a_step_that_we_made_never_takes_the_automatic_route(world, link, reason
     approve(world, step)
     poll(world, 1)
     assert len(world.sessions(step)) == 1
+
+
+@pytest.mark.parametrize("end", ["closed", "merged"])
+def test_a_parents_own_pull_request_holds_its_steps_even_without_an_attempt(world, end):
+    parent, steps = family(world, world.repo)
+    pull = world.repo.open_pull_request(closes=parent)
+    approve(world, parent)
+    poll(world, 2)
+    assert (world.starts, world.state(parent)[1]) == ([], "has_pull_request")
+    if end == "merged":
+        pull.merge()
+        parent.reopen()
+        poll(world, 2)
+        assert (world.starts, world.state(parent)[1]) == ([], "already_merged")
+        approve(world, parent)
+    else:
+        pull.close()
+    poll(world)
+    assert started(world, steps) == [1]

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from agent_dispatch.core.issue import approval, unattended
+from agent_dispatch.core.issue import approval, rival_pulls, unattended
 from agent_dispatch.core.issue.backoff import must_wait
 from agent_dispatch.core.issue.next_start import Approval
 from agent_dispatch.core.issue.observed import Actor, Issue, IssueSummary, Labels
-from agent_dispatch.core.issue.record import START, IssueRecord, Merge, Todo
+from agent_dispatch.core.issue.record import START, IssueRecord, Todo
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.parent import on_steps, step
 from agent_dispatch.core.parent.new_issue import was_made_as_a_step
@@ -75,9 +75,7 @@ def _out_of_scope(issue: IssueSummary, repository: RepositoryRecord, policy: Pol
 def _obstruction(issue: Issue) -> Condition | None:
     if issue.open_blockers:
         return Condition(Reason.BLOCKED, f"It waits for {issue.open_blockers} open issue(s) that block it to close.")
-    if rival := issue.first_open_pull:
-        return Condition(Reason.HAS_PULL_REQUEST, f"An open pull request already closes it: {rival.named}")
-    return None
+    return rival_pulls.still_open(issue)
 
 
 def _automatic(issue: Issue, route: Route, policy: Policy, too_old: str | None) -> Candidate | Condition:
@@ -102,19 +100,6 @@ def _automatic(issue: Issue, route: Route, policy: Policy, too_old: str | None) 
 def start_digest(labels: Labels, policy: Policy) -> str:
     """A change of labels may end GitHub's refusal to add one."""
     return digest(repr(labels.changed((), policy.state_labels).names))
-
-
-def _already_merged(record: IssueRecord, issue: Issue, policy: Policy) -> Condition | None:
-    """A merge that leaves the issue open may have resolved it, so what was approved before it must be approved anew."""
-    merges = [Merge(pull.url, pull.merged_at) for pull in issue.linked_pulls if pull.url and pull.merged_at]
-    last = max(filter(None, (*merges, record.rivals.merged_pull)), key=lambda merge: merge.at, default=None)
-    label = policy.queue_label
-    found = approval.approval_of(issue, policy, record.next_start.approval)
-    approved = found if isinstance(found, Approval) else None
-    if last is None or any(at and at >= last.at for at in (approved and approved.at, record.next_start.retried_at)):
-        return None
-    how = f"remove `{label}` and add it again" if label in issue.labels else f"add `{label}`"
-    return Condition(Reason.ALREADY_MERGED, f"A pull request for it was merged: {last.url} If work remains, {how}.")
 
 
 def _refused_start(record: IssueRecord, issue: Issue, policy: Policy, now: datetime) -> Condition | None:
@@ -199,7 +184,8 @@ def assess(
     if isinstance(verdict, Candidate):
         verdict = _barred_pin(pinned, policy) or verdict
     if isinstance(verdict, Candidate):
-        verdict = _already_merged(record, issue, policy) or _refused_start(record, issue, policy, now) or verdict
+        merged = rival_pulls.already_merged(record, issue, policy)
+        verdict = merged or _refused_start(record, issue, policy, now) or verdict
     else:
         record = record.with_backoff(START, None)
     waits_on_pulls = isinstance(verdict, Condition) and verdict.reason is Reason.HAS_PULL_REQUEST

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
-from agent_dispatch.core.issue import approval, commands, start_instructions
+from agent_dispatch.core.issue import approval, commands, rival_pulls, start_instructions
 from agent_dispatch.core.issue.next_start import Approval
 from agent_dispatch.core.issue.observed import Actor, Comment, Issue
 from agent_dispatch.core.issue.record import IssueRecord
@@ -48,6 +48,15 @@ def _stopped_at(record: IssueRecord, issue: Issue, policy: Policy) -> datetime |
     return max(filter(None, (cancelled_at(record, issue, policy), unlabelled_at, closed_at)), default=None)
 
 
+def _own_work(record: IssueRecord, issue: Issue, policy: Policy) -> Condition | None:
+    """A pull request for the whole of it, such as one from before it was split. Its steps would do that work again."""
+    steps = record.as_parent.steps if record.as_parent else ()
+    of_steps = {each.progress.pull_request for each in steps if each.progress}
+    own = tuple(pull for pull in issue.linked_pulls if pull.url and pull.url not in of_steps)
+    issue = replace(issue, linked_pulls=own)
+    return rival_pulls.still_open(issue) or rival_pulls.already_merged(record, issue, policy)
+
+
 def _verdict(record: IssueRecord, issue: Issue, policy: Policy) -> Approval | Condition:
     start = record.next_start.approval
     if not issue.open:
@@ -69,7 +78,9 @@ def _verdict(record: IssueRecord, issue: Issue, policy: Policy) -> Approval | Co
     if (cancelled := cancelled_at(record, issue, policy)) and found.at <= cancelled:
         message = "It was cancelled, so no more of its steps start. To go on, comment `/agent start`."
         return Condition(Reason.PARENT_STOPPED, message)
-    return _INTRICATE if visible_text(issue.body) == WITHHELD else found
+    if visible_text(issue.body) == WITHHELD:
+        return _INTRICATE
+    return _own_work(record, issue, policy) or found
 
 
 def _hold(issue: Issue, verdict: Approval | Condition, policy: Policy) -> Condition | None:
