@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from agent_dispatch.base.errors import ServiceError
 from agent_dispatch.base.logs import JsonFormatter, redact, remember_secret
 from agent_dispatch.github.issue_query import ISSUE_QUERY, obstructions_query
-from agent_dispatch.github.step_query import SIBLINGS_QUERY, STEPS_QUERY
+from agent_dispatch.github.step_query import BLOCKERS_QUERY, SIBLINGS_QUERY, STEPS_QUERY
 from agent_dispatch.sandbox.google import error_body
 from agent_dispatch.store.tables import TABLES
 from agent_dispatch.transport.client import BadReply, Service
@@ -21,8 +21,8 @@ from tests.support.world import reasons
 
 @pytest.mark.parametrize(
     "query",
-    [ISSUE_QUERY, obstructions_query([1, 2]), STEPS_QUERY, SIBLINGS_QUERY],
-    ids=["issue", "obstructions", "steps", "siblings"],
+    [ISSUE_QUERY, obstructions_query([1, 2]), STEPS_QUERY, SIBLINGS_QUERY, BLOCKERS_QUERY],
+    ids=["issue", "obstructions", "steps", "siblings", "blockers"],
 )
 def test_our_queries_fit_githubs_schema(query):
     assert_valid_query(query)

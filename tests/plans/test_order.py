@@ -1,5 +1,7 @@
 """Whose turn it is: the parent's order, blockers and circles."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.plans.parents import EPIC, approve, family, mentions, merge, poll, prompt, rows, started, under_way
@@ -89,3 +91,20 @@ def test_the_steps_of_an_approved_nested_parent_wait_for_its_turn(world):
     first.close()
     poll(world)
     assert world.starts == [inner.number]
+
+
+@pytest.mark.parametrize(("outsiders", "through"), [(2, "step"), (3, "step"), (1, "parent"), (2, "another issue")])
+def test_a_circle_through_outside_issues_is_told_and_a_mere_chain_is_not(world, outsiders, through):
+    parent, (step,) = family(world, world.repo)
+    chain = [step, *(world.issue(f"Sign contract {place}", "For legal.") for place in range(outsiders))]
+    for blocked, blocker in pairwise(chain):
+        blocked.block_on(blocker)
+    if through == "another issue":
+        world.issue("Announce it", "For sales.").block_on(step)
+    else:
+        chain[-1].block_on(step if through == "step" else parent)
+    approve(world, parent)
+    poll(world)
+    is_circle = through != "another issue"
+    assert (world.starts, len(mentions(parent))) == ([], is_circle)
+    assert ("wait for each other" in rows(world, parent)[0][1]) == is_circle

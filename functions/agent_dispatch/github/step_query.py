@@ -1,7 +1,12 @@
-"""The one query that reads a parent's sub-issues with their blockers, from the parent or from one of them."""
+"""Reads a parent's sub-issues with their blockers, from the parent or from one of them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 
 from agent_dispatch.base.logs import redact
 from agent_dispatch.core.parent.observed import UNSEEN, Relative, State, Steps, SubIssue
+from agent_dispatch.core.parent.record import Key
 from agent_dispatch.github.api import GitHubApi
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.github.issue_query import (
@@ -18,12 +23,14 @@ from agent_dispatch.github.issue_query import (
 from agent_dispatch.github.queries import ask
 from agent_dispatch.transport.models import CamelWire, Time
 
+_RELATIVE = "fragment Relative on Issue { number state stateReason repository { databaseId nameWithOwner isPrivate } }"
 #: GitHub allows a parent 100 sub-issues, and an issue 50 links of each kind.
 _FRAGMENTS = f"""
-fragment Relative on Issue {{ number state stateReason repository {{ databaseId nameWithOwner isPrivate }} }}
+{_RELATIVE}
 fragment Steps on Issue {{
   ...Relative
   subIssuesSummary {{ total }}
+  blocking(first: 50) {{ nodes {{ ...Relative }} }}
   subIssues(first: 100) {{
     nodes {{
       ...Relative
@@ -42,12 +49,23 @@ fragment Steps on Issue {{
 }}"""
 
 
-def _query(selection: str) -> str:
+def _query(selection: str, fragments: str = _FRAGMENTS) -> str:
     issue = f"repository(owner: $owner, name: $name) {{ issue(number: $number) {{ {selection} }} }}"
-    return f"query($owner: String!, $name: String!, $number: Int!) {{ {issue} }} {_FRAGMENTS}"
+    return f"query($owner: String!, $name: String!, $number: Int!) {{ {issue} }} {fragments}"
 
 
 STEPS_QUERY, SIBLINGS_QUERY = _query("...Steps"), _query("parent { ...Steps }")
+#: Three deep, which costs one point of GitHub's quota. Asked of every step in the query above, it would cost a hundred.
+BLOCKERS_QUERY = _query(
+    """...Relative blockedBy(first: 10) { nodes {
+      ...Relative blockedBy(first: 10) { nodes {
+        ...Relative blockedBy(first: 10) { nodes { ...Relative } }
+      } }
+    } }""",
+    _RELATIVE,
+)
+#: Each takes a call.
+_MOST_TRACED = 3
 
 
 class _Home(CamelWire):
@@ -66,6 +84,29 @@ class _Relative(CamelWire):
         closed: State = "dropped" if self.state_reason in ("NOT_PLANNED", "DUPLICATE") else "done"
         home, state = self.repository, "open" if self.state == "OPEN" else closed
         return Relative(home.database_id, home.name_with_owner, self.number, home.is_private, state)
+
+
+def _open(issues: Connection[_Relative]) -> tuple[Key, ...]:
+    return tuple(each.to_relative().key for each in issues.items if each.state == "OPEN")
+
+
+class _Blockers(CamelWire):
+    nodes: "list[_Blocked | None] | None" = None
+
+
+class _Blocked(_Relative):
+    blocked_by: _Blockers | None = None
+
+    def links(self) -> Iterator[tuple[Key, Key]]:
+        blockers = self.blocked_by.nodes if self.blocked_by else None
+        for blocker in blockers or ():
+            if blocker and blocker.state == "OPEN":
+                yield blocker.to_relative().key, self.to_relative().key
+                yield from blocker.links()
+
+
+class _WithBlockers(CamelWire):
+    issue: _Blocked | None
 
 
 class _Addition(CamelWire):
@@ -98,7 +139,7 @@ class _SubIssue(_Relative, Obstructions):
             added_at=added.created_at if added else None,
             added_by=to_actor(added.actor).login if added else None,
             blockers=blockers,
-            dependants=tuple(each.to_relative().key for each in self.blocking.items),
+            dependants=_open(self.blocking),
             merged_pull=next((url for url in merged if url and own_pulls in url), None),
         )
 
@@ -106,11 +147,14 @@ class _SubIssue(_Relative, Obstructions):
 class _Parent(_Relative):
     sub_issues_summary: Count
     sub_issues: Connection[_SubIssue]
+    blocking: Connection[_Relative]
 
     def to_steps(self) -> Steps:
         parent = self.to_relative()
         listed = tuple(each.to_sub_issue(parent) for each in self.sub_issues.items)
-        return Steps(parent, listed, unseen=max(self.sub_issues_summary.total - len(listed), 0))
+        unseen = max(self.sub_issues_summary.total - len(listed), 0)
+        links = frozenset((parent.key, blocked) for blocked in _open(self.blocking))
+        return Steps(parent, listed, unseen, further_links=links)
 
 
 class _WithParent(CamelWire):
@@ -130,15 +174,35 @@ def _is_withheld(error: QueryError) -> bool:
     return error.type == "FORBIDDEN" and error.path[-2:-1] == ["nodes"]
 
 
+def _with_further_links(api: GitHubApi, steps: Steps) -> Steps:
+    """It makes no call unless links lead both out of the family and into it, as those of a circle do."""
+    inside = {steps.parent.key, UNSEEN.key, *(step.key for step in steps.listed)}
+    unfinished = [step for step in steps.listed if step.state == "open"]
+    blocked = {key for step in unfinished for key in step.dependants} | {key for _, key in steps.further_links}
+    if blocked <= inside:
+        return steps
+
+    def waits_for_the_outside(step: SubIssue) -> bool:
+        return any(blocker.state == "open" and blocker.key not in inside for blocker in step.blockers)
+
+    links = set(steps.further_links)
+    for step in islice(filter(waits_for_the_outside, unfinished), _MOST_TRACED):
+        home, kind = Repository(step.repository, step.repository_id), QueryResult[_WithBlockers]
+        answer = ask(api, home, kind, BLOCKERS_QUERY, {"number": step.number}, "blocker", _is_withheld, "read_across")
+        if issue := answer.found.issue:
+            links.update(link for link in issue.links() if inside.isdisjoint(link))
+    return replace(steps, further_links=frozenset(links))
+
+
 def read_steps(api: GitHubApi, repository: Repository, number: int) -> Steps | None:
     """None if GitHub shows no such issue."""
     kind, variables = QueryResult[_WithParent], {"number": number}
     issue = ask(api, repository, kind, STEPS_QUERY, variables, "parent", _is_withheld, "read_across").found.issue
-    return issue.to_steps() if issue else None
+    return _with_further_links(api, issue.to_steps()) if issue else None
 
 
 def read_siblings(api: GitHubApi, repository: Repository, number: int) -> Steps | None:
     """The steps of this issue's parent. None if it has no parent that we may read."""
     kind, variables = QueryResult[_WithStep], {"number": number}
     issue = ask(api, repository, kind, SIBLINGS_QUERY, variables, "parent", _is_withheld, "read_across").found.issue
-    return issue.parent.to_steps() if issue and issue.parent else None
+    return _with_further_links(api, issue.parent.to_steps()) if issue and issue.parent else None

@@ -43,7 +43,7 @@ class SubIssue(Relative):
     added_at: datetime | None = None
     added_by: str | None = None
     blockers: tuple[Relative, ...] = ()
-    #: The issues that it blocks.
+    #: The open issues that it blocks.
     dependants: tuple[Key, ...] = ()
     merged_pull: str | None = None
 
@@ -58,6 +58,8 @@ class Steps:
     progress: Mapping[Key, Progress] = field(default_factory=dict)
     #: The ids of their repositories that the dispatcher does not serve.
     unserved: frozenset[int] = frozenset()
+    #: Links beyond the steps' own that may close a circle: a blocker, and the open issue that it blocks.
+    further_links: frozenset[tuple[Key, Key]] = frozenset()
 
     def find(self, key: Key) -> SubIssue | None:
         return next((step for step in self.listed if step.key == key), None)

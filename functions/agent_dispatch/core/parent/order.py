@@ -43,6 +43,8 @@ def _all_waiting_for(key: Key, dependants: _Dependants) -> set[Key]:
 
 def _by_blockers(unfinished: list[SubIssue], steps: Steps) -> _Dependants:
     dependants: _Dependants = defaultdict(set)
+    for blocking, blocked in steps.further_links:
+        dependants[blocking].add(blocked)
     for step in unfinished:
         dependants[step.key] |= {*step.dependants, steps.parent.key}
         for blocker in step.blockers:
