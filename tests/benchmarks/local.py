@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 import time
+from functools import partial
 
 import psutil
 
@@ -39,12 +40,14 @@ def figures(suite_seconds=10, pairs=3, files=50_000, sessions=8):
     measured = f"{second:,} bytes fetched, in {second_seconds:.0f} s, against {first:,} in {first_seconds:.0f} s"
     yield Figure(f"a second start with {files:,} files", measured, "no second clone", second < _LARGEST_SHARE * first)
 
-    at_once, published, idle, peak = on_a_new_machine("claude", side_by_side, sessions)
+    at_once, published, idle, routing, peak = on_a_new_machine("claude", side_by_side, sessions)
     measured = f"{at_once} ran at once, and {published} were published"
     yield Figure(f"{sessions} sessions", measured, "all", at_once == published == sessions)
     measured = f"{peak / idle:.2f} times ({peak / 2**20:.0f} MiB against {idle / 2**20:.0f} MiB)"
     name = "the peak memory of `serve` meanwhile, against idle"
     yield Figure(name, measured, f"at most {_MEMORY_RATIO} times", peak <= _MEMORY_RATIO * idle)
+    measured = f"{peak / routing:.2f} times ({routing / 2**20:.0f} MiB)"
+    yield Figure("the same, against idle once the router has built its index for a first issue", measured)
 
 
 def overhead(folder, suite_seconds, pairs):
@@ -97,19 +100,23 @@ def two_starts(folder, files):
 
 
 def side_by_side(folder, sessions):
-    """Idle is after the first sweep. Each agent takes long enough for the last to have begun."""
+    """Idle is after the first sweep of an empty repository. Each agent takes long enough for the last to have begun."""
     limits = {"max_in_flight": sessions, "max_dispatch_per_sweep": sessions}
     lanes = _scripted(f"sleep {3 * sessions}; {FIX}", max_concurrent_tasks=sessions)
     with Desk(folder / "desk", os.environ, lanes=lanes, **limits) as desk:
         webhooks, port = desk.sandbox.github.webhooks, free_port()
         desk.env["GITHUB_WEBHOOK_SECRET"] = webhooks.secret
         serve = psutil.Process(desk.start("serve", "--port", port, stdout=subprocess.DEVNULL).pid)
+        deliver = partial(webhooks.drain, f"http://127.0.0.1:{port}/webhook")
         eventually(lambda: "agent:completed" in desk.repo.labels)
         idle = serve.memory_info().rss
+        unstarted = desk.issue(labels=["agent-ready", "do-not-automate"])
+        eventually(lambda: unstarted.comments, deliver)
+        routing = serve.memory_info().rss
         issues, samples = [desk.issue(labels=["agent-ready"]) for _ in range(sessions)], []
 
         def meanwhile():
-            webhooks.drain(f"http://127.0.0.1:{port}/webhook")
+            deliver()
             samples.append((len(desk.working), serve.memory_info().rss))
 
         def is_settled(issue):
@@ -117,4 +124,4 @@ def side_by_side(folder, sessions):
 
         eventually(lambda: all(map(is_settled, issues)), meanwhile, seconds=500)
         at_once, peak = map(max, zip(*samples, strict=True))
-        return at_once, sum(bool(issue.closed_by) for issue in issues), idle, peak
+        return at_once, sum(bool(issue.closed_by) for issue in issues), idle, routing, peak

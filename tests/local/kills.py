@@ -161,9 +161,9 @@ class Batch:
     def judge(self, issue, killed):
         """The model's first request for an issue begins an agent, and its second shows that the edit was made."""
         asked = [line for line in self.requests.read_text().splitlines() if f"acme/app#{issue.number} " in line]
-        with_tools = [line for line in asked if json.loads(line).get("tools")]
-        edited = [line for line in with_tools if "tests/test_two.sh" in line]
-        agents, pulls = len(with_tools) - len(edited), issue.closed_by
+        turns = [line for line in asked if _is_a_turn(json.loads(line))]
+        edited = [line for line in turns if "tests/test_two.sh" in line]
+        agents, pulls = len(turns) - len(edited), issue.closed_by
         is_published = any(self.desk.git.bare.read(pull.sha, "app.txt") == b"two\n" for pull in pulls)
         sessions = [each for each in self.desk.sessions if each.order().issue == issue.number]
         is_kept = any("+two" in (each.patch() or "") for each in sessions)
@@ -180,6 +180,11 @@ class Batch:
         self.faults += [f"#{issue.number} {what}, after {killed}\n{log}" for what, found in faults.items() if found]
         outcome = "published" if is_published else "kept" if is_kept else "stopped before any edit"
         self.tally.update([*(f"kills of {name}" for name in killed), "issues", f"issues {outcome}"])
+
+
+def _is_a_turn(request):
+    """Without tools it only asks for a title. Codex sends no such request, and has its tools among its input."""
+    return bool(request.get("tools")) or "input" in request
 
 
 def _killed(pid):
