@@ -1,21 +1,18 @@
 """Which of the user's variables and folders a session's commands are given."""
 
 import os
-import pwd
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agent_dispatch.runner.agents.model_proxy import remembered
-from agent_dispatch.runner.local import programs
+from agent_dispatch.runner.local import keeper, programs
 from agent_dispatch.runner.sandbox import Sandbox, reach
 from agent_dispatch.runner.sandbox.srt import Srt, wrapper
 from agent_dispatch.runner.sandbox.srt.install import Runtime
 from agent_dispatch.runner.sandbox.unconfined import Unconfined
 
-#: Every process of a session has this variable, by which the lane finds what is left of it.
-_SESSION = "AGENT_DISPATCH_SESSION"
 #: A person's shell holds secrets under any name, so only these go into the sandbox, and only if they look like none.
 _HARMLESS = re.compile(
     r"PATH|USER|LOGNAME|SHELL|TERM|TZ|LANG(UAGE)?|LC_\w+|CI|NO_COLOR|CC|CXX|(C|CPP|CXX|LD)FLAGS|SDKROOT|DEVELOPER_DIR"
@@ -25,6 +22,9 @@ _HARMLESS = re.compile(
 )
 _NAMES_A_PRIVATE_FOLDER = re.compile(r"XDG_(CONFIG|DATA|STATE|CACHE)_HOME|CLAUDE_CONFIG_DIR|(CODEX|GEMINI_CLI)_HOME")
 _PROXY = re.compile(r"(https?|no)_proxy", re.IGNORECASE)
+#: The files by which an editable install names its source: on a line of its own, or in quotes.
+_EDITABLE = ("*.pth", "__editable__*.py")
+_PATH_IN_TEXT = re.compile(r"""(?:^|["'])(/[^"'\r\n\0]+)""", re.MULTILINE)
 _GIT_SETTINGS = "[user]\n\tname = agent\n\temail = agent@localhost\n"
 
 
@@ -53,9 +53,9 @@ def sandbox(
 ) -> Iterator[Sandbox]:
     """The home folder is `private` unasked. What is `readable` may lie inside a private folder."""
     homes, private = _homes(env), [path.resolve() for path in private]
-    hidden, apart = [*homes, *private], _holding_none(private, homes)
+    hidden, apart = [*homes, *private], _holding_none(private, [Path(env["HOME"]).resolve()])
     usable = _without(reach.variables(env), apart)
-    marked = {name: value for name, value in env.items() if name == _SESSION}
+    marked = {name: value for name, value in env.items() if name == keeper.MARK}
     if runtime is None:
         yield Unconfined(usable | marked, "all that the user can")
         return
@@ -71,6 +71,8 @@ def sandbox(
 
 
 def _homes(env: Mapping[str, str]) -> list[Path]:
+    import pwd  # Windows has none, and every command loads this module.
+
     homes = [env["HOME"], *(value for name, value in env.items() if _NAMES_A_PRIVATE_FOLDER.fullmatch(name))]
     with suppress(KeyError):
         homes.append(pwd.getpwuid(os.getuid()).pw_dir)
@@ -83,7 +85,18 @@ def _holding_none(paths: Sequence[Path], folders: Sequence[Path]) -> list[Path]:
 
 
 def _is_in(path: Path, folders: Sequence[Path]) -> bool:
-    return any(map(path.resolve().is_relative_to, folders))
+    """Also by way of a link in one of them, as a `.venv` often is."""
+    return any(part.resolve().is_relative_to(folder) for part in (path, *path.parents) for folder in folders)
+
+
+def _imports_from(environment: Path, folders: Sequence[Path]) -> bool:
+    """Whether it is a virtual environment with an editable install from one of the folders."""
+    with suppress(OSError):
+        if (environment / "pyvenv.cfg").is_file():
+            pointers = [file for name in _EDITABLE for file in environment.glob(f"lib/*/site-packages/{name}")]
+            named = [path for file in pointers for path in _PATH_IN_TEXT.findall(os.fsdecode(file.read_bytes()))]
+            return any(_is_in(Path(path), folders) for path in named)
+    return False
 
 
 def _parts(toolchain: Path) -> list[Path]:
@@ -93,10 +106,14 @@ def _parts(toolchain: Path) -> list[Path]:
 
 
 def _without(variables: Mapping[str, str], folders: Sequence[Path]) -> dict[str, str]:
-    """A virtual environment in the user's clone would have the tests import that clone's code, not the agent's."""
+    """The virtual environment of the user's clone, wherever it lies, would have the tests import that clone's code."""
 
     def is_outside(entry: str) -> bool:
-        return not (entry.startswith("/") and _is_in(Path(entry), folders))
+        if not entry.startswith("/"):
+            return True
+        path = Path(entry)
+        environment = path.parent if path.name == "bin" else path
+        return not (_is_in(path, folders) or _imports_from(environment, folders))
 
     path = os.pathsep.join(filter(is_outside, reach.absolute_only(variables["PATH"]).split(os.pathsep)))
     return {name: value for name, value in variables.items() if name != "PATH" and is_outside(value)} | {"PATH": path}
