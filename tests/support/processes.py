@@ -17,6 +17,11 @@ from tests.support.shared import ROOT
 BIN = Path(sys.executable).parent
 
 
+def bare_shell(home):
+    """An environment with none of this machine's logins or git settings."""
+    return {"PATH": os.defpath, "HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1"}
+
+
 def eventually(condition, meanwhile=lambda: None, seconds=120):
     give_up = time.monotonic() + seconds
     while not condition():

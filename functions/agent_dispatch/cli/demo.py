@@ -5,6 +5,7 @@ import re
 import typer
 from rich.text import Text
 
+from agent_dispatch.base.posix import require_posix
 from agent_dispatch.cli.options import AsJson
 from agent_dispatch.cli.output import console, print_json, say
 
@@ -15,6 +16,7 @@ _ALERT = re.compile(r"^> \[![A-Z]+\]\n", re.MULTILINE)
 
 def demo(as_json: AsJson = False) -> None:
     """Show `run` on a small repository with a bug, with a fake GitHub and a scripted agent. Needs no account or key."""
+    require_posix("The demo")
     from agent_dispatch.demo import open_demo  # The fakes take a while to load, and no other command needs them.
 
     with open_demo() as stage:

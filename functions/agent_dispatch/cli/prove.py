@@ -14,6 +14,7 @@ import typer
 from pydantic import ValidationError
 
 from agent_dispatch.base.errors import ConfigError
+from agent_dispatch.base.posix import require_posix
 from agent_dispatch.cli.options import AsJson, CliContext
 from agent_dispatch.cli.output import print_json, say, tell
 from agent_dispatch.cli.proof_text import show_proof
@@ -50,6 +51,7 @@ def prove(
     your virtual environment but imports the project from the checkout, unless the command sets PYTHONPATH or passes
     -I. A `setup` that calls pip gets a new environment.
     """
+    require_posix("`prove`")
     git = _clone(context.obj)
     default = _default_branch(git)
     base = default if base is None else base.strip()

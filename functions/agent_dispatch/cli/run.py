@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from agent_dispatch.base.posix import require_posix
 from agent_dispatch.cli.options import GivenContext
 from agent_dispatch.core.claim.taking import Outlook
 
@@ -24,6 +25,7 @@ def run(
     It asks before each push, and follows the pull request until that is ready (exit 0) or needs a person (exit 1).
     Ctrl-C leaves the work running, and the same command returns to it.
     """
+    require_posix("`run`")
     # These load the runner, which other commands need not wait for.
     from agent_dispatch.cli.running.opening import alone, open_issue
     from agent_dispatch.cli.running.whole_job import carry_through

@@ -1,12 +1,12 @@
 """From the command's words to an issue, a lane and a store."""
 
-import fcntl
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from zlib import crc32
 
+from agent_dispatch.base import posix
 from agent_dispatch.base.errors import Busy, ConfigError
 from agent_dispatch.base.files import make_private_folder
 from agent_dispatch.bootstrap.recorded_policy import require_same_kind
@@ -101,8 +101,6 @@ def alone(job: OneIssue) -> Iterator[None]:
     home, subject = lane_home(job.runtime.connections.settings), f"{job.repository}#{job.number}"
     make_private_folder(home)
     with (home / "runs.lock").open("ab") as file:
-        try:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, crc32(subject.lower().encode()))
-        except (BlockingIOError, PermissionError):
-            raise Busy(f"Another `agent-dispatch run` on this machine has {subject}. Use that, or stop it.") from None
+        if not posix.try_lock_byte(file, crc32(subject.lower().encode())):
+            raise Busy(f"Another `agent-dispatch run` on this machine has {subject}. Use that, or stop it.")
         yield

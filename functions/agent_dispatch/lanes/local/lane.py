@@ -11,8 +11,9 @@ from typing import IO
 
 from pydantic import ValidationError
 
-from agent_dispatch.base.errors import DispatchError
+from agent_dispatch.base.errors import ConfigError, DispatchError
 from agent_dispatch.base.files import make_private_folder
+from agent_dispatch.base.posix import require_posix
 from agent_dispatch.core.model.result import AgentResult
 from agent_dispatch.core.session.marker import Marker
 from agent_dispatch.core.session.observed import Session
@@ -72,6 +73,10 @@ class LocalLane(Adapter):
     def ready(self, model: str | None = None) -> Ready:
         """Raises a `Refusal` that says what this machine lacks."""
         settings = self.connections.settings
+        try:
+            require_posix("The local lane")
+        except ConfigError as error:
+            raise NotConnected(str(error)) from None
         self._check_disk()
         try:
             return preflight(self.choice, access.without_credentials(settings), model)

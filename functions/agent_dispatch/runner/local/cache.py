@@ -1,6 +1,5 @@
 """One bare copy of each repository, from which each session makes a clone of its own."""
 
-import fcntl
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -8,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from agent_dispatch.base import posix
 from agent_dispatch.base.files import make_private_folder
 from agent_dispatch.runner.errors import RunFailed
 from agent_dispatch.runner.git import Git, GitFailed
@@ -28,10 +28,9 @@ def git_environment(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def remove_if_unused(copy: Path, since: float) -> None:
-    """Its lock bears the time of its last use. Raises `OSError` if it is in use now."""
+    """Its lock bears the time of its last use."""
     with copy.with_suffix(".lock").open("ab") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if os.fstat(lock.fileno()).st_mtime < since:
+        if posix.try_lock(lock) and os.fstat(lock.fileno()).st_mtime < since:
             shutil.rmtree(copy)
 
 
@@ -69,7 +68,7 @@ class Cache:
     def _locked(self) -> Iterator[None]:
         make_private_folder(self.path.parent)
         with self.path.with_suffix(".lock").open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            posix.lock(lock)
             os.utime(lock.fileno())
             # Only a git that was killed has left these.
             for pattern in ("*.lock", "refs/**/*.lock", "objects/info/**/*.lock", "objects/pack/tmp_*", "gc.pid"):

@@ -1,7 +1,6 @@
 """A session's folder. What stage the session is at follows from its lock and its files alone."""
 
 import errno
-import fcntl
 import os
 import re
 import shutil
@@ -17,6 +16,7 @@ from typing import IO, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from agent_dispatch.base import posix
 from agent_dispatch.base.files import make_private_folder, write_whole
 from agent_dispatch.base.logs import printable
 from agent_dispatch.runner import handover
@@ -91,7 +91,7 @@ class SessionFolder:
         draft = cls(Path(mkdtemp(prefix=DRAFT, dir=path.parent)))
         try:
             with draft._lock_file.open("wb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+                posix.lock(lock)
                 write_whole(draft._order_file, order.model_dump_json().encode())
                 draft._prompt_file.write_bytes(prompt.encode(errors="replace"))
                 draft._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
@@ -151,14 +151,14 @@ class SessionFolder:
 
     def _is_locked(self) -> bool:
         with self._lock_file.open("rb") as lock:
-            return not _try_lock(lock, fcntl.LOCK_SH)
+            return not posix.try_lock(lock, shared=True)
 
     @contextmanager
     def locked(self, patience_seconds: float = 0.2) -> Iterator[IO[bytes] | None]:
         """None if a process has the lock. Whoever only looks at it holds it for a moment, which is waited out."""
         deadline = time.monotonic() + patience_seconds
         with self._lock_file.open("rb") as lock:
-            while not (is_ours := _try_lock(lock, fcntl.LOCK_EX)) and time.monotonic() < deadline:
+            while not (is_ours := posix.try_lock(lock)) and time.monotonic() < deadline:
                 time.sleep(0.01)
             yield lock if is_ours else None
 
@@ -322,14 +322,6 @@ def _rename_once(draft: Path, path: Path) -> None:
         if error.errno == errno.ENOTEMPTY:
             raise FileExistsError(path) from None
         raise
-
-
-def _try_lock(file: IO[bytes], kind: int) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _read(model: type[M], file: Path) -> M | None:

@@ -1,6 +1,5 @@
 """Keeps a subscription's token fresh. The maker's own program renews it, outside the sandbox and with no task."""
 
-import fcntl
 import os
 import threading
 import time
@@ -11,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from agent_dispatch.base import posix
 from agent_dispatch.runner import process
 from agent_dispatch.runner.agents.model_proxy import remembered
 from agent_dispatch.runner.errors import RunFailed
@@ -62,7 +62,7 @@ class Subscription:
 def _locked(folder: Path) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        posix.lock(descriptor)
         yield
     finally:
         os.close(descriptor)

@@ -31,6 +31,7 @@ from agent_dispatch.runner.publish.remote import Remote
 from agent_dispatch.runner.task import Task
 
 _RUN_SECONDS = 60 * 60
+_CANCELLED = "The session was cancelled."
 _KILLED = "Its process was stopped before the work was finished, by a kill or a restart of the machine."
 _KEPT = f"The work is kept for {expiry.KEPT_DAYS} days, on the machine that ran it."
 _DISK_IS_FULL = "The disk that holds the sessions is full. Free some space."
@@ -58,7 +59,7 @@ class Worker:
             elif not folder.is_cancelled:
                 self._end(self._told(self._publish(result)))
         if folder.is_cancelled and folder.ending() is None:
-            self._end(_failed("The session was cancelled.", folder.checkpoint() or folder.kept_result()))
+            self._end(_failed(_CANCELLED, folder.checkpoint() or folder.kept_result()))
 
     @cached_property
     def _order(self) -> Order:
@@ -131,7 +132,7 @@ class Worker:
                 salvage(task, self._order.choice, self._env, folder.clone, folder.scratch, folder.kept, self._private)
             except OSError as error:
                 folder.report(f"Its workspace could not be read, and is left as it is. {error}")
-        return _failed("The session was cancelled." if folder.is_cancelled else _KILLED, paid)
+        return _failed(_CANCELLED if folder.is_cancelled else _KILLED, paid)
 
     def _publish(self, finished: Result) -> Result:
         folder = self.folder

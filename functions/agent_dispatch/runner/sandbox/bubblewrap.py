@@ -5,7 +5,6 @@ the job, and no socket such as Docker's. Nothing in it can gain rights, so `sudo
 """
 
 import os
-import pwd
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -83,6 +82,8 @@ def _is_in_system(path: Path) -> bool:
 
 def _users_with_home(home: Path) -> str:
     """Java takes the home folder from this file, and not from HOME."""
+    import pwd  # Windows has none, and every command loads this module.
+
     others = [user for user in pwd.getpwall() if user.pw_uid != os.getuid()]
     name = next((user.pw_name for user in pwd.getpwall() if user not in others), "runner")
     lines = [f"{name}:x:{os.getuid()}:{os.getgid()}::{home}:/bin/bash", *(":".join(map(str, each)) for each in others)]

@@ -1,6 +1,5 @@
 """Gets srt at its pinned version and hashes, and checks that this machine has what it needs."""
 
-import fcntl
 import hashlib
 import re
 import shutil
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
+from agent_dispatch.base import posix
 from agent_dispatch.runner import process
 from agent_dispatch.runner.errors import RunFailed
 from agent_dispatch.runner.sandbox import bubblewrap
@@ -88,8 +88,8 @@ def _install(folder: Path, env: Mapping[str, str]) -> None:
     """The folder appears whole or not at all, and of those who want it at once, one fetches it."""
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with (folder.parent / "srt.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with (folder.parent / "srt.lock").open("wb") as lock:
+            posix.lock(lock)
             if folder.exists():
                 return
             for abandoned in folder.parent.glob("srt-unfinished-*"):
