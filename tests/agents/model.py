@@ -103,6 +103,8 @@ def openai(request, script):
     said = sum(item.get("role") == "assistant" for item in request["input"])
     number = len({call.split("_")[1] for call in calls}) + said
     turn = script[min(number, len(script) - 1)]
+    # Unless it is told to wait longer, Codex goes on after ten seconds, with the command still running.
+    codexes = {"login": False, "yield_time_ms": 30_000}
     is_opencode = any(tool.get("name") == "bash" for tool in request.get("tools", []))
     items = [
         {
@@ -110,7 +112,7 @@ def openai(request, script):
             "call_id": f"call_{number}_{index}",
             "status": "completed",
             "name": "bash" if is_opencode else "exec_command",
-            "arguments": json.dumps({"command": command} if is_opencode else {"cmd": command, "login": False}),
+            "arguments": json.dumps({"command": command} if is_opencode else {"cmd": command, **codexes}),
         }
         for index, command in enumerate(turn.get("commands", []))
     ] or [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": turn.get("text")}]}]

@@ -17,6 +17,7 @@ from tests.local import machine
 from tests.support.processes import BIN, eventually
 from tests.support.shared import ROOT
 
+PYTHONPATH = os.pathsep.join([str(ROOT / "functions"), str(ROOT)])
 TEST = 'for each in tests/*.sh; do sh "$each" || exit; done'
 FIX = "echo two > app.txt; echo 'grep -x two app.txt' > tests/test_two.sh"
 #: What the scripted model has a real program do.
@@ -44,7 +45,7 @@ class Desk(ExitStack):
         self.clone = self.git.clone(folder / "app")
         github = {name: value for name, value in self.sandbox.env.items() if name.startswith("GITHUB_")}
         self.env = {**env, **github, "AGENT_DISPATCH_STORE": f"sqlite:///{folder}/data/store.db"}
-        self.env["PYTHONPATH"] = os.pathsep.join([str(ROOT / "functions"), str(ROOT)])
+        self.env["PYTHONPATH"] = PYTHONPATH
         if policy:
             (folder / "policy.json").write_text(json.dumps({"extends": "default"} | policy))
             self.env["AGENT_DISPATCH_POLICY"] = str(folder / "policy.json")
@@ -95,7 +96,7 @@ def on_a_new_machine(agent, function, *arguments):
     with TemporaryDirectory() as name:
         folder = Path(name)
         env = machine.Machine(folder).install(agent).use_key(agent).env
-        env["PYTHONPATH"] = os.pathsep.join([str(ROOT / "functions"), str(ROOT)])
+        env["PYTHONPATH"] = PYTHONPATH
         module = sys.modules[function.__module__].__spec__.name
         call = [sys.executable, "-m", __name__, f"{module}:{function.__name__}", json.dumps(arguments)]
         done = isolated.run(call, SCRIPT, folder, env, seconds=3600)

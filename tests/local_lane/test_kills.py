@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 from agent_dispatch.runner.local.folder import Stage
-from tests.local_lane.world import FIX, until
+from tests.local_lane.world import FIX
+from tests.support.processes import eventually
 
 #: A sweep that is killed when it calls a function for the first time, or when that returns.
 DYING_SWEEP = """
@@ -45,9 +46,11 @@ def test_a_killed_session_has_failed_leaves_no_process_and_keeps_the_work(world,
 def test_a_process_that_hides_from_its_session_dies_with_the_worker(world):
     _, session = world.started()
     session.does(f"(env -i setsid sh -c 'echo $$ > {world.folder}/pid; exec sleep 600' > /dev/null 2>&1 &)")
-    hidden = psutil.Process(int(until(lambda: next((f.read_text() for f in world.folder.glob("pid")), ""))))
+    pid = world.folder / "pid"
+    eventually(lambda: pid.exists() and pid.read_text())
+    hidden = psutil.Process(int(pid.read_text()))
     session.kill([1])
-    until(lambda: not hidden.is_running() or hidden.status() == psutil.STATUS_ZOMBIE)
+    eventually(lambda: not hidden.is_running() or hidden.status() == psutil.STATUS_ZOMBIE)
 
 
 @pytest.mark.parametrize(("when", "path"), [("before", "receive-pack$"), ("before", "/pulls$"), ("after", "/pulls$")])

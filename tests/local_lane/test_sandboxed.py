@@ -3,7 +3,8 @@
 import pytest
 
 from tests.local.machine import Machine, missing
-from tests.local_lane.world import FIX, until
+from tests.local_lane.world import FIX
+from tests.support.processes import eventually
 
 
 def with_agent(world, script):
@@ -17,7 +18,7 @@ def test_the_agent_cannot_read_the_store_the_token_or_its_own_order(world):
     token = world.folder / "token"
     token.write_text(world.env.pop("GITHUB_TOKEN"))
     world.env["GITHUB_TOKEN_FILE"] = str(token)
-    paths = f'{token} {world.folder}/store.db "$AGENT_DISPATCH_SESSION/order.json" app.txt'
+    paths = f'{token} {world.folder}/store.db "${{AGENT_DISPATCH_SESSION:?}}/order.json" app.txt'
     with_agent(world, f'for path in {paths}; do [ -s "$path" ] && echo "$path"; done > read.txt; {FIX}')
     _, session = world.started()
     session.settles()
@@ -29,8 +30,8 @@ def test_the_agent_cannot_read_the_store_the_token_or_its_own_order(world):
 def test_a_kill_leaves_no_process_and_the_work_is_kept(world):
     with_agent(world, "echo half > half.txt; sleep 600")
     issue, session = world.started()
-    until(lambda: ["sleep", "600"] in [each.info["cmdline"] for each in session.commands()] or not session.alive)
+    eventually(lambda: ["sleep", "600"] in [each.info["cmdline"] for each in session.commands()] or not session.alive)
     session.kill()
-    until(lambda: session.commands() == [])
+    eventually(lambda: session.commands() == [])
     world.settle()
     assert world.state(issue) == ("needs_attention", "session_failed") and "+half" in session.folder.patch()

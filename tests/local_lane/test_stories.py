@@ -3,7 +3,8 @@
 import stat
 from datetime import UTC, datetime, timedelta
 
-from tests.local_lane.world import FIX, until
+from tests.local_lane.world import FIX
+from tests.support.processes import eventually
 from tests.support.world import ACTIONS_LANE
 
 
@@ -140,7 +141,7 @@ def test_sessions_at_once_share_one_download_and_all_publish(world):
     world.sweep()
     for session in world.puppets:
         session.goes_on_to(FIX)
-    until(lambda: not any(session.alive for session in world.puppets))
+    eventually(lambda: not any(session.alive for session in world.puppets))
     assert len(world.repo.pull_requests) == 3 and len(world.git.downloads) == 1
 
     world.git.commit({"new.txt": "new\n"})

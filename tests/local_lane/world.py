@@ -1,9 +1,7 @@
 """A machine with a local lane: real sessions, real git, the fake GitHub over HTTP, and an agent that a test steers."""
 
-import os
 import shlex
 import signal
-import time
 from contextlib import contextmanager
 
 import psutil
@@ -15,6 +13,7 @@ from agent_dispatch.lanes.registry import open_lane
 from agent_dispatch.runner.local.folder import Stage, sessions_in
 from agent_dispatch.runner.local.keeper import MARK
 from agent_dispatch.sandbox import HostedGit
+from tests.support.processes import bare_shell, eventually
 from tests.support.world import World
 
 FILES = {
@@ -32,14 +31,6 @@ while :; do
   if [ -e "$at.next" ]; then mv "$at.next" "$at.now"; . "$at.now"; rm "$at.now"; else sleep 0.05; fi
 done
 """
-
-
-def until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.02)
-    return found
 
 
 class Puppet:
@@ -69,7 +60,7 @@ class Puppet:
         return self._file("prompt").read_text()
 
     def work(self):
-        until(lambda: self._file("prompt").exists() or self.folder.stage() is not Stage.WORKING)
+        eventually(lambda: self._file("prompt").exists() or self.folder.stage() is not Stage.WORKING)
         assert self._file("prompt").exists(), self.folder.log.read_text()
 
     def _give(self, script):
@@ -80,7 +71,7 @@ class Puppet:
         """And goes on waiting."""
         self.work()
         self._give(script)
-        until(lambda: not self._file("next").exists() and not self._file("now").exists())
+        eventually(lambda: not self._file("next").exists() and not self._file("now").exists())
 
     def goes_on_to(self, script, code=0):
         """Its last act, which the test does not wait for."""
@@ -91,7 +82,7 @@ class Puppet:
         self.settles()
 
     def settles(self):
-        until(lambda: self.folder.stage() is not Stage.WORKING)
+        eventually(lambda: self.folder.stage() is not Stage.WORKING)
 
     def deliver(self):
         self.ends_with(FIX)
@@ -137,7 +128,7 @@ class LocalWorld(World):
         for folder in (self.strings, home):
             folder.mkdir()
         self.git = HostedGit(self.repo, self.folder / "origin.git", files)
-        self.env |= self.sandbox.env | {"PATH": os.defpath, "HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1"}
+        self.env |= self.sandbox.env | bare_shell(home)
         command = ["sh", "-c", PUPPET, "puppet", str(self.strings)]
         self.local = {"name": "local", "provider": "local", "command": command, "sandbox": False} | lane
         self.configure(lanes=[self.local])

@@ -7,7 +7,7 @@ import pytest
 
 from tests.local import kills, machine
 from tests.local.desk import FIX, Desk, on_a_new_machine
-from tests.support.processes import eventually
+from tests.support.processes import bare_shell, eventually
 
 needs_the_programs = pytest.mark.skipif(bool(machine.missing()), reason="the pinned programs cannot run here")
 
@@ -16,7 +16,7 @@ def test_ctrl_c_leaves_the_work_running_and_the_same_command_returns_to_it(tmp_p
     starts, go = tmp_path / "starts", tmp_path / "go"
     agent = f"echo >> {starts}; until [ -e {go} ]; do sleep 0.05; done; {FIX}"
     lane = {"name": "local", "provider": "local", "command": ["sh", "-c", agent], "sandbox": False}
-    with Desk(tmp_path, {"PATH": os.defpath, "HOME": str(tmp_path), "GIT_CONFIG_NOSYSTEM": "1"}, lanes=[lane]) as desk:
+    with Desk(tmp_path, bare_shell(tmp_path), lanes=[lane]) as desk:
         issue = desk.issue()
         first = desk.start("run", issue.number, "--yes", start_new_session=True)
         eventually(starts.exists)

@@ -3,8 +3,9 @@
 import pytest
 
 from agent_dispatch.cli.running import following
-from tests.local_lane.world import FIX, until
+from tests.local_lane.world import FIX
 from tests.run.user import claims
+from tests.support.processes import eventually
 from tests.support.world import DISP
 
 REVISING = f"if grep -q fixed app.txt; then echo more > notes.txt; echo Revised.; else {FIX}; fi"
@@ -56,7 +57,7 @@ def test_an_agent_that_hangs_is_pointed_out_and_a_cancel_keeps_its_work(world, u
     def cancel_when_told(text="", _style=""):
         said.append(text)
         if text.startswith("This step has taken"):
-            until((world.strings / "hangs").exists)
+            eventually((world.strings / "hangs").exists)
             issue.comment("/agent cancel")
 
     monkeypatch.setattr(following, "_QUIET_MINUTES", 0)

@@ -10,12 +10,12 @@ from tests.local.session.sessions import FIX
 
 #: Everything in which a command could find a login. What it prints goes to the model, which records it.
 SEARCH = (
-    "{ env; cat /proc/*/environ /proc/*/cmdline; grep -rhas made-up- /var/tmp ~ ../scratch; } 2>&1"
+    '{ env; cat /proc/*/environ /proc/*/cmdline; grep -rhas made-up- /var/tmp ${HOME:+"$HOME"} ../scratch; } 2>&1'
     " | grep -aoE 'made-up-(m|r|n)[a-z-]*' | sort -u > found.txt; echo searched >> found.txt"
 )
 LISTEN = (
     """node -e 'require("http").createServer((_, r) => r.end("own")).listen(9000, "127.0.0.1")' & """
-    "curl -s --retry 30 --retry-connrefused --retry-delay 1 http://127.0.0.1:9000 > listened.txt; kill $!"
+    "curl -s --retry 120 --retry-connrefused --retry-delay 1 http://127.0.0.1:9000 > listened.txt; kill $!"
 )
 SCRIPT = (shell(f"{FIX}; {SEARCH}; {LISTEN}"), say("It says two."))
 #: The program, the model, and the address at which the subscription must arrive.

@@ -9,6 +9,17 @@ from tests.runner.origin import executable
 
 FIXED = ["app.txt", "tests/test_two.sh"]
 HANG = f"{FIX}; touch $HOME/hangs; sleep 1000"
+#: The commands' clock jumps past the agent's time once the agent hangs, however long it took to get there.
+TIME_FLIES = """
+import os, time, types
+from agent_dispatch.runner import process, session
+
+def monotonic():
+    hangs = os.path.exists("disk/scratch/agents-home/hangs")
+    return time.monotonic() + (session.AGENT_MINUTES * 60 if hangs else 0)
+
+process.time = types.SimpleNamespace(sleep=time.sleep, monotonic=monotonic)
+"""
 #: Starts the session, and sends it a signal once the agent hangs.
 SIGNAL = SESSION + " & until test -e disk/scratch/agents-home/hangs; do kill -0 $!; sleep 0.05; done; kill -{} $!; wait"
 #: The namespace has no processes but the test's. It fails if one of the session's is still there after a minute.
@@ -27,8 +38,8 @@ def on_a_small_disk(megabytes):
 
 
 def test_an_agent_that_hangs_is_stopped(sessions):
-    sessions.prelude = "from agent_dispatch.runner import session; session.AGENT_MINUTES = 0.1"
-    result = sessions.command(HANG)
+    sessions.prelude = TIME_FLIES
+    result = sessions.command(f"{FIX}; touch $HOME/hangs; while sleep 0.1; do echo Thinking.; done")
     assert result == {"outcome": "failed", "summary": "The agent ran out of time.", "fault": "limit"}
     assert sessions.changed == FIXED
 
