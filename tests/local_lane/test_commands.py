@@ -49,6 +49,14 @@ def test_the_clone_that_a_command_is_run_in_is_hidden_from_the_agent(world):
     assert str(clone) in world.puppets[0].order.private
 
 
+def test_so_is_the_clone_that_a_worktree_was_made_from(world):
+    clone, worktree = world.git.clone(world.folder / "clone"), world.folder / "worktree"
+    world.git.bare.line("-C", str(clone), "worktree", "add", "--detach", str(worktree))
+    world.approved()
+    assert world.cli("sweep", cwd=worktree).code == 0
+    assert {str(clone), str(worktree)} <= set(world.puppets[0].order.private)
+
+
 def test_doctor_checks_the_lane(world):
     found = world.cli("doctor").out
     assert "Its token can push here" in " ".join(found.split()) and "has no sandbox" in " ".join(found.split())

@@ -1,5 +1,6 @@
 """Where the local lane keeps its sessions, and its copies of repositories."""
 
+import os
 import re
 from pathlib import Path
 
@@ -38,4 +39,17 @@ def _clone_around(folder: Path | None, settings: Settings) -> list[Path]:
     """A home folder that is a clone of its dotfiles is hidden anyway, apart from its toolchains."""
     home = Path(settings.get("HOME") or "/").resolve()
     around = (folder.resolve(), *folder.resolve().parents) if folder else ()
-    return [each for each in around if (each / ".git").exists() and not home.is_relative_to(each)][:1]
+    clone = next((each for each in around if (each / ".git").exists()), None)
+    clones = [clone, *_main_clone_of(clone)] if clone else []
+    return [each for each in clones if not home.is_relative_to(each)]
+
+
+def _main_clone_of(worktree: Path) -> list[Path]:
+    """A linked worktree's `.git` is a file, which names a folder in the clone that it was made from."""
+    if not (worktree / ".git").is_file():
+        return []
+    own_folder = (worktree / os.fsdecode((worktree / ".git").read_bytes()).removeprefix("gitdir:").strip()).resolve()
+    if own_folder.parent.name != "worktrees":
+        return []
+    shared = own_folder.parents[1]
+    return [shared.parent if shared.name == ".git" else shared]
