@@ -31,9 +31,9 @@ from tests.support.child import processes
 #: On one machine with one program.
 _KILLS_A_BATCH = 25
 #: The chance that each is followed by the kill of a command. That makes several in one issue's life.
-_AFTER_A_READ, _AFTER_A_WRITE, _AFTER_AN_ENTRY = 0.02, 0.35, 0.3
-#: A whole session writes about ten, so some are spared.
-_MOST_ENTRIES = 13
+_AFTER_A_READ, _AFTER_A_WRITE, _AFTER_AN_ENTRY = 0.01, 0.2, 0.15
+#: A whole session writes about ten, so some are spared. Most kills fall in the middle, where there is work to lose.
+_MOST_ENTRIES = 11
 _IDLE_SECONDS, _LONGEST_LIFE_SECONDS, _LINGER_SECONDS = 2, 900, 60
 #: Past a poll; past a lease and a reservation; and a third of the search for a session that was never made.
 _POLL_SECONDS, _RESERVATION_SECONDS, _SEARCH_SECONDS = 61, 301, 1200
@@ -85,7 +85,7 @@ class Batch:
     def live_through(self, issue, driver):
         """Until the issue has a pull request or needs a person, and nothing works on it. Returns what was killed."""
         rng, killed, began = self.rng, [], time.monotonic()
-        at_entry, self.entries_judged = rng.randint(0, _MOST_ENTRIES), 0
+        at_entry, self.entries_judged = round(rng.triangular(0, _MOST_ENTRIES)), 0
         while not self.is_settled(issue):
             if time.monotonic() - began > _LONGEST_LIFE_SECONDS:
                 self.faults.append(f"#{issue.number} was never settled")
@@ -98,7 +98,7 @@ class Batch:
                 at_entry += rng.randint(0, 3)  # The process that finishes its work may be next.
             elif self.kills_left and self.is_time_for_a_command(issue):
                 time.sleep(rng.choice([0, 0.02, 0.3]) * rng.random())
-                killed += self.kill_command(rng.choice([driver, driver, "serve"]))
+                killed += self.kill_command(rng.choice([driver, driver, driver, "serve"]))
             elif driver == "serve":
                 self.skip_waiting(issue)
         return killed

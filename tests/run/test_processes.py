@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.local import kills, machine
-from tests.local.desk import FIX, Desk, on_a_new_machine
+from tests.local.desk import FIX, Desk, lane_of, on_a_new_machine
 from tests.support.processes import bare_shell, eventually
 
 needs_the_programs = pytest.mark.skipif(bool(machine.missing()), reason="the pinned programs cannot run here")
@@ -42,6 +42,17 @@ def test_it_finds_the_agent_and_the_test_command():
     printed = on_a_new_machine("claude", with_no_policy_and_no_settings)
     assert "Agent: Claude Code, with your API key, in the sandbox" in printed
     assert printed.index("Test: make test") < printed.index("Claude Code is working") and "ready for review" in printed
+
+
+def with_the_lanes_model(folder):
+    with Desk(folder / "desk", os.environ, lanes=[lane_of("opencode")]) as desk:
+        return desk.start("run", desk.issue().number).communicate()[0]
+
+
+@needs_the_programs
+def test_an_agent_that_needs_a_model_gets_that_of_its_lane():
+    printed = on_a_new_machine("opencode", with_the_lanes_model)
+    assert "Agent: OpenCode" in printed and "There is no terminal" in printed
 
 
 @needs_the_programs

@@ -31,7 +31,8 @@ def require_answers(*, yes: bool) -> None:
 
 def start(job: OneIssue, lane: LocalLane, look: Look, *, yes: bool) -> None:
     try:
-        say(f"Agent: {lane.ready().summary}")
+        any_model = next(iter(job.lane.models.values()), None)
+        say(f"Agent: {lane.ready(any_model).summary}")
         lane.check(look.repository)
     except Refusal as lack:
         raise ConfigError(str(lack)) from None
