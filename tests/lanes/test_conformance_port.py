@@ -145,6 +145,15 @@ def test_a_message_arrives_exactly_where_it_is_declared(driver):
     assert session.messages == ["README.md"] and driver.get(session).alive
 
 
+@pytest.mark.parametrize("provider", having("message"))
+def test_a_proxys_page_is_not_taken_for_a_delivered_message(driver):
+    _, session = driver.start()
+    session.ask("Which file?") if session.can_ask else session.finish()
+    driver.sandbox.fail(*driver.agent.round_call, status=200, json=b"<html>Welcome to the hotel</html>")
+    with pytest.raises(BadReply):
+        driver.lane.message(driver.repository, session.id, "README.md")
+
+
 def test_a_plan_is_approved_exactly_where_it_is_declared(driver):
     _, session = driver.start()
     assert session.can_plan is driver.can.plan_approval

@@ -265,7 +265,7 @@ class CursorLane(BearerAdapter):
                 self.checked(repository, reply)
 
     def message(self, repository: Repository, session_id: str, text: str) -> None:
-        self._new_run(repository, session_id, text)
+        self._new_run(repository, session_id, text).require_acknowledgement()
 
     def send_round(self, round_: RoundWork) -> Session:
         reply = self._new_run(round_.work.repository, round_.session_id, round_.work.prompt, CREATE_TIMEOUT_SECONDS)

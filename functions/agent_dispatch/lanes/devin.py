@@ -298,7 +298,8 @@ class DevinLane(BearerAdapter):
         self.checked(repository, reply)
 
     def message(self, repository: Repository, session_id: str, text: str) -> None:
-        self.checked(repository, self.send("POST", self._path(session_id, "messages"), body={"message": text}))
+        reply = self.send("POST", self._path(session_id, "messages"), body={"message": text})
+        self.checked(repository, reply).require_acknowledgement()
 
     def send_round(self, round_: RoundWork) -> Session:
         self.message(round_.work.repository, round_.session_id, round_.work.prompt)

@@ -66,6 +66,11 @@ class Reply:
     def json(self) -> Any:
         return json.loads(self.json_text)
 
+    def require_acknowledgement(self) -> None:
+        """For a write whose reply says nothing more. A proxy's page has a 200 too, and shows no delivery."""
+        if self.content.strip():
+            self.json()
+
     def error_body(self) -> dict[str, Any]:
         """An error's JSON object. Proxies send errors that have none."""
         try:

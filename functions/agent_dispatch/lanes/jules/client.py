@@ -72,7 +72,9 @@ class JulesClient:
 
     def write(self, method: str, path: str, body: Any = None, timeout_seconds: float | None = None) -> Reply:
         headers = {"X-Goog-Api-Key": self._key()}
-        return self._checked(self._service.send(method, path, headers, body=body, timeout_seconds=timeout_seconds))
+        reply = self._checked(self._service.send(method, path, headers, body=body, timeout_seconds=timeout_seconds))
+        reply.require_acknowledgement()
+        return reply
 
     def source(self, repository: str) -> Reply:
         try:
