@@ -9,6 +9,7 @@ from tests.simulation.reviewers import CHECK, COMMAND, PROTECTED, REVIEW, THREAD
 from tests.simulation.safety import approved_at, history_since, require
 from tests.simulation.threads import check_nothing_is_lost, numbered_in
 
+_QUESTION = "the agent has a question for you"
 _MENTION = "<!-- agent-dispatch:mention"
 
 
@@ -153,7 +154,9 @@ class RoundRules:
             since = self._reviewers.own_commits(pull)[-1].time
             news = [x for x in mentions if "is ready for review" not in x.body and x.created_at >= since]
             flagged = any("`needs_close_review`" in status and "closely" in each.body for each in mentions)
-            require(news or flagged or taken_over, "a pull request waits, and nobody was told", pull, status)
+            questions = [x for x in issue.comments if _QUESTION in x.body and x.created_at >= since]
+            asked = "`awaiting_reply`" in status and questions
+            require(news or flagged or asked or taken_over, "a pull request waits, and nobody was told", pull, status)
 
     def _is_taken_over(self, pull):
         """Nobody is told of their own pushes."""
