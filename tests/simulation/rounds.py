@@ -152,6 +152,8 @@ class RoundRules:
             require(mentions or taken_over, "nobody was told that it is ready", pull)
         else:
             since = self._reviewers.own_commits(pull)[-1].time
+            if "`round_failed`" in status:  # An earlier session that someone woke may have pushed since.
+                since = min(since, max((each.at for each in self.sent if each.issue is issue), default=since))
             news = [x for x in mentions if "is ready for review" not in x.body and x.created_at >= since]
             flagged = any("`needs_close_review`" in status and "closely" in each.body for each in mentions)
             questions = [x for x in issue.comments if _QUESTION in x.body and x.created_at >= since]
