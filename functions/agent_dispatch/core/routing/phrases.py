@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from agent_dispatch.core.text.characters import INVISIBLE
 
@@ -41,6 +41,7 @@ _BRIDGE = re.compile(
 _NEGATION_REACH = 8
 
 Words = list[str]
+T = TypeVar("T")
 
 
 def _plain(text: str) -> str:
@@ -160,16 +161,20 @@ class _Opening:
             self.alone.append((kind, steps))
             return
         by_second = self.distant if steps[1].after_gap else self.adjacent
-        only = ((kind, steps),)  # Most forms have no other phrase, and all of those share this.
-        for form in steps[1].forms:
-            by_second[form] = by_second[form] + only if form in by_second else only
+        _file_under(by_second, steps[1].forms, (kind, steps))
+
+
+def _file_under(index: dict[str, tuple[T, ...]], forms: Iterable[str], entry: T) -> None:
+    only = (entry,)  # Most forms have no other entry, and all of those share this.
+    for form in forms:
+        index[form] = index[form] + only if form in index else only
 
 
 class PhraseBook:
     """Phrases of several kinds, compiled to be found together."""
 
     def __init__(self, kinds: Mapping[str, Iterable[str]]) -> None:
-        self._openings: dict[str, list[_Opening]] = {}
+        self._openings: dict[str, tuple[_Opening, ...]] = {}
         by_spelling: dict[tuple[str, ...], _Opening] = {}
         for kind, phrases in kinds.items():
             for phrase in dict.fromkeys(phrases):
@@ -180,8 +185,7 @@ class PhraseBook:
                     for forms in spelt.values():
                         by_spelling.setdefault(tuple(sorted(forms)), _Opening()).add(kind, steps)
         for key, opening in by_spelling.items():
-            for form in key:
-                self._openings.setdefault(form, []).append(opening)
+            _file_under(self._openings, key, opening)
 
     def find(self, text: Words) -> Iterator[Match]:
         """Every match, in the order of the text."""
