@@ -35,6 +35,14 @@ def test_labels_are_paced_with_the_approval_label_first_and_all_come_in_the_end(
     assert len({len(world.calls("github", "POST", f"{repo.full_name}/labels")) for repo in repos}) == 1
 
 
+def test_a_repository_that_waits_for_its_other_labels_does_not_list_them_again(world):
+    serving(world, 8)
+    world.cli("sweep")
+    world.forget_calls()
+    world.cli("sweep")
+    assert not world.calls("github", "GET", "/labels$")
+
+
 def test_an_event_does_not_wait_behind_a_crowd_of_scheduled_sweeps(world):
     queue = LocalQueue(world.clock)
     for number in range(400):

@@ -8,6 +8,7 @@ from agent_dispatch.controller import cautions, claim, repo_config
 from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.repositories import register
 from agent_dispatch.core.attempt.record import LaneRef
+from agent_dispatch.core.claim.record import ClaimState
 from agent_dispatch.core.lane.record import ScanCursor
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.routing.router import ROUTER_LABELS
@@ -49,7 +50,10 @@ def create_missing_labels(ctx: RepoContext, ration: WriteRation) -> None:
     """GitHub creates a missing label when it is first added, so a failure or a wait here costs only a colour."""
     if not ctx.repository.labels_due or ctx.out_of_time:
         return None
-    if not ration.has_room_for_a_label():
+    # The claim's label and the approval's are made first. Hundreds of repositories may wait for the others, and would
+    # each spend a call on a listing.
+    is_first_turn = ctx.repository.claim.state is ClaimState.UNCLAIMED
+    if not ration.has_room_for_a_label(approves=is_first_turn):
         return _leave_labels(ctx)
     wanted = dict(ROUTER_LABELS) if ctx.policy.routing_labels else {}
     wanted |= {name: (label.color, label.description) for name, label in ctx.policy.label_definitions.items()}

@@ -20,7 +20,8 @@ _UNPACED_ISSUES = 20
 _PACE_SECONDS = 1
 
 
-def _has_room(budget: WriteBudget, most_labels: int) -> bool:
+def _has_room(budget: WriteBudget, *, approves: bool) -> bool:
+    most_labels = _LABELS_A_WINDOW if approves else _OTHER_LABELS_A_WINDOW
     return budget.used < _WRITES_A_WINDOW and budget.labels_created < most_labels
 
 
@@ -38,14 +39,14 @@ class WriteRation:
         self._window = self._present_window()
         return self._charge(1, room_for=1)
 
-    def has_room_for_a_label(self) -> bool:
+    def has_room_for_a_label(self, *, approves: bool) -> bool:
         self._window = self._present_window()
-        return _has_room(self._budget(self._store), _LABELS_A_WINDOW)
+        return _has_room(self._budget(self._store), approves=approves)
 
     def take_label(self, *, approves: bool) -> bool:
         def work(transaction: Transaction) -> bool:
             budget = self._budget(transaction)
-            if not _has_room(budget, _LABELS_A_WINDOW if approves else _OTHER_LABELS_A_WINDOW):
+            if not _has_room(budget, approves=approves):
                 return False
             BUDGETS.put(transaction, replace(budget, used=budget.used + 1, labels_created=budget.labels_created + 1))
             return True
@@ -92,7 +93,7 @@ class NoRation(WriteRation):
     def take_write(self) -> bool:
         return True
 
-    def has_room_for_a_label(self) -> bool:
+    def has_room_for_a_label(self, *, approves: bool) -> bool:
         return True
 
     def take_label(self, *, approves: bool) -> bool:
