@@ -40,7 +40,7 @@ def test_a_repository_that_waits_for_its_other_labels_does_not_list_them_again(w
     world.cli("sweep")
     world.forget_calls()
     world.cli("sweep")
-    assert not world.calls("github", "GET", "/labels$")
+    assert not world.calls("github", "GET", "/labels")
 
 
 def test_an_event_does_not_wait_behind_a_crowd_of_scheduled_sweeps(world):
