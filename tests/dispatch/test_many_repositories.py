@@ -43,6 +43,13 @@ def test_a_repository_that_waits_for_its_other_labels_does_not_list_them_again(w
     assert not world.calls("github", "GET", "/labels")
 
 
+def test_the_claims_labels_are_paced_too_where_the_approval_label_exists(world):
+    for repo in serving(world, 45):
+        repo.open_issue("Done long ago", "", labels=[READY]).close()
+    world.cli("sweep")
+    assert len(world.calls("github", "POST", "/labels")) == 36
+
+
 def test_an_event_does_not_wait_behind_a_crowd_of_scheduled_sweeps(world):
     queue = LocalQueue(world.clock)
     for number in range(400):

@@ -8,7 +8,6 @@ from agent_dispatch.controller.context import RepoContext, ServedByAnother
 from agent_dispatch.core.claim import rules
 from agent_dispatch.core.claim.record import Claim, ClaimState
 from agent_dispatch.core.claim.rules import Sign
-from agent_dispatch.core.issue.observed import Labels
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.github.client import IssueRead
 
@@ -30,7 +29,7 @@ def _keep_up(ctx: RepoContext, found: IssueRead) -> bool:
     if after.state is ClaimState.UNCLAIMED:
         ctx.update_repository(lambda repository: replace(repository, labels_due=True))
     elif to_write and sign is None:
-        _create(ctx)
+        create(ctx)
         return True
     elif to_write and to_write.asker:
         if found.issue is None or not found.issue.open:  # Nothing is spent on it, and the other would not read it.
@@ -44,12 +43,7 @@ def _keep_up(ctx: RepoContext, found: IssueRead) -> bool:
     return to_write is not None
 
 
-def create_if_missing(ctx: RepoContext, present: Labels) -> None:
-    if rules.LABEL not in present:
-        _create(ctx)
-
-
-def _create(ctx: RepoContext) -> None:
+def create(ctx: RepoContext) -> None:
     """Of two that create it at once, one finds the other's name there at its next read."""
     try:
         ctx.writer.create_label(rules.LABEL, rules.COLOR, str(Sign(ctx.runtime.name)))

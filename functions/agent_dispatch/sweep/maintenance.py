@@ -9,6 +9,7 @@ from agent_dispatch.controller.context import RepoContext
 from agent_dispatch.controller.repositories import register
 from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.core.claim.record import ClaimState
+from agent_dispatch.core.claim.rules import LABEL as CLAIM_LABEL
 from agent_dispatch.core.lane.record import ScanCursor
 from agent_dispatch.core.model.repository_record import RepositoryRecord
 from agent_dispatch.core.routing.router import ROUTER_LABELS
@@ -53,18 +54,21 @@ def create_missing_labels(ctx: RepoContext, ration: WriteRation) -> None:
     # The claim's label and the approval's are made first. Hundreds of repositories may wait for the others, and would
     # each spend a call on a listing.
     is_first_turn = ctx.repository.claim.state is ClaimState.UNCLAIMED
-    if not ration.has_room_for_a_label(approves=is_first_turn):
+    if not ration.has_room_for_a_label(essential=is_first_turn):
         return _leave_labels(ctx)
     wanted = dict(ROUTER_LABELS) if ctx.policy.routing_labels else {}
     wanted |= {name: (label.color, label.description) for name, label in ctx.policy.label_definitions.items()}
     try:
         present = ctx.github.label_names()
-        claim.create_if_missing(ctx, present)
+        if CLAIM_LABEL not in present:
+            if not ration.take_label(essential=True):
+                return _leave_labels(ctx)
+            claim.create(ctx)
     except ServiceError as error:
         return ctx.emit("warning", f"Missing labels are left to the next sweep. {error}")
     approval = ctx.policy.queue_label
     for name in sorted((each for each in wanted if each not in present), key=lambda each: each != approval):
-        if not ration.take_label(approves=name == approval):
+        if not ration.take_label(essential=name == approval):
             return _leave_labels(ctx)
         color, description = wanted[name]
         if len(description) > MAX_LABEL_DESCRIPTION:

@@ -11,7 +11,7 @@ from agent_dispatch.store.tables import BUDGETS
 #: GitHub allows 500 content-creating requests an hour. Routing the backlog takes at most 420 in any hour.
 _WINDOW = timedelta(minutes=10)
 _WRITES_A_WINDOW = 60
-#: Of those, creating labels takes at most these, and the last third only for the label that people approve with.
+#: Of those, creating labels takes at most these, and the last third only for the claim's and the approval's.
 _LABELS_A_WINDOW, _OTHER_LABELS_A_WINDOW = 36, 24
 #: Routing one issue adds labels once and removes at most these three.
 _WRITES_AN_ISSUE = 4
@@ -20,8 +20,8 @@ _UNPACED_ISSUES = 20
 _PACE_SECONDS = 1
 
 
-def _has_room(budget: WriteBudget, *, approves: bool) -> bool:
-    most_labels = _LABELS_A_WINDOW if approves else _OTHER_LABELS_A_WINDOW
+def _has_room(budget: WriteBudget, *, essential: bool) -> bool:
+    most_labels = _LABELS_A_WINDOW if essential else _OTHER_LABELS_A_WINDOW
     return budget.used < _WRITES_A_WINDOW and budget.labels_created < most_labels
 
 
@@ -39,14 +39,14 @@ class WriteRation:
         self._window = self._present_window()
         return self._charge(1, room_for=1)
 
-    def has_room_for_a_label(self, *, approves: bool) -> bool:
+    def has_room_for_a_label(self, *, essential: bool) -> bool:
         self._window = self._present_window()
-        return _has_room(self._budget(self._store), approves=approves)
+        return _has_room(self._budget(self._store), essential=essential)
 
-    def take_label(self, *, approves: bool) -> bool:
+    def take_label(self, *, essential: bool) -> bool:
         def work(transaction: Transaction) -> bool:
             budget = self._budget(transaction)
-            if not _has_room(budget, approves=approves):
+            if not _has_room(budget, essential=essential):
                 return False
             BUDGETS.put(transaction, replace(budget, used=budget.used + 1, labels_created=budget.labels_created + 1))
             return True
@@ -93,10 +93,10 @@ class NoRation(WriteRation):
     def take_write(self) -> bool:
         return True
 
-    def has_room_for_a_label(self, *, approves: bool) -> bool:
+    def has_room_for_a_label(self, *, essential: bool) -> bool:
         return True
 
-    def take_label(self, *, approves: bool) -> bool:
+    def take_label(self, *, essential: bool) -> bool:
         return True
 
     def take_issue(self) -> bool:
