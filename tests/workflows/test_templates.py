@@ -21,7 +21,7 @@ from agent_dispatch.workflows import AGENTS, VERSION, Identity, bundle, identify
 each_agent = pytest.mark.parametrize("agent", AGENTS)
 ON = True  # YAML 1.1 reads the key `on` as a boolean.
 #: Of all the text that each version generates. A released version's line never changes.
-DIGESTS = {2: "4cf52ca6ec6a0c8e", 3: "10e53089be8179d1"}
+DIGESTS = {2: "4cf52ca6ec6a0c8e", 3: "de19e0b535db6fe3"}
 
 
 @cache

@@ -106,7 +106,7 @@ def _read(path: Path) -> bytes:
 
 
 def _damaged(name: str) -> RunFailed:
-    return RunFailed(f"The file {name} of the kept work is missing or damaged. It is kept for 30 days.")
+    return RunFailed(f"The file {name} of the kept work is missing or damaged. Such work expires after 30 days.")
 
 
 def _cost_of(result: Result) -> Cost:
