@@ -41,6 +41,9 @@ fragment Steps on Issue {{
       closedByPullRequestsReferences(first: 5, includeClosedPrs: false) {{
         nodes {{ url state createdAt mergedAt headRefName isCrossRepository }}
       }}
+      renames: timelineItems(last: 1, itemTypes: [RENAMED_TITLE_EVENT]) {{
+        nodes {{ ... on RenamedTitleEvent {{ createdAt }} }}
+      }}
       timelineItems(last: 1, itemTypes: [PARENT_ISSUE_ADDED_EVENT]) {{
         nodes {{ ... on ParentIssueAddedEvent {{ createdAt actor {ACTOR} parent {{ ...Relative }} }} }}
       }}
@@ -115,12 +118,17 @@ class _Addition(CamelWire):
     parent: _Relative | None = None
 
 
+class _Rename(CamelWire):
+    created_at: Time
+
+
 class _SubIssue(_Relative, Obstructions):
     title: str
     author_association: str
     viewer_did_author: bool
     blocked_by: Connection[_Relative]
     blocking: Connection[_Relative]
+    renames: Connection[_Rename]
     timeline_items: Connection[_Addition]
 
     def to_sub_issue(self, parent: Relative) -> SubIssue:
@@ -132,10 +140,11 @@ class _SubIssue(_Relative, Obstructions):
             blockers += (UNSEEN,)
         own_pulls = f"/{self.repository.name_with_owner}/pull/"  # Another repository's may be private.
         merged = (pull.url for pull in self.linked_pulls() if pull.state == "merged")
+        by_insider = self.viewer_did_author or self.author_association in INSIDERS
         return SubIssue(
             **vars(self.to_relative()),
             title=redact(self.title),
-            by_insider=self.viewer_did_author or self.author_association in INSIDERS,
+            has_trusted_title=by_insider and not self.renames.items,
             added_at=added.created_at if added else None,
             added_by=to_actor(added.actor).login if added else None,
             blockers=blockers,

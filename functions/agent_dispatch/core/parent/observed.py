@@ -37,8 +37,8 @@ UNSEEN = Relative(0, "", 0, private=True)
 @dataclass(frozen=True)
 class SubIssue(Relative):
     title: str = ""
-    #: GitHub calls its author an owner, member or collaborator, or it is ours. No outsider can change its title then.
-    by_insider: bool = False
+    #: GitHub calls its author an owner, member or collaborator, or it is ours, and nobody has renamed it.
+    has_trusted_title: bool = False
     #: When it was last put under this parent, and by whom. None if its timeline does not show that.
     added_at: datetime | None = None
     added_by: str | None = None

@@ -21,10 +21,10 @@ that starts with "DECLINED: {NOTHING_TO_CHANGE}" and says why."""
 
 
 def _merge(step: SubIssue, family: Family) -> str:
-    """An outsider can change the title of their issue at any time, so that is left out."""
+    """A title can change after any approval, so only an insider's first one is sent."""
     progress = family.steps.progress.get(step.key)
     pull = step.merged_pull or (progress.pull_request if progress else None)
-    title = visible_line(step.title) if step.by_insider else ""
+    title = visible_line(step.title) if step.has_trusted_title else ""
     return " ".join(filter(None, (step.name_in(family.itself), title, pull and f"({pull})")))
 
 
