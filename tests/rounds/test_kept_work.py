@@ -82,6 +82,26 @@ def test_a_round_is_sent_again_with_its_causes_and_its_instruction(story):
     assert (story.reason, len(story.rounds)) == ("ready_for_review", 2)
 
 
+def test_a_refusal_of_that_round_loses_neither(story):
+    story.pull.check("unit", "failure")
+    story.command("/agent revise keep the header row")
+    reach_limit(story)
+    story.world.sandbox.fail(*story.agent.round_call, status=422)
+    story.settle(minutes=300)
+    story.settle(minutes=10)
+    assert len(story.rounds) == 2 and "keep the header row" in story.rounds[1] and "Check: unit" in story.rounds[1]
+
+
+def test_a_refusal_does_not_make_a_failed_rounds_instruction_new(story):
+    story.command("/agent revise Use a set.")
+    story.session.fail()
+    story.settle()
+    story.world.sandbox.fail(*story.agent.round_call, status=422)
+    story.command("/agent revise Add a test.")
+    story.settle(minutes=10)
+    assert len(story.rounds) == 2 and "Use a set." in story.rounds[1] and story.rounds[1].count(" wrote:") == 1
+
+
 def test_a_workflow_that_lacks_the_input_is_told_its_name(started):
     started.issue.repo.workflows["agent.yml"].inputs = AGENT_INPUTS
     reach_limit(started)

@@ -176,10 +176,11 @@ def given_back(attempt: Attempt) -> Attempt:
     """Forgets the last round, which did not happen. Its causes are judged afresh."""
     follow_up = attempt.follow_up
     *earlier, last = follow_up.rounds
+    unsent = set(last.causes).difference(*(each.causes for each in earlier))  # A command carries some a second time.
     attempt = move_pull(attempt, PullTrigger.ROUND_GIVEN_BACK).with_followed_pull(fingerprint=None)
     return attempt.following(
         rounds=tuple(earlier),
-        spent=tuple(cause for cause in follow_up.spent if cause not in last.causes),
+        spent=tuple(cause for cause in follow_up.spent if cause not in unsent),
         sent=follow_up.sent - 1,
         automatic_sent=follow_up.automatic_sent - last.is_counted,
     )
