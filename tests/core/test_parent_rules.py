@@ -261,7 +261,11 @@ def test_a_report_with_no_news_wakes_no_parent():
 
 
 def test_a_prompt_leaves_out_what_is_private_and_an_outsiders_title():
-    earlier = [merged(1, title="Ours", has_trusted_title=True), merged(2, title="Theirs"), merged(3, home=3, private=True)]
+    earlier = [
+        merged(1, title="Ours", has_trusted_title=True),
+        merged(2, title="Theirs"),
+        merged(3, home=3, private=True),
+    ]
     allowed = replace(APPROVED, brief=Brief("Epic", "Seen.<!-- Hidden. -->"))
     family = Family(sub(4), steps(*earlier, sub(4)), allowed)
     text = prompt.background(family)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from functools import partial
 
 import pytest
 
@@ -18,12 +19,14 @@ def test_ctrl_c_leaves_the_work_running_and_the_same_command_returns_to_it(tmp_p
     lane = {"name": "local", "provider": "local", "command": ["sh", "-c", agent], "sandbox": False}
     with Desk(tmp_path, bare_shell(tmp_path), lanes=[lane]) as desk:
         issue = desk.issue()
-        first = desk.start("run", issue.number, "--yes", start_new_session=True)
+        # A suite that was started in the background ignores SIGINT, and so would its children.
+        heeds_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        first = desk.start("run", issue.number, "--yes", start_new_session=True, preexec_fn=heeds_ctrl_c)
         eventually(starts.exists)
         assert "Another `agent-dispatch run` on this machine has" in desk.start("run", 1, "--yes").communicate()[0]
 
         os.killpg(first.pid, signal.SIGINT)
-        assert "The work goes on" in first.communicate()[0] and first.returncode == 130
+        assert "The work goes on" in first.communicate(timeout=120)[0] and first.returncode == 130
         go.touch()
         eventually(lambda: not desk.working)
         assert desk.git.pushes == []
