@@ -323,7 +323,8 @@ def test_what_was_read_is_handed_on():
 )
 def test_a_prompt_that_is_too_long_holds_up_no_other_issue(given, last, reasons):
     run = sweep(queued(), **given)
-    assert (run.lines(*ACTS)[-1], waits(run), run.result.reasons) == (last, {}, reasons)
+    its_own_wait = {"#7": reason for reason in reasons}
+    assert (run.lines(*ACTS)[-1], waits(run), run.result.reasons) == (last, its_own_wait, reasons)
 
 
 def test_an_issue_that_changed_as_it_was_flagged_is_looked_at_again():

@@ -169,6 +169,14 @@ def test_a_lane_that_cannot_plan_is_passed_over(world):
     assert story.planning().provider == "cursor"
 
 
+def test_a_plan_that_waits_for_the_only_lane_that_can_give_one_says_so(world):
+    story = Story(world, "copilot")
+    world.configure(lanes=[LANES["copilot"], LANES["cursor"] | {"max_concurrent_tasks": 0}])
+    story.say("/agent plan")
+    assert world.cli("explain", f"acme/app#{story.issue.number}", "--json").json["reason"] == "lane_full"
+    assert "lane_full" in world.cli("status").out
+
+
 def test_with_no_other_lane_it_is_named(world):
     story = Story(world, "copilot")
     story.say("/agent plan")

@@ -10,7 +10,7 @@ from agent_dispatch.core.issue import eligibility
 from agent_dispatch.core.issue.next_start import Place
 from agent_dispatch.core.issue.record import START, IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot, queued
-from agent_dispatch.core.model.repository_record import WHOLE_QUEUE
+from agent_dispatch.core.model.repository_record import gate_of
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Store
@@ -32,7 +32,7 @@ def acknowledge(ctx: RepoContext, synced: Iterable[IssueSnapshot], may_write: Ca
     waits = ctx.repository.admission.waits
     for snapshot in sorted(queued(list(synced)).values(), key=lambda each: each.record.rank):
         record = snapshot.record
-        gate = waits.get(WHOLE_QUEUE, waits.get(record.queue or ""))
+        gate = gate_of(waits, record.queue, record.number)
         has_heard = record.next_start.place or record.attempt
         if gate is None or not record.grounds.approved:
             continue

@@ -16,7 +16,7 @@ from agent_dispatch.core.attempt.record import LaneRef
 from agent_dispatch.core.issue import eligibility
 from agent_dispatch.core.issue.record import START, IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot
-from agent_dispatch.core.model.repository_record import WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.model.repository_record import WHOLE_QUEUE, RepositoryRecord, gate_of
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.queue.port import NoQueue
@@ -144,7 +144,7 @@ def _stored_gate(
     if record.queue is None:
         return None
     pauses = read_pauses(runtime.store, runtime.clock.now())
-    return stored.queue_wait(repository, record.queue, policy, pauses, runtime.clock.now())
+    return stored.queue_wait(repository, record, policy, pauses, runtime.clock.now())
 
 
 def _recall(runtime: Runtime, known: RepositoryRecord | None, name: str, number: int, error: DispatchError) -> _Finding:
@@ -232,7 +232,7 @@ def _admission(ctx: RepoContext, before: IssueRecord, snapshot: IssueSnapshot) -
     if after.current_attempt and after.current_attempt.lane:
         passed_over = last if before.queue and last and last.reason is Reason.SWEEP_LIMIT else None
         return replace(found, gate=passed_over, open_lane=after.current_attempt.lane.name)
-    return replace(found, gate=waits.get(record.queue))
+    return replace(found, gate=gate_of(waits, record.queue, record.number))
 
 
 def _news(before: IssueRecord, record: IssueRecord) -> list[str]:

@@ -217,7 +217,7 @@ def stored_view(runtime: Runtime, record: IssueRecord, home: RepositoryRecord, p
     policy = stored.policy_of(runtime, home)
     gate = stored.round_wait(home, pauses) if record.current_attempt else None
     if record.queue:
-        gate = stored.queue_wait(home, record.queue, policy, pauses, runtime.clock.now())
+        gate = stored.queue_wait(home, record, policy, pauses, runtime.clock.now())
     view = view_of(runtime, replace(record, repository=home.name), policy, gate)
     why = stored.not_served(runtime, home)
     return replace(view, reason=why.reason, message=why.message, next=REMEDIES[why.reason]) if why else view
@@ -252,7 +252,7 @@ def _repository(
     head = ISSUES.readable(store, replace(queued, limit=LISTED))
     queue, waits = [], []
     for place, record in enumerate(head, 1):
-        gate = stored.queue_wait(repository, record.queue or "", policy, pauses, now)
+        gate = stored.queue_wait(repository, record, policy, pauses, now)
         queue.append(replace(view_of(runtime, replace(record, repository=repository.name), policy, gate), place=place))
         waits.append(gate.message if gate else None)
     review = Budget(store.count(queries.review_holds(repository.id)), policy.max_in_flight)

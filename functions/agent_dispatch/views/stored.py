@@ -6,8 +6,9 @@ from agent_dispatch.base.errors import QuotaSpent
 from agent_dispatch.bootstrap.runtime import Runtime
 from agent_dispatch.core.admission import gates
 from agent_dispatch.core.issue import eligibility
+from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.model.control_records import Pause
-from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord, alone
 from agent_dispatch.core.policy.dispatch import Policy
 from agent_dispatch.core.reasons import Condition, Reason
 from agent_dispatch.core.render.amounts import some_of
@@ -65,12 +66,13 @@ def round_wait(repository: RepositoryRecord, pauses: list[Pause]) -> Condition |
 
 
 def queue_wait(
-    repository: RepositoryRecord, queue: str, policy: Policy, pauses: list[Pause], now: datetime
+    repository: RepositoryRecord, record: IssueRecord, policy: Policy, pauses: list[Pause], now: datetime
 ) -> Condition | None:
-    """The first closed gate for the issues in one queue."""
+    """The first closed gate for a queued issue."""
+    queue, waits = record.queue or "", repository.admission.waits
     lanes = eligibility.lanes_for(queue, policy)
     paused = [gates.pause_gate(pauses, f"lane:{lane.account}") for lane in lanes]
-    decided = repository.admission.waits.get(queue)
+    decided = waits.get(queue) or waits.get(alone(record.number))
     return (
         repository_wait(repository, pauses, now)
         or (paused[0] if paused and all(paused) else None)

@@ -17,7 +17,7 @@ from agent_dispatch.core.issue.record import IssueRecord
 from agent_dispatch.core.issue.snapshots import IssueSnapshot, queued
 from agent_dispatch.core.lane.lookup import lane_of
 from agent_dispatch.core.model.control_records import Pause
-from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord, alone
 from agent_dispatch.core.policy.dispatch import LanePolicy, Policy
 from agent_dispatch.core.reasons import Condition, Reason, Trait
 from agent_dispatch.core.spend.record import LaunchKind
@@ -265,7 +265,8 @@ class _Planner:
         elif not (yield from self._adopt(record)):
             yield from steps.ReportWait(record.number, closed[0][1])
             # A lane that only cannot take this issue is still open to the rest of the queue.
-            self._add(waiting(record.queue if closed == refusals else None, closed))
+            queue = record.queue if record.queue and closed == refusals else alone(record.number)
+            self._add(waiting(queue, closed))
 
     def _adopt(self, record: IssueRecord) -> Plan[bool]:
         """Follows a session that carries the issue's marker, if there is one that its record does not know."""

@@ -49,11 +49,11 @@ class AdmissionResult:
         )
 
 
-def waiting(queue: str | None, closed: list[tuple[LanePolicy, Condition]]) -> AdmissionResult:
-    """An issue found these lanes closed. With `queue`, so will all the others in it."""
+def waiting(queue: str, closed: list[tuple[LanePolicy, Condition]]) -> AdmissionResult:
+    """An issue found these lanes closed. So will all the others in `queue`, unless that names it `alone`."""
     why = replace(closed[0][1], message=" ".join(dict.fromkeys(why.message for _, why in closed)))
     return AdmissionResult(
-        waits={queue: why} if queue else {},
+        waits={queue: why},
         wanted=frozenset(lane.account for lane, why in closed if why.reason.has(Trait.SHARED)),
         reasons=frozenset(why.reason for _, why in closed),
     )

@@ -30,7 +30,7 @@ from agent_dispatch.core.issue.effects import (
 )
 from agent_dispatch.core.issue.observed import Issue, Labels
 from agent_dispatch.core.issue.record import LABEL_REMOVAL_DOUBT, POSTING_CLAIM, Command, IssueRecord, Merge, Message
-from agent_dispatch.core.model.repository_record import ROUNDS, WHOLE_QUEUE, RepositoryRecord
+from agent_dispatch.core.model.repository_record import ROUNDS, RepositoryRecord, gate_of
 from agent_dispatch.core.parent import campaign, on_steps, progress
 from agent_dispatch.core.plan import making, on_plan
 from agent_dispatch.core.policy.dispatch import Policy
@@ -155,7 +155,7 @@ def _obey(record: IssueRecord, seen: Observation, policy: Policy, now: datetime)
     if seen.issue and (after := on_plan.carry_out(record, seen.issue, seen.session, policy, now)):
         return after
     waits, attempt, issue = seen.repository.admission.waits, record.current_attempt, seen.issue
-    gate = waits.get(WHOLE_QUEUE, waits.get(record.queue)) if record.queue else None
+    gate = gate_of(waits, record.queue, record.number)
     gate = waits.get(ROUNDS) if _follow_up(record).due_at else gate
     approved = bool(
         attempt and issue and is_unchanged_since(issue, attempt.began_at, policy, record.next_start.approval)

@@ -1,5 +1,6 @@
 """What the store remembers about a repository."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -64,6 +65,17 @@ class RoutingScope:
     backfilled: bool = False
     #: Of these, only those that carry the automatic label already. The rest wait for a backfill.
     passed_over: IssueRange | None = None
+
+
+def alone(number: int) -> str:
+    """In `AdmissionStatus.waits`: an issue that waits although a lane is open to the rest of its queue."""
+    return f"#{number}"
+
+
+def gate_of(waits: Mapping[str, Condition], queue: str | None, number: int) -> Condition | None:
+    if queue is None:
+        return None
+    return waits.get(WHOLE_QUEUE) or waits.get(queue) or waits.get(alone(number))
 
 
 @dataclass(frozen=True)
