@@ -2,6 +2,7 @@
 
 from agent_dispatch.core.attempt.record import IN_FLIGHT
 from agent_dispatch.core.issue.eligibility import lanes_for
+from agent_dispatch.core.model.repository_record import gate_of
 from agent_dispatch.core.render import comment
 from agent_dispatch.store.tables import ISSUES, REPOSITORIES, SPEND
 from tests.simulation.budgets import may_close
@@ -107,7 +108,7 @@ def _wait_is_true(sim, issue, record):
     # No listing shows a link, so what it changes may be seen only by the read before a start.
     require(admissible or sim.step_rules.judges(issue), "it is queued without approval", issue)
     waits = REPOSITORIES.get(sim.store, issue.repo.id).admission.waits
-    why = record.why if record.cooldown else waits.get("all", waits.get(record.queue))
+    why = record.why if record.cooldown else gate_of(waits, record.queue, record.number)
     require(why, "it is queued, and no gate is closed", issue)
     if why.reason == "review_full":
         held = [other for other in issue.repo.issues.values() if _is_open(other) and _may_hold_review(sim, other)]
@@ -116,7 +117,8 @@ def _wait_is_true(sim, issue, record):
         require(any(r.workflow.file == "ci.yml" for r in issue.repo.unfinished_runs.values()), "CI is not busy", issue)
     else:
         for lane in lanes_for(record.queue, sim.policy):
-            require(_is_closed(sim, lane), f"lane {lane.name} is free while work waits", issue, why)
+            cannot_plan = lane.provider == "copilot" and record.grounds.purpose == "plan"
+            require(cannot_plan or _is_closed(sim, lane), f"lane {lane.name} is free while work waits", issue, why)
 
 
 def _may_hold_review(sim, issue):
