@@ -13,6 +13,7 @@ from typing import get_args, get_type_hints
 import pytest
 
 import agent_dispatch
+from agent_dispatch.core.spend.record import LaunchKind
 from agent_dispatch.store import queries
 from agent_dispatch.store.port import Query
 from agent_dispatch.store.tables import TABLES
@@ -25,6 +26,7 @@ _SAMPLES = {
     bool: [False, True],
     Sequence[str]: [["a", "b"]],
     datetime: [datetime(2030, 1, 1, tzinfo=UTC)],
+    LaunchKind: list(LaunchKind),
     NoneType: [None],
 }
 
