@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from agent_dispatch.cli import campaign as campaign_command
+from agent_dispatch.core.parent.new_issue import NewIssue
 from agent_dispatch.github.writer import GitHubWriter
 from agent_dispatch.operations.campaign import parent_issue
 from tests.plans.campaigns import CHANGE, TITLE, Killed, Platform
@@ -222,3 +223,42 @@ def test_the_later_of_two_runs_yields_before_it_makes_a_step(world, platform, mo
     assert [issue.state for issue in platform.home.issues.values()] == states
     assert platform.run("--yes").code == 0
     assert (platform.parent.number, platform.issue_counts[1:]) == (1, [1, 1, 1])
+
+
+def _interrupted(platform, *options):
+    """Its parent and first step exist. Returns what makes the second step, as another run that resumes would."""
+    platform.kill_after(2)
+    with pytest.raises(Killed):
+        platform.run("--yes", *options)
+    repo = platform.repos[1]
+    body = NewIssue(f"repository:{repo.id}", TITLE, "Make the change.").marked_body
+    return lambda: platform.parent.open_sub_issue(TITLE, body, repo=repo, author="maintainer")
+
+
+def _started_in(world):
+    world.serve(minutes=2)
+    return sorted(session.repo.name for session in world.sandbox.sessions)
+
+
+def test_of_two_runs_that_resume_at_once_the_later_closes_its_step_and_stops(world, platform, monkeypatch):
+    other_run, real = _interrupted(platform), GitHubWriter._create_issue
+
+    def after_the_other_run(*given):
+        monkeypatch.setattr(GitHubWriter, "_create_issue", real)
+        other_run()
+        return real(*given)
+
+    monkeypatch.setattr(GitHubWriter, "_create_issue", after_the_other_run)
+    result = platform.run("--yes")
+    assert (result.code, platform.parent.labels) == (2, []) and "Another run" in result.err
+    assert [issue.state for issue in platform.repos[1].issues.values()] == ["open", "closed"]
+    assert [step["issue"]["number"] for step in platform.run("--yes", "--json").json["steps"]] == [1, 1, 1]
+    assert _started_in(world) == [repo.name for repo in platform.repos]
+
+
+def test_a_second_step_that_a_killed_run_left_in_a_repository_is_closed_before_the_approval(world, platform):
+    other_run = _interrupted(platform)
+    first, second = other_run(), other_run()
+    assert platform.run("--yes").code == 0
+    assert (first.state, second.state) == ("open", "closed")
+    assert _started_in(world) == [repo.name for repo in platform.repos]

@@ -19,7 +19,7 @@ from agent_dispatch.transport.models import CamelWire, parse
 MAX_SUB_ISSUES = 100
 _REFUSALS = ("FORBIDDEN", "NOT_FOUND", "UNPROCESSABLE", "VALIDATION", "INSUFFICIENT_SCOPES")
 
-_MADE = "fragment Made on Issue { number url body viewerDidAuthor repository { nameWithOwner } }"
+_MADE = "fragment Made on Issue { number url body state viewerDidAuthor repository { nameWithOwner } }"
 #: The timeline still names a sub-issue that somebody has since taken out, which must not be made again.
 PARENT_QUERY = f"""
 query($owner: String!, $name: String!, $number: Int!) {{
@@ -60,8 +60,13 @@ class _Issue(CamelWire):
     number: int
     url: str
     body: str
+    state: str
     viewer_did_author: bool
     repository: _Named
+
+    @property
+    def key(self) -> str | None:
+        return key_of(self.body) if self.viewer_did_author else None
 
     def to_made(self) -> MadeIssue:
         return MadeIssue(self.repository.name_with_owner, self.number, self.url)
@@ -79,9 +84,19 @@ class Parent(CamelWire):
 
     @property
     def made(self) -> dict[str, MadeIssue]:
+        """The first with each key, in the parent's order."""
         removed = [each.sub_issue for each in self.removals.items if each.sub_issue]
-        ours = [each for each in (*removed, *self.sub_issues.items) if each.viewer_did_author]
-        return {key: each.to_made() for each in ours if (key := key_of(each.body))}
+        first = dict[str, MadeIssue]()
+        for each in (*self.sub_issues.items, *removed):
+            if each.key:
+                first.setdefault(each.key, each.to_made())
+        return first
+
+    @property
+    def open_repeats(self) -> list[MadeIssue]:
+        made = self.made
+        keyed = [(each.key, each.to_made()) for each in self.sub_issues.items if each.key and each.state == "OPEN"]
+        return [issue for key, issue in keyed if issue != made[key]]
 
 
 class _Home(CamelWire):

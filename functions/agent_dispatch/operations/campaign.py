@@ -199,7 +199,8 @@ def _require_same(issue: Issue, url: str, planned: Campaign) -> None:
 
 def _require_no_others(parent: Parent, made: Made, url: str, planned: Campaign) -> None:
     """A person who interrupts a pattern that was too wide must not approve its steps with the next."""
-    shown = sum(each.to_made() in made.steps.values() for each in parent.sub_issues.items)
+    keys = {_step_key(target) for target in planned.targets}
+    shown = sum(each.key in keys for each in parent.sub_issues.items)
     if not made.was_approved and (others := parent.summary.total - shown):
         raise ConfigError(
             f"{url} has {others} sub-issue(s) that --repo does not cover, and its approval would start them too. "
@@ -230,6 +231,16 @@ def yield_to_an_earlier(runtime: Runtime, planned: Campaign, parent: MadeIssue) 
         raise ConfigError(f"{_ANOTHER_RUN} Its parent is {first[0].url}, and the second one is closed.")
 
 
+def _close_repeats(runtime: Runtime, planned: Campaign, parent: MadeIssue) -> dict[str, MadeIssue]:
+    """Two runs at the same moment can each make a repository's step. Returns those that stand, by their keys."""
+    read = read_parent(runtime.github, planned.home.repository, parent.number)
+    targets = {target.full_name: target.repository for target in planned.targets}
+    for repeat in read.open_repeats:
+        if repository := targets.get(repeat.repository):
+            GitHubWriter(runtime.github, repository, lambda: None).close_issue(repeat.number, "not_planned")
+    return read.made
+
+
 def carry_out(runtime: Runtime, planned: Campaign, parent: MadeIssue, announce: Callable[[MadeIssue], None]) -> Made:
     """Makes the steps that are missing. An approval that was given or withdrawn earlier is not renewed."""
     made, writer = look(runtime, planned), _writer(runtime, planned)
@@ -242,9 +253,12 @@ def carry_out(runtime: Runtime, planned: Campaign, parent: MadeIssue, announce: 
         new = NewIssue(_step_key(target), planned.issue.title, body)
         step = writer.make_sub_issue(parent.number, new, target.repository)
         assert step is not None  # This writer does not pretend.
+        if _close_repeats(runtime, planned, parent).get(new.key, step) != step:
+            raise ConfigError(f"{_ANOTHER_RUN} Both made a step in {target.full_name}, and the second one is closed.")
         announce(step)
         steps[target.id] = step
     if not made.was_approved:
         runtime.clock.sleep(_STAMPING_SECONDS)
+        _close_repeats(runtime, planned, parent)
         writer.add_labels(parent.number, [planned.label])
     return Made(parent, steps, was_approved=True, is_approved=made.is_approved or not made.was_approved)
