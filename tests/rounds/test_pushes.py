@@ -101,3 +101,13 @@ def test_only_a_run_that_began_and_failed_is_run_again(story):
     story.pull.check("coverage", "failure", app="codecov")
     run = after_a_round_that_changed_nothing(story).suite.run
     assert [call.path.split("/")[-2] for call in reruns(story)] == [str(run.id)]
+
+
+def test_a_failure_is_told_when_the_agent_has_pushed_on_top_of_a_persons_commit(world):
+    story = Story(world, "cursor")
+    story.fail()
+    story.pull.push(by="maintainer")
+    story.session.revise()
+    story.fail()
+    assert len(story.rounds) == 1 and PERSON in story.comment
+    assert "These checks fail" in story.mentions[-1]

@@ -188,6 +188,6 @@ def _with_pushes(attempt: Attempt, pull: PullStatus, pushed: Pushes, now: dateti
         attempt = attempt.with_followed_pull(agents_head=pushed.agents.sha, taken_over_by=None)
     if pushed.persons is None:
         return attempt
-    return attempt.with_followed_pull(taken_over_by=pushed.persons.login or _NO_ACCOUNT).following(
-        stopped=_PUSHED_BY_A_PERSON
-    )
+    if not pushes.is_agents_on_top(pushed, pull):
+        attempt = attempt.with_followed_pull(taken_over_by=pushed.persons.login or _NO_ACCOUNT)
+    return attempt.following(stopped=_PUSHED_BY_A_PERSON)

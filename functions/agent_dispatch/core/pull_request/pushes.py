@@ -41,6 +41,11 @@ def since(head: str | None, pull: PullStatus, work: Work | None) -> Pushes:
     return Pushes(agents[-1] if agents else None, persons[-1] if persons else None)
 
 
+def is_agents_on_top(pushed: Pushes, pull: PullStatus) -> bool:
+    in_order = [each for each in pull.commits if each in (pushed.agents, pushed.persons)]
+    return in_order[-1:] == [pushed.agents]
+
+
 def _after(head: str | None, pull: PullStatus) -> list[PullCommit]:
     """All of them after a force-push. Where the list lacks the head, only its time is known."""
     if head == pull.head:
