@@ -49,7 +49,7 @@ class RoundRules:
         named = re.search(r"on top of commit (\w+)", text)
         head = session.repo.commits[named[1]] if named else None
         now = self._sim.sandbox.world.serial(), self._sim.clock.now()
-        new = Round(session, issue, *now, told, frozenset(self._causes(text, head)))
+        new = Round(session, issue, *now, told, frozenset([*self._causes(text, head), *self._retry(text, issue)]))
         self._sim.say(f"{session} gets a round for {sorted(kind for kind, _ in new.causes)}")
         session.last_words = "\n".join(f"THREAD {number}: Done." for number in numbered_in(text)[::2]) or None
         self._only_trusted_text(new, text)
@@ -82,6 +82,13 @@ class RoundRules:
         threads = re.findall(r"^THREAD [^\n]*\n````\n(.*?)\n````", text, re.MULTILINE | re.DOTALL)
         for thread in threads if not asked else ():
             yield from (("threads", self._reviewers.sources[word]) for word in words_in(thread, THREAD)[-1:])
+
+    def _retry(self, text, issue):
+        """`/agent retry` is a command too, though it has no words. Each gives one round at most."""
+        if "asks you to see to what is open" in text:
+            served = {cause for each in self.sent if each.told != "refused" for cause in each.causes}
+            asked = [("command", ask.serial) for ask in self._people.asks[issue]]
+            yield from [cause for cause in asked if cause not in served][:1]
 
     def _only_trusted_text(self, new, text):
         require(not re.search(f"{UNTRUSTED}[0-9]+x", text), "untrusted text was sent", new.session, text)
