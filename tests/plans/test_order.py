@@ -108,3 +108,12 @@ def test_a_circle_through_outside_issues_is_told_and_a_mere_chain_is_not(world, 
     is_circle = through != "another issue"
     assert (world.starts, len(mentions(parent))) == ([], is_circle)
     assert ("wait for each other" in rows(world, parent)[0][1]) == is_circle
+
+
+def test_a_closed_parent_that_blocked_a_step_does_not_let_the_next_go_first(world):
+    parent, (first, second) = family(world, world.repo, world.repo)
+    first.block_on(parent)
+    parent.close()
+    approve(world, second)
+    poll(world)
+    assert started(world, [first, second]) == [] and world.state(second) == ("waiting", "awaits_step")

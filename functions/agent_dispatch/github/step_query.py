@@ -162,8 +162,8 @@ class _Parent(_Relative):
         parent = self.to_relative()
         listed = tuple(each.to_sub_issue(parent) for each in self.sub_issues.items)
         unseen = max(self.sub_issues_summary.total - len(listed), 0)
-        links = frozenset((parent.key, blocked) for blocked in _open(self.blocking))
-        return Steps(parent, listed, unseen, further_links=links)
+        blocked = _open(self.blocking) if parent.state == "open" else ()
+        return Steps(parent, listed, unseen, further_links=frozenset((parent.key, each) for each in blocked))
 
 
 class _WithParent(CamelWire):
