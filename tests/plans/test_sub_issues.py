@@ -185,3 +185,13 @@ def test_sub_issues_that_were_added_meanwhile_are_not_approved_with_a_plan(story
     assert "sub-issues that are not in the plan" in story.last_answer
     parents.poll(world, 2)
     assert len(story.steps) == 1 and world.starts == [story.issue.number]
+
+
+def test_approving_again_after_a_cancel_says_how_to_go_on(story, world):
+    story.planned(*STEPS)
+    story.say("/agent approve")
+    story.say("/agent cancel")
+    story.say("/agent approve")
+    assert story.last_answer.startswith("No plan is waiting") and "`/agent start`" in story.last_answer
+    story.say("/agent start")
+    assert (story.last_answer, story.steps) == ("It is approved.", STEPS)

@@ -234,6 +234,8 @@ def _instruct(
 
 def _steer(record: IssueRecord, command: Command, seen: SessionObservation, now: datetime) -> IssueRecord:
     attempt, approving = record.current_attempt, command.verb == "approve"
+    if approving and attempt is None and record.as_parent:
+        return answer(record, f"No plan is waiting for approval. {record.standing.message}", now)
     if attempt is None or attempt.session is None or attempt.state is AttemptState.DONE:
         return answer(record, "There is no session under way for this issue.", now)
     if not (seen.capabilities.plan_approval if approving else seen.capabilities.message):
