@@ -102,7 +102,10 @@ def is_surely_covered(step):
     newest = max(ever_given(parent), key=lambda each: each.serial, default=None)
     if newest not in of_parent(parent) or any(each.serial > newest.serial for each in _unlabellings(parent)):
         return False
-    was_accepted = newest.verb == "start" or _was_planned(step, newest)
+    cancels = [each.id - _COMMENT_IDS for each in _commands(parent, "cancel")]
+    earlier = [each.serial for each in ever_given(parent) if each.planned == newest.planned]
+    was_used_up = any(min(earlier) < cancel for cancel in cancels)  # Only `/agent start` undoes a cancel.
+    was_accepted = newest.verb == "start" or (_was_planned(step, newest) and not was_used_up)
     return was_accepted and _was_there(step, newest) and has_the_right(newest.by, step.repo)
 
 
