@@ -205,7 +205,7 @@ class Simulation:
             self.say(ended)
         self._come_to_rest()
         issues = self.people.issues
-        if not self._converges(6, 85, 65, 7, 7, 7, 7):
+        if not self._converges(6, 85, 65, 7, 7, 7, 7, 65):
             check_converged(self, [issue for issue in issues if not may_take_a_day(self, issue)])
             self.faults.count("runs that waited for the daily pass")
             if not self._converges(24 * 60 + 1, 7):
