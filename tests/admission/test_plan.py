@@ -323,7 +323,7 @@ def test_what_was_read_is_handed_on():
 )
 def test_a_prompt_that_is_too_long_holds_up_no_other_issue(given, last, reasons):
     run = sweep(queued(), **given)
-    its_own_wait = {"#7": reason for reason in reasons}
+    its_own_wait = dict(zip(["#7"], reasons, strict=False))
     assert (run.lines(*ACTS)[-1], waits(run), run.result.reasons) == (last, its_own_wait, reasons)
 
 
