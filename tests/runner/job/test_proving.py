@@ -93,8 +93,14 @@ def test_without_a_test_command_it_is_published_and_the_verdict_is_unknown(run):
     assert run.both(RIGHT).ok and run.result["proof"]["verdict"] == "unknown" and not run.pulls[0]["draft"]
 
 
+def until_it_is(name):
+    """A process that has just been forked still has its parent's name."""
+    return f"until grep -qx {name} /proc/$!/comm; do :; done"
+
+
 def test_processes_that_are_left_running_are_stopped_and_named(run):
-    run.settings(setup="setsid tail -f /dev/null &", test="(env -i sleep 1000 &); sleep 0.2")
-    assert run.both(f"{RIGHT}; nohup cat /dev/zero > /dev/null 2>&1 & sleep 0.2").ok
+    setup, test = f"setsid tail -f /dev/null & {until_it_is('tail')}", f"(env -i sleep 1000 & {until_it_is('sleep')})"
+    run.settings(setup=setup, test=test)
+    assert run.both(f"{RIGHT}; nohup cat /dev/zero > /dev/null 2>&1 & {until_it_is('cat')}").ok
     assert all(name in run.body for name in ("left tail running", "left cat running", "sleep"))
     assert MODEL_KEY not in run.body
