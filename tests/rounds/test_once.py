@@ -219,3 +219,13 @@ def test_a_round_is_not_sent_beside_an_earlier_session_that_has_woken(world, lag
     story.first.follow_up("Go on.")
     story.command("/agent revise Rename it.")
     assert len(story.rounds) == 1 and world.state(story.issue) == ("needs_attention", "duplicate_session")
+
+
+def test_the_run_for_which_cursor_refuses_a_round_is_not_taken_for_that_round(world):
+    story = Story(world, "cursor")
+    world.sandbox.before("cursor", "POST", "/runs$", lambda: story.session.message("A person's own words."))
+    story.command("/agent revise Rename the flag.")
+    story.session.finish()
+    story.settle(minutes=30)
+    story.settle()
+    assert len(story.rounds) == 1 and "Rename the flag." in story.rounds[0]

@@ -12,7 +12,7 @@ from agent_dispatch.core.session.marker import Marker, find_marker, mentions_mar
 from agent_dispatch.core.session.observed import OVER, Capabilities, Session, SessionState
 from agent_dispatch.github.auth import Repository
 from agent_dispatch.lanes.bearer import BearerAdapter, Id, segment
-from agent_dispatch.lanes.errors import Backpressure, BadKey, Broken, LaneError, NotConnected, Refusal, by_status
+from agent_dispatch.lanes.errors import Backpressure, BadKey, Broken, Busy, LaneError, NotConnected, Refusal, by_status
 from agent_dispatch.lanes.port import CREATE_TIMEOUT_SECONDS, RoundWork, SessionPage, Work
 from agent_dispatch.transport.client import Reply
 from agent_dispatch.transport.models import CamelWire, Time, parse, parse_listing
@@ -176,7 +176,7 @@ class CursorLane(BearerAdapter):
             fix = "Move it to a plan that has them, or use another account's key."
             return BadKey(f"The plan of the Cursor account of {self.key_env} has no cloud agents. {fix}", said)
         if code == "agent_busy":
-            return Refusal("Cursor takes no message while the agent works. Send it when the run has ended.", said)
+            return Busy("Cursor takes no message while the agent works. Send it when the run has ended.", said)
         return usual
 
     def check(self, repository: Repository) -> None:

@@ -32,6 +32,10 @@ class Backpressure(Refusal):
     permanent = False
 
 
+class Busy(Refusal):
+    """The session is at work on someone else's message, so it has not taken ours."""
+
+
 class BadKey(Refusal):
     """The credential is wrong, or its plan does not allow this."""
 

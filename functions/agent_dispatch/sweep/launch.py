@@ -96,7 +96,7 @@ class Launch(ABC):
     def _never_sent(self, why: Condition) -> Step: ...
 
     @abstractmethod
-    def _refused(self, why: Condition, said: str | None) -> Step: ...
+    def _refused(self, error: Refusal, why: Condition, said: str | None) -> Step: ...
 
     @abstractmethod
     def _unconfirmed(self, why: Condition) -> Step: ...
@@ -209,7 +209,7 @@ class Launch(ABC):
 
         if reason is not Reason.BACKPRESSURE:
             self._report(why, said)
-        return Outcome(self._refused(why, said), judge)
+        return Outcome(self._refused(error, why, said), judge)
 
     def _spares_the_lane(self, reason: Reason) -> bool:
         """Whether such a refusal says nothing about the lane's other work."""

@@ -28,6 +28,7 @@ from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.spend.record import LaunchKind
 from agent_dispatch.github.log_excerpt import TOO_LONG
 from agent_dispatch.lanes import launch
+from agent_dispatch.lanes.errors import Busy, Refusal
 from agent_dispatch.lanes.port import RoundWork, Target
 from agent_dispatch.sweep.launch import Launch, Outcome, Step
 
@@ -189,9 +190,10 @@ class RoundStart(Launch):
         self._ctx.enqueue("reconcile", bucket_seconds=10)
         return lambda record: on_round.never_sent(record, self._name)
 
-    def _refused(self, why: Condition, said: str | None) -> Step:
+    def _refused(self, error: Refusal, why: Condition, said: str | None) -> Step:
         note = why.message if why.reason is Reason.WORKFLOW_OUTDATED else said
-        return lambda record: on_round.refused(record, self._name, self._policy, note, self._ctx.now())
+        refused = on_round.refused_as_busy if isinstance(error, Busy) else on_round.refused
+        return lambda record: refused(record, self._name, self._policy, note, self._ctx.now())
 
     def _spares_the_lane(self, reason: Reason) -> bool:
         if reason is Reason.WORKFLOW_OUTDATED:  # Starts need fewer inputs.

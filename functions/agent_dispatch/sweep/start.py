@@ -26,6 +26,7 @@ from agent_dispatch.core.session.observed import Session
 from agent_dispatch.core.text.sanitize import WITHHELD, visible_text
 from agent_dispatch.github.api import GitHubError
 from agent_dispatch.lanes import launch
+from agent_dispatch.lanes.errors import Refusal
 from agent_dispatch.lanes.port import Lane
 from agent_dispatch.sweep.launch import Launch, Outcome, Step
 
@@ -150,7 +151,7 @@ class Start(Launch):
     def _never_sent(self, why: Condition) -> Step:
         return lambda record: on_start.never_sent(record, self._id, why, self._ctx.now())
 
-    def _refused(self, why: Condition, said: str | None) -> Step:
+    def _refused(self, error: Refusal, why: Condition, said: str | None) -> Step:
         if why.reason is Reason.WORKFLOW_OUTDATED:  # No run was made, so the issue need not cool down.
             return self._never_sent(why)
         return lambda record: on_start.refused(record, self._id, self._policy, why, said, self._ctx.now())

@@ -165,6 +165,13 @@ def refused(record: IssueRecord, name: str, lane: LanePolicy, note: str | None, 
     )
 
 
+def refused_as_busy(record: IssueRecord, name: str, lane: LanePolicy, note: str | None, now: datetime) -> IssueRecord:
+    """The session's new turn is someone else's, so it must not pass for this round."""
+    if (attempt := _mine(record, name, RoundTrigger.REFUSED)) is None:
+        return record
+    return refused(record.with_attempt(with_last(attempt, turn_before=None)), name, lane, note, now)
+
+
 def never_sent(record: IssueRecord, name: str) -> IssueRecord:
     attempt = record.attempt
     if attempt is None or attempt.follow_up.sending is None or attempt.follow_up.sending.id != name:
