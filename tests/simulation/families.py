@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from agent_dispatch.sandbox.github.links import LinkRefused
-from tests.simulation.people import ATTN, READY, VETO, Ask
+from tests.simulation.people import ATTN, READY, Ask, toggle_veto
 
 #: The first letter of the word in the title of a plan's step.
 PLANNED = "p"
@@ -140,7 +140,7 @@ class Families:
             return None
         match how := self._rng.choice(("veto", "cancel", "close", "unlabel")):
             case "veto":
-                parent.unlabel(VETO) if VETO in parent.labels else parent.label(VETO)
+                toggle_veto(parent)
             case "cancel":
                 self._people.excused.update(self._people.sessions(parent))
                 parent.comment("/agent cancel")

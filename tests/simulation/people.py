@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from agent_dispatch.core.render.comment import STATUS_MARK
+from tests.simulation.troubles import MOST_LABELS
 
 READY, DISP, ATTN, DONE, VETO = "agent-ready", "agent:dispatched", "agent:needs-attention", "agent:completed", "blocked"
 RISKY = "It holds the admin password."
@@ -17,6 +18,13 @@ class Ask:
 
     serial: int
     forced: bool = False
+
+
+def toggle_veto(issue):
+    if VETO in issue.labels:
+        issue.unlabel(VETO)
+    elif len(issue.labels) < MOST_LABELS:
+        issue.label(VETO)
 
 
 def attempt_of(session):
@@ -153,7 +161,7 @@ class People:
 
     def _veto(self):
         if issue := self.some_open_issue():
-            issue.unlabel(VETO) if VETO in issue.labels else issue.label(VETO)
+            toggle_veto(issue)
             return f"maintainer toggles the veto of {issue}"
         return None
 
