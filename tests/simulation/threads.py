@@ -35,6 +35,8 @@ def check_answered_once(pull, issue):
 def check_nothing_is_lost(sim, issue, pull, status, *, threads_are_ours):
     """For a pull request that is open and followed, once all has settled."""
     sessions = sim.people.sessions(issue)
+    if _was_taken_for_a_round(sim, sessions, status):
+        return
     sent = " ".join(str(text) for x in sessions for text in (x.text, *x.rounds, *getattr(x, "messages", ())))
     for thread in pull.threads if threads_are_ours else ():
         standing = [each.body for each in _written_by_people(thread) if each.review.state != "DISMISSED"]
@@ -47,6 +49,13 @@ def check_nothing_is_lost(sim, issue, pull, status, *, threads_are_ours):
         for word in words_in(command.body, COMMAND):
             is_open = sim.reviewers.sources[word] is not pull or re.search("What maintainer asked for", status)
             require(word in sent or is_open or _was_refused(sim, issue, command), _LOST, pull, word)
+
+
+def _was_taken_for_a_round(sim, sessions, status):
+    """On Cursor, a person's message while a round is unconfirmed. The manual states that limit."""
+    woken = [each for each in sessions if each.provider == "cursor" and each in sim.people.woken]
+    refused = any(call.status == 409 and call.path.endswith("/runs") for call in sim.sandbox.calls)
+    return not refused and any(status.count("- Round ") > len(each.rounds) for each in woken)
 
 
 def _was_refused(sim, issue, command):
