@@ -260,6 +260,12 @@ def test_a_report_with_no_news_wakes_no_parent():
     assert on_steps.hear(parent, (1, 1), FAILED).todo == "look"
 
 
+def test_a_report_leaves_the_parents_comment_owed_until_it_is_written():
+    parent = followed(steps(sub(1), progress={1: RUNNING}))
+    shown = replace(parent, view=replace(parent.view, comment_id=7, pending=False))
+    assert [on_steps.hear(shown, (1, 1), report).view.pending for report in (RUNNING, FAILED)] == [False, True]
+
+
 def test_a_prompt_leaves_out_what_is_private_and_an_outsiders_title():
     earlier = [
         merged(1, title="Ours", has_trusted_title=True),

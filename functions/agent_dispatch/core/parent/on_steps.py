@@ -161,6 +161,8 @@ def hear(record: IssueRecord, key: Key, progress: Progress) -> IssueRecord:
     if parent:
         rows = (replace(step, progress=progress, called_at=None) if step.key == key else step for step in parent.steps)
         record = replace(record, as_parent=replace(parent, steps=tuple(rows)))
+    if parent and record.view.comment_id is not None:
+        record = record.mark_dirty()  # The look that follows finds the row changed already.
     is_shown = parent is not None and (parent.is_followed or record.view.comment_id is not None)
     return replace(record, todo="look") if is_shown or progress.waits_though_approved else record
 
