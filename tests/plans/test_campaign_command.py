@@ -225,11 +225,11 @@ def test_the_later_of_two_runs_yields_before_it_makes_a_step(world, platform, mo
     assert (platform.parent.number, platform.issue_counts[1:]) == (1, [1, 1, 1])
 
 
-def _interrupted(platform, *options):
+def _interrupted(platform):
     """Its parent and first step exist. Returns what makes the second step, as another run that resumes would."""
     platform.kill_after(2)
     with pytest.raises(Killed):
-        platform.run("--yes", *options)
+        platform.run("--yes")
     repo = platform.repos[1]
     body = NewIssue(f"repository:{repo.id}", TITLE, "Make the change.").marked_body
     return lambda: platform.parent.open_sub_issue(TITLE, body, repo=repo, author="maintainer")

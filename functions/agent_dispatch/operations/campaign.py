@@ -210,15 +210,15 @@ def _require_no_others(parent: Parent, made: Made, url: str, planned: Campaign) 
         raise ConfigError(f"{url} would have more than {MAX_SUB_ISSUES} sub-issues, which is GitHub's limit.")
 
 
-def _writer(runtime: Runtime, planned: Campaign) -> GitHubWriter:
-    return GitHubWriter(runtime.github, planned.home.repository, lambda: None)
+def _writer(runtime: Runtime, listed: Listed) -> GitHubWriter:
+    return GitHubWriter(runtime.github, listed.repository, lambda: None)
 
 
 def begin(runtime: Runtime, planned: Campaign, shown: Made) -> MadeIssue:
     """Returns the parent. What has changed on GitHub since it was shown is the work of another run."""
     if look(runtime, planned) != shown:
         raise ConfigError(_ANOTHER_RUN)
-    parent = shown.parent or _writer(runtime, planned).open_issue(planned.issue)
+    parent = shown.parent or _writer(runtime, planned.home).open_issue(planned.issue)
     assert parent is not None  # This writer does not pretend.
     return parent
 
@@ -227,23 +227,23 @@ def yield_to_an_earlier(runtime: Runtime, planned: Campaign, parent: MadeIssue) 
     """Two runs at the same moment each make a parent. The later closes its own, before it has any step."""
     first = _first_parent(runtime, planned)
     if first and first[0].number < parent.number:
-        _writer(runtime, planned).close_issue(parent.number, "not_planned")
+        _writer(runtime, planned.home).close_issue(parent.number, "not_planned")
         raise ConfigError(f"{_ANOTHER_RUN} Its parent is {first[0].url}, and the second one is closed.")
 
 
 def _close_repeats(runtime: Runtime, planned: Campaign, parent: MadeIssue) -> dict[str, MadeIssue]:
     """Two runs at the same moment can each make a repository's step. Returns those that stand, by their keys."""
     read = read_parent(runtime.github, planned.home.repository, parent.number)
-    targets = {target.full_name: target.repository for target in planned.targets}
+    targets = {target.full_name: target for target in planned.targets}
     for repeat in read.open_repeats:
-        if repository := targets.get(repeat.repository):
-            GitHubWriter(runtime.github, repository, lambda: None).close_issue(repeat.number, "not_planned")
+        if target := targets.get(repeat.repository):
+            _writer(runtime, target).close_issue(repeat.number, "not_planned")
     return read.made
 
 
 def carry_out(runtime: Runtime, planned: Campaign, parent: MadeIssue, announce: Callable[[MadeIssue], None]) -> Made:
     """Makes the steps that are missing. An approval that was given or withdrawn earlier is not renewed."""
-    made, writer = look(runtime, planned), _writer(runtime, planned)
+    made, writer = look(runtime, planned), _writer(runtime, planned.home)
     if made.parent and made.parent.number != parent.number:
         raise ConfigError(_ANOTHER_RUN)
     # The text stays on the parent, which every prompt carries. Copies would repeat its mentions and misread its `#12`.
